@@ -1,0 +1,1 @@
+"""The data that the stages of the pipeline hand to each other."""

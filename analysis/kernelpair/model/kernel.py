@@ -1,0 +1,61 @@
+"""What a kernel does, as far as its name and its launching operator tell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+PRIMITIVES = (
+    "gemm",
+    "moe_gemm",
+    "moe_routing",
+    "moe_finalize",
+    "attention",
+    "kv_cache",
+    "ssm",
+    "convolution",
+    "softmax",
+    "norm",
+    "rope",
+    "activation",
+    "quantization",
+    "communication",
+    "add",
+    "elementwise",
+    "reduction",
+    "pooling",
+    "sort",
+    "index",
+    "embedding",
+    "sampling",
+    "loss",
+    "optimizer",
+    "copy",
+    "memset",
+    "other",
+)
+
+# Work that no fusion makes disappear: with no counterpart it is unmatched.
+HEAVY = frozenset({"gemm", "moe_gemm", "attention", "ssm", "convolution"})
+UNFUSABLE = HEAVY | {"kv_cache", "moe_routing", "moe_finalize"}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str  # as in the file
+    demangled: str
+    short_name: str
+    identity: str  # equal for one kernel on two vendors, or at two vector widths
+    primitives: tuple[str, ...]  # in the order in which they run; never empty
+    functions: tuple[str, ...] = ()  # the arithmetic, where known: `pow`, `mean`, `silu`, `cast`
+    library: str = ""
+    dtype: str = ""  # `bf16`, `fp16`, `fp32`, `fp8`, `fp4`, `int8`...; empty where unknown
+    phase: str = ""  # `prefill`, `decode` or `backward`, where the kernel serves only that
+    helper: str = ""  # `before` or `after` the kernel that it serves; empty if it stands alone
+
+    @property
+    def op(self) -> str:
+        return "+".join(self.primitives)
+
+    @property
+    def is_heavy(self) -> bool:
+        return not self.helper and not HEAVY.isdisjoint(self.primitives)

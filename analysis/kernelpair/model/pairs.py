@@ -1,0 +1,89 @@
+"""Kernel pairs and the layers that hold them. Times are microseconds a step."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from kernelpair.model.profile import Site
+
+# `regrouped`: the same work in a different number of kernels, helpers aside.
+Match = Literal["same", "counterpart", "regrouped", "only_a", "only_b"]
+Confidence = Literal["high", "medium", "low"]
+
+
+@dataclass(frozen=True)
+class Times:
+    """Mean busy time a step on each side, with its standard deviation over the steps."""
+
+    a_us: float
+    b_us: float
+    a_spread_us: float | None = None  # None: too few steps to tell
+    b_spread_us: float | None = None
+    within_noise: bool = False
+
+    @property
+    def gap_us(self) -> float:
+        return self.a_us - self.b_us
+
+    @property
+    def ratio(self) -> float:
+        if self.b_us:
+            return self.a_us / self.b_us
+        return math.inf if self.a_us else 1.0
+
+
+@dataclass(frozen=True)
+class KernelUse:
+    """One kernel of one side of a pair."""
+
+    site: Site
+    calls: float  # a step
+    time_us: float  # busy time a step
+    call_us: float  # mean raw duration of a call
+    event: int  # one of its GPU events
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Kernels of A and kernels of B that do the same work, each in running order."""
+
+    id: int
+    op: str
+    role: str  # `qkv`, `output`, `up`, `down`, `router`...; empty where unknown
+    match: Match
+    confidence: Confidence
+    reason: str
+    a: tuple[KernelUse, ...]
+    b: tuple[KernelUse, ...]
+    times: Times
+    members: tuple[int, ...]  # the pairs that it stands for: itself, or one in each layer
+
+    @property
+    def label(self) -> str:
+        return f"{self.op} {self.role}".strip()
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A layer of the model, a stretch of work outside the layers, or a typical layer."""
+
+    name: str  # `12`, `before layers`, `all 24 layers`
+    stack: int | None  # into PhaseComparison.stacks; None outside layers
+    index_a: int | None  # None outside layers, in a typical layer, or where that side lacks it
+    index_b: int | None
+    kind: str
+    pairs: tuple[Pair, ...]
+    times: Times
+    outlier: bool = False  # its time stands out from the layers of its kind
+    repeats: int = 1  # a typical layer is the mean of this many layers
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str  # `stack 1`
+    layers_a: int
+    layers_b: int
+    typical: tuple[Layer, ...]  # one for each kind, over the layers that both sides have
+    times: Times

@@ -1,0 +1,89 @@
+"""A trace with its meaning added: what each kernel does, and its step and layer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelpair.model.kernel import Kernel
+from kernelpair.model.problems import TraceWarning
+from kernelpair.model.trace import Indices, Inputs, Nanoseconds, RankTimes, Trace
+
+
+@dataclass(frozen=True)
+class Site:
+    """A kernel and where the model launched it from. Equal in every layer and step."""
+
+    kernel: Kernel
+    operator: str = ""  # the outermost operator around the launch: `aten::linear`
+    inner_operator: str = ""  # the innermost: `aten::addmm`
+    inputs: Inputs | None = None  # of the innermost operator that recorded any
+    module: str = ""  # class names, outermost first: `Model/Layer/MLP/Linear`
+
+
+@dataclass(frozen=True)
+class Block:
+    """Columns `start` to `stop` of a Sequence: one layer, or the work between two stacks."""
+
+    start: int
+    stop: int
+    stack: int  # outside layers: the number of stacks before this block
+    layer: int | None = None  # from 0 within the stack; None outside layers
+    kind: str = ""  # `attn+mlp`, `ssm`, `attn+moe`
+    whole: bool = True  # False where the recording cuts the block
+
+
+@dataclass(frozen=True, eq=False)
+class Sequence:
+    """Steps that run the same kernels. Work that holds for one of them is done once."""
+
+    steps: Indices  # one for each row of `events`
+    sites: Indices  # one for each column, in running order; into Profile.sites
+    events: Indices  # [row, column] -> GPU event
+    blocks: tuple[Block, ...]  # cover the columns, in order
+
+
+@dataclass(frozen=True)
+class Step:
+    """One pass through the model, or one part of a training step."""
+
+    index: int
+    phase: str
+    label: str  # the annotation, where there is one
+    batch: int | None
+    tokens: int | None
+    kernels: int
+    start_ns: int
+    kernel_us: float  # raw durations, added up
+    busy_us: float  # overlap counted once
+    exposed_communication_us: float
+    wall_us: float  # first event's start to last event's end
+    flaw: str = ""  # why it is unfit to compare: `partial`, `no layers`, `lost kernels`
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str  # `transformer`, `MoE`, `SSM`, `hybrid`, `unknown`
+    evidence: tuple[str, ...]  # short names of the kernels that show it
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    trace: Trace
+    sites: tuple[Site, ...]
+    site: Indices  # for each GPU event
+    step: Indices  # for each GPU event; -1 where it has no usable time
+    layer: Indices  # for each GPU event; -1 outside layers
+    time: Nanoseconds  # for each GPU event: its share of busy time
+    steps: tuple[Step, ...]
+    sequences: tuple[Sequence, ...]
+    architecture: Architecture
+    stack_sizes: tuple[int, ...]  # layers in each stack of a typical step
+    layer_source: str  # `module calls`, `annotations`, `repetition`, `--layer-marker`, `none`
+    step_source: str  # `annotations`, `sequence`
+    warnings: tuple[TraceWarning, ...]
+    ranks: tuple[RankTimes, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return Path(self.trace.path).name

@@ -1,0 +1,27 @@
+"""Wording shared by every stage. Imports nothing heavy."""
+
+from __future__ import annotations
+
+import re
+
+# Control characters, bidirectional overrides, line separators and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with everything that a terminal would act on replaced."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def duration(microseconds: float, *, signed: bool = False) -> str:
+    """A time in the unit that suits it, to three digits: `307 us`, `29.7 ms`."""
+    size = abs(microseconds)
+    scale, unit = (1e6, "s") if size >= 999_500 else (1e3, "ms") if size >= 999.5 else (1, "us")
+    digits = 0 if size / scale >= 99.95 or not size else 1 if size / scale >= 9.995 else 2
+    sign = "-" if microseconds < 0 else "+" if signed and size else ""
+    return f"{sign}{size / scale:.{digits}f} {unit}"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """`1 step`, `1,024 steps`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

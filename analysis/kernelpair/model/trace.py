@@ -1,0 +1,144 @@
+"""What one GPU ran, as columns. Times are integer nanoseconds on the file's own clock.
+
+Every string has passed through `text.printable`. An index of -1 means "none".
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelpair.model.problems import TraceWarning
+
+Nanoseconds = NDArray[np.int64]
+Indices = NDArray[np.int32]
+Kinds = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+
+
+class EventKind(IntEnum):
+    KERNEL = 0
+    MEMCPY = 1
+    MEMSET = 2
+
+
+class LaunchKind(IntEnum):
+    KERNEL = 0
+    GRAPH = 1
+    COPY = 2  # memcpy or memset
+
+
+class SpanKind(IntEnum):
+    OPERATOR = 0
+    MODULE = 1  # named as recorded, less the `nn.Module: ` prefix: `BertLayer_3`
+    ANNOTATION = 2  # record_function, NVTX or ROCTx
+    GPU_ANNOTATION = 3  # on the GPU's timeline; nobody's parent
+
+
+@dataclass(frozen=True)
+class Device:
+    index: int = 0
+    name: str = ""
+    vendor: str = ""  # `NVIDIA`, `AMD`, or empty where unknown
+    runtime: str = ""  # `CUDA 12.4`, `HIP 6.2`
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.vendor or 'unknown'} GPU"
+
+
+@dataclass(frozen=True)
+class Geometry:
+    grid: tuple[int, ...]  # in blocks
+    block: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """An operator's arguments. Anything but a single tensor has the shape `()`."""
+
+    shapes: tuple[tuple[int, ...], ...]
+    dtypes: tuple[str, ...]  # as recorded: `c10::BFloat16`, `Scalar`
+
+
+@dataclass(frozen=True, eq=False)
+class GpuEvents:
+    """Kernels, copies and memsets, ordered by start, duration and name."""
+
+    start: Nanoseconds
+    duration: Nanoseconds  # raw
+    name: Indices  # into Trace.names
+    kind: Kinds  # EventKind
+    stream: Indices
+    launch: Indices  # into Launches; one graph launch has many events
+    geometry: Indices  # into Trace.geometries
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+
+@dataclass(frozen=True, eq=False)
+class Launches:
+    """Host calls that ask this GPU for work, by start. Kept even where no event came of them."""
+
+    start: Nanoseconds
+    kind: Kinds  # LaunchKind
+    thread: Indices  # into Trace.threads
+    span: Indices  # the innermost span around the call
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+
+@dataclass(frozen=True, eq=False)
+class Spans:
+    """Annotations, and the operator and module calls that hold a launch. Parents come first."""
+
+    start: Nanoseconds  # ascending
+    end: Nanoseconds
+    name: Indices  # into Trace.names
+    kind: Kinds  # SpanKind
+    thread: Indices
+    parent: Indices  # the innermost span around this one, on its thread
+    inputs: Indices  # into Trace.inputs
+    record_id: NDArray[np.int64]  # joins an operator to its node in an execution trace
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One device of one rank."""
+
+    path: str
+    format: str  # for people: `PyTorch profiler`, `Nsight Systems SQLite`
+    device: Device
+    rank: int | None
+    events: GpuEvents
+    launches: Launches
+    spans: Spans
+    names: tuple[str, ...]
+    threads: tuple[str, ...]
+    geometries: tuple[Geometry, ...]
+    inputs: tuple[Inputs, ...]
+    has_python_stacks: bool
+    warnings: tuple[TraceWarning, ...]
+
+
+@dataclass(frozen=True)
+class RankTimes:
+    """How one device of one rank spent the whole recording."""
+
+    path: str
+    rank: int | None
+    device: Device
+    kernels: int
+    compute_us: float
+    communication_us: float  # not hidden behind compute
+    idle_us: float
+    chosen: bool
+    straggler: bool
