@@ -1,0 +1,1 @@
+"""Files to Traces: one module a format, each ending in `assemble`."""

@@ -1,0 +1,163 @@
+"""What a file holds, as flat columns in any order. Every reader fills one for `assemble`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from kernelpair.model.problems import TraceWarning
+from kernelpair.model.trace import Device, Geometry, Indices, Inputs
+
+Value = TypeVar("Value", bound=Hashable)
+Columns = dict[str, NDArray[Any]]
+
+
+class Pool(dict[Value, int]):
+    """Numbers distinct values from 0: `pool[value]` adds the value if it is new."""
+
+    def __missing__(self, value: Value) -> int:
+        self[value] = index = len(self)
+        return index
+
+    def indices(self, values: Iterable[Value]) -> Indices:
+        return np.fromiter(map(self.__getitem__, values), np.int32)
+
+
+class Stream(NamedTuple):
+    """Where a GPU event ran. None means that the file does not say."""
+
+    device: int
+    stream: int
+    process: str | None = None
+    rank: int | None = None
+
+
+class Thread(NamedTuple):
+    """Where a host call ran. A thread with no rank may serve any rank."""
+
+    process: str
+    thread: str
+    rank: int | None = None
+
+
+class Table:
+    """Columns that grow a batch at a time."""
+
+    def __init__(self, defaults: Mapping[str, int] | None = None, **types: DTypeLike) -> None:
+        self._defaults = defaults or {}
+        self._types = types
+        # One growing buffer a column: a list of batches would need twice the memory to join.
+        self._buffers = {name: bytearray() for name in types}
+
+    def __len__(self) -> int:
+        return len(self._buffers["start"]) // 8
+
+    def add(self, **columns: ArrayLike) -> None:
+        """Append rows. Any column but `start` may be one value for all of them."""
+        if unknown := columns.keys() - self._types.keys():
+            raise TypeError(f"no such columns: {sorted(unknown)}")
+        given: dict[str, ArrayLike] = {**self._defaults, **columns}
+        batch = {name: np.empty(np.size(given["start"]), t) for name, t in self._types.items()}
+        for name, column in batch.items():
+            column[:] = given[name]
+        for name, column in batch.items():
+            self._buffers[name] += column.data
+
+    def take(self) -> Columns:
+        """The rows so far, leaving the table empty."""
+        buffers, self._buffers = self._buffers, {name: bytearray() for name in self._types}
+        return {name: np.frombuffer(buffers[name], t) for name, t in self._types.items()}
+
+
+def _events() -> Table:
+    return Table(
+        {"correlation": -1, "geometry": -1},
+        start=np.int64,
+        duration=np.int64,
+        name=np.int32,
+        kind=np.uint8,
+        stream=np.int32,
+        correlation=np.int64,
+        geometry=np.int32,
+    )
+
+
+def _calls() -> Table:
+    return Table(start=np.int64, end=np.int64, name=np.int32, thread=np.int32, correlation=np.int64)
+
+
+def _spans() -> Table:
+    return Table(
+        {"inputs": -1, "record_id": -1},
+        start=np.int64,
+        end=np.int64,
+        name=np.int32,
+        kind=np.uint8,
+        thread=np.int32,
+        inputs=np.int32,
+        record_id=np.int64,
+    )
+
+
+def _gpu_annotations() -> Table:
+    return Table(start=np.int64, end=np.int64, name=np.int32, stream=np.int32)
+
+
+@dataclass
+class Recording:
+    """Times are nanoseconds. `name`, `stream`, `thread`, `geometry` and `inputs` index the pools.
+
+    `calls` may hold any runtime or driver calls; `assemble` picks the launches. A correlation id
+    of -1 means that the file has none, and 0 that the profiler failed to give one.
+    """
+
+    format: str
+    events: Table = field(default_factory=_events)
+    calls: Table = field(default_factory=_calls)
+    spans: Table = field(default_factory=_spans)
+    gpu_annotations: Table = field(default_factory=_gpu_annotations)
+    names: Pool[str] = field(default_factory=Pool)
+    streams: Pool[Stream] = field(default_factory=Pool)
+    threads: Pool[Thread] = field(default_factory=Pool)
+    geometries: Pool[Geometry] = field(default_factory=Pool)
+    inputs: Pool[Inputs] = field(default_factory=Pool)
+    devices: dict[int, Device] = field(default_factory=dict)
+    rank: int | None = None  # of the streams that have none of their own
+    has_python_stacks: bool = False
+    warnings: list[TraceWarning] = field(default_factory=list)
+
+    def absorb(self, other: Recording) -> None:
+        """Move the rows of a later part of the same file into this one."""
+        renumbered = {
+            "name": self.names.indices(other.names),
+            "stream": self.streams.indices(other.streams),
+            "thread": self.threads.indices(other.threads),
+            "geometry": self.geometries.indices(other.geometries),
+            "inputs": self.inputs.indices(other.inputs),
+        }
+        for table in ("events", "calls", "spans", "gpu_annotations"):
+            columns = getattr(other, table).take()
+            for name in columns.keys() & renumbered.keys():
+                columns[name] = lookup(renumbered[name], columns[name])
+            getattr(self, table).add(**columns)
+        self.has_python_stacks |= other.has_python_stacks
+
+
+def rows(columns: Columns, which: NDArray[Any]) -> Columns:
+    return {name: column[which] for name, column in columns.items()}
+
+
+def lookup(table: ArrayLike, indices: NDArray[Any]) -> Indices:
+    """`table[indices]`, where an index of -1 stays -1."""
+    return np.append(np.asarray(table, np.int32), np.int32(-1))[indices]
+
+
+def used(indices: NDArray[Any], size: int) -> NDArray[np.bool_]:
+    """Which of `size` values occur among `indices`, ignoring -1."""
+    mask = np.zeros(size + 1, np.bool_)
+    mask[indices] = True
+    return mask[:-1]
