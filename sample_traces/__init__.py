@@ -1,0 +1,1 @@
+"""Synthetic traces, and the generator that writes them."""
