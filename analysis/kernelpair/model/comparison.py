@@ -18,7 +18,7 @@ Outcome = Literal["a_faster", "b_faster", "no_difference", "withheld", "single"]
 @dataclass(frozen=True)
 class Verdict:
     outcome: Outcome
-    text: str  # `A is 1.07x faster: 29.7 ms against 31.8 ms of GPU time a step`
+    text: str  # `A is 1.07x faster: 29.7 ms against 31.8 ms a step`
     caveat: str = ""  # what must be read with it, such as that the run is host-bound
     like_for_like: bool = True  # False where the models or the workloads differ
 
@@ -27,8 +27,9 @@ class Verdict:
 class StepTimes:
     """The mean counted step, taken apart: step = busy + idle."""
 
-    kernel: Times  # raw durations, added up
+    kernel: Times  # raw durations of the kernels, added up
     busy: Times  # what layers and pairs add up to
+    copies: Times  # memcpys and memsets; part of busy
     idle: Times
     exposed_communication: Times  # part of busy
     step: Times

@@ -54,10 +54,11 @@ class Step:
     tokens: int | None
     kernels: int
     start_ns: int
-    kernel_us: float  # raw durations, added up
-    busy_us: float  # overlap counted once
+    kernel_us: float  # raw durations of its kernels, added up
+    busy_us: float  # kernels, memcpys and memsets, overlap counted once
+    copy_us: float  # the memcpys' and memsets' part of that
     exposed_communication_us: float
-    wall_us: float  # first event's start to last event's end
+    wall_us: float  # first kernel's start to last kernel's end
     flaw: str = ""  # why it is unfit to compare: `partial`, `no layers`, `lost kernels`
 
 
@@ -83,6 +84,7 @@ class Profile:
     step_source: str  # `annotations`, `sequence`
     warnings: tuple[TraceWarning, ...]
     ranks: tuple[RankTimes, ...] = ()
+    execution_trace: str | None = None  # the path that the user gave for it
 
     @property
     def name(self) -> str:
