@@ -1,0 +1,51 @@
+"""The operation of a fused kernel, put together from the words of its name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from kernelpair.kernels.patterns import runs
+
+Part = tuple[str, str]  # primitive, function
+
+# Names list their parts in any order (Inductor's alphabetically); models run them in this one.
+_RUNNING_ORDER = (
+    *("embedding", "gemm", "moe_gemm", "convolution", "attention", "ssm", "moe_routing"),
+    *("moe_finalize", "communication", "add", "norm", "rope", "softmax", "activation"),
+    *("pooling", "sort", "sampling", "loss", "optimizer", "quantization", "kv_cache"),
+)
+# Every kernel does some of these. The first one present names a kernel that does nothing else.
+_GENERIC = ("reduction", "index", "elementwise", "add", "copy", "memset", "other")
+# As functions, these would say no more than the operation does.
+_UNSPECIFIC = ("gemm", "norm", "activation", "elementwise", "reduction", "pooling", "kv_cache")
+
+
+def find_parts(words: list[str], known: Mapping[str, Sequence[Part]]) -> list[Part]:
+    """The longest phrase wins, so `all_reduce` is no reduction and `max_pool` no maximum."""
+    found: list[Part] = []
+    at = 0
+    while at < len(words):
+        length = 1
+        parts: Sequence[Part] = ()
+        for size, phrase in enumerate(runs(words, at), 1):
+            if phrase in known:
+                length, parts = size, known[phrase]
+        found += parts
+        at += length
+    return found
+
+
+def operation(stated: tuple[str, ...], parts: Sequence[Part]) -> tuple[str, ...]:
+    """A rule's primitives with those of `parts`, to which a generic one gives way."""
+    if not parts:
+        return stated
+    present = {primitive for primitive, _ in parts} | (set(stated) - set(_GENERIC))
+    if present <= set(_GENERIC):
+        return (next(primitive for primitive in _GENERIC if primitive in present),)
+    present |= {"add"} & set(stated)
+    return tuple(primitive for primitive in _RUNNING_ORDER if primitive in present)
+
+
+def functions(stated: Iterable[str], parts: Sequence[Part]) -> tuple[str, ...]:
+    named = (function for _, function in parts if function not in _UNSPECIFIC)
+    return tuple(dict.fromkeys((*stated, *named)))

@@ -1,0 +1,94 @@
+"""The `match` language of the rules: whole words of a name, whatever their case or joints.
+
+Matching is set look-up, so it needs no compiling and no name can make it backtrack.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from kernelpair.kernels.signature import Signature
+
+LONGEST_PHRASE = 64  # letters and digits
+_MOST_WORDS = 80  # Tensile's names go on for hundreds of tuning parameters
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+_PHRASE = rf"[a-z0-9]{{1,{LONGEST_PHRASE}}}"
+_CHOICE = rf"(?:[*^]?{_PHRASE}|\^?{_PHRASE}\$|{_PHRASE}::)"
+_TERM = re.compile(rf"!?(?:<{_PHRASE}(?:\|{_PHRASE})*>|{_CHOICE}(?:\|{_CHOICE})*)")
+
+
+@dataclass(frozen=True)
+class Term:
+    choices: frozenset[str]
+    in_arguments: bool
+    negated: bool
+
+
+Pattern = tuple[Term, ...]
+
+
+def read_pattern(text: str) -> Pattern:
+    """Raises ValueError with the term that is not of the language."""
+    terms = []
+    for written in text.split():
+        term = written.lower().replace("_", "")
+        if not _TERM.fullmatch(term):
+            raise ValueError(written)
+        choices = frozenset(term.strip("!<>").split("|"))
+        terms.append(Term(choices, term.endswith(">"), term.startswith("!")))
+    return tuple(terms)
+
+
+def words(identifier: str) -> list[str]:
+    """`BatchDecodeWithPagedKVCache` and `batch_decode_with_paged_kv_cache` have the same words."""
+    return [word.lower() for word in _WORD.findall(identifier)[:_MOST_WORDS]]
+
+
+def runs(parts: list[str], start: int) -> Iterator[str]:
+    """The phrases that begin at one word, shortest first."""
+    phrase = ""
+    for word in parts[start:]:
+        phrase += word
+        if len(phrase) > LONGEST_PHRASE:
+            return
+        yield phrase
+
+
+def _phrases(parts: list[str]) -> set[str]:
+    return {phrase for start in range(len(parts)) for phrase in runs(parts, start)}
+
+
+class Subject:
+    """One name, ready to be matched. `fragments` are the `*text` choices of all the rules."""
+
+    def __init__(self, signature: Signature, fragments: frozenset[str]) -> None:
+        self.signature = signature
+        self.words = words(signature.function)
+        whole = "".join(self.words)
+        self.phrases = _phrases(self.words)
+        self.phrases.update("^" + phrase for phrase in runs(self.words, 0))
+        self.phrases.update("".join(self.words[i:]) + "$" for i in range(len(self.words)))
+        self.phrases.add(f"^{whole}$")
+        self.phrases.update(fragment for fragment in fragments if fragment[1:] in whole)
+        for scope in set(signature.scopes):
+            self.phrases.update(phrase + "::" for phrase in _phrases(words(scope)))
+
+    @cached_property
+    def argument_words(self) -> list[list[str]]:
+        return [words(n) for n in dict.fromkeys(_IDENTIFIER.findall(self.signature.arguments))]
+
+    @cached_property
+    def _argument_phrases(self) -> set[str]:
+        return set().union(*map(_phrases, self.argument_words))
+
+    def matches(self, pattern: Pattern) -> bool:
+        for term in pattern:
+            phrases = self._argument_phrases if term.in_arguments else self.phrases
+            if term.choices.isdisjoint(phrases) != term.negated:
+                return False
+        return True

@@ -1,0 +1,104 @@
+"""A kernel's name, demangled and taken apart, whichever profiler spelled it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+# Real mangled names reach about 5,000 characters, and what tells comes first.
+_LONGEST_MANGLED = 16_000
+_LONGEST_READ = 12_000
+
+_DESCRIPTOR = re.compile(r"(?: \[clone \.kd\]|\.kd| \(\.kd\))$")
+_UNNAMED_SCOPE = re.compile(
+    r"\(anonymous namespace\)::|<unnamed>::|\b(?:ROCPRIM_|THRUST_|CUB_|_V_|_GLOBAL__N_)\w{1,90}::"
+)
+_HEAD = re.compile(r"[^<(]*")
+_ANGLE = re.compile(r"[<>]")
+_LENGTH = re.compile(r"[1-9]\d{0,2}")
+_ENUM = re.compile(r"\([\w: ]{1,200}\)(?=-?\d)")
+_QUALIFIED = re.compile(r"\b[A-Za-z_][\w:]*")
+_KEYWORDS = frozenset(
+    "bool char const double false float int long short signed true unsigned void".split()  # noqa: SIM905
+)
+_TYPE_SCOPES = ("c10::", "std::", "__")
+
+
+@dataclass(frozen=True)
+class Signature:
+    demangled: str
+    scopes: tuple[str, ...]  # namespaces, and the generic launchers around the function
+    function: str
+    arguments: str  # template arguments, without the outer brackets
+    launcher: str = ""  # the outermost generic launcher, if any
+
+
+def parse(name: str, is_launcher: Callable[[Signature], bool]) -> Signature:
+    """Where `name` is a generic launcher, the function is the one that it is instantiated with."""
+    demangled = demangle(name)
+    text = _without_return_type(_UNNAMED_SCOPE.sub("", demangled[:_LONGEST_READ]))
+    end = _HEAD.match(text).end()  # type: ignore[union-attr]  # matches the empty string too
+    *scopes, function = text[:end].strip().split("::")
+    arguments = text[end + 1 : _closing(text, end)] if text[end : end + 1] == "<" else ""
+    if arguments and is_launcher(Signature("", tuple(scopes), function, "")):
+        launchers = [function]
+        for found in _QUALIFIED.finditer(_ENUM.sub("", arguments)):
+            *inner_scopes, inner = found[0].split("::")
+            if not inner or inner in _KEYWORDS or found[0].startswith(_TYPE_SCOPES):
+                continue
+            if not is_launcher(Signature("", tuple(inner_scopes), inner, "")):
+                scopes += [*launchers, *inner_scopes]
+                return Signature(demangled, tuple(scopes), inner, arguments, function)
+            launchers.append(inner)
+    return Signature(demangled, tuple(scopes), function, arguments)
+
+
+def demangle(name: str) -> str:
+    name = _DESCRIPTOR.sub("", name.strip())
+    if not name.startswith("_Z"):
+        return name
+    if len(name) <= _LONGEST_MANGLED:
+        import pycxxfilt
+
+        try:
+            return pycxxfilt.demangle(name) or name
+        except ValueError:
+            pass
+    return _salvage(name[:_LONGEST_MANGLED])
+
+
+def _salvage(mangled: str) -> str:
+    """The identifiers of a name that was cut short, or that the demangler does not know."""
+    path: list[str] = []
+    rest: list[str] = []
+    at = 2
+    while found := _LENGTH.search(mangled, at):
+        in_path = not rest and (not path or found.start() == at)
+        if not mangled[found.end() : found.end() + 1].isidentifier():
+            at = found.end()
+        elif mangled[found.start() - 2 : found.start()] in ("Li", "Lb", "Lj", "Lm", "Ll", "DF"):
+            at = found.end()  # a literal, not a length
+        elif mangled[found.end()] == "_" and not in_path and int(found[0]) < 10:
+            at = found.end()  # a back-reference
+        else:
+            at = found.end() + int(found[0])
+            (path if in_path else rest).append(mangled[found.end() : at])
+    if not path:
+        return mangled
+    return "::".join(path) + (f"<{', '.join(rest)}>" if rest else "")
+
+
+def _without_return_type(text: str) -> str:
+    if text.startswith(("std::enable_if<", "typename ", "cuda::std::")):
+        return text.partition("::type ")[2] or text
+    return text.removeprefix("__global__ ").removeprefix("void ")
+
+
+def _closing(text: str, opening: int) -> int:
+    depth = 0
+    for angle in _ANGLE.finditer(text, opening):
+        depth += 1 if angle[0] == "<" else -1
+        if not depth:
+            return angle.start()
+    return len(text)
