@@ -1,0 +1,132 @@
+"""One step of A above one of B as a Chrome trace, with layers and pairs marked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import orjson
+
+from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
+from kernelpair.model.pairs import Layer, Pair
+from kernelpair.model.problems import Side
+from kernelpair.model.profile import Step
+from kernelpair.model.text import printable
+from kernelpair.reports import tables
+from kernelpair.reports.choices import Scope
+from kernelpair.reports.rows import Row, times_row
+
+
+@dataclass
+class _Slice:
+    name: str
+    start: int  # nanoseconds from the start of the step
+    end: int
+    args: Row
+
+
+def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
+    phase = tables.phases_in(comparison, scope)[0]
+    about = {"phase": phase.name, "verdict": phase.verdict.text, "caveat": phase.verdict.caveat}
+    for number, warning in enumerate(comparison.warnings, 1):
+        side = f" in {warning.trace.upper()}" if warning.trace else ""
+        about[f"warning {number}"] = f"{warning.code}{side}: {warning.message}"
+    yield f'{{"displayTimeUnit":"ns","otherData":{orjson.dumps(about).decode()},"traceEvents":['
+    events = (
+        event
+        for pid, side in enumerate(comparison.traces, 1)
+        for event in _process(pid, side, comparison, phase, about)
+    )
+    for position, event in enumerate(events):
+        text = orjson.dumps(event, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        yield f"{',' if position else ''}\n{text}"
+    yield "\n]}\n"
+
+
+def _process(
+    pid: int, side: Side, comparison: Comparison, phase: PhaseComparison, about: Row
+) -> Iterator[Row]:
+    trace = comparison.traces[side]
+    profile = trace.profile
+    steps = [profile.steps[index] for index in (phase.steps_a if side == "a" else phase.steps_b)]
+    name = printable(f"{side.upper()}: {profile.name} on {profile.trace.device.label}")
+    yield {"ph": "M", "pid": pid, "name": "process_name", "args": {"name": name}}
+    yield {"ph": "M", "pid": pid, "name": "process_sort_index", "args": {"sort_index": pid}}
+    if not steps:
+        return
+    median = sorted(steps, key=lambda step: step.busy_us)[(len(steps) - 1) // 2]
+    tid = pid * 100_000  # Perfetto takes equal thread ids for one thread
+    for track, slices in _tracks(comparison, trace, phase, median, about).items():
+        for number, lane in enumerate(_lanes(slices)):
+            tid += 1
+            thread = {"ph": "M", "pid": pid, "tid": tid}
+            name = f"{track}, overlapping" if number else track
+            yield thread | {"name": "thread_name", "args": {"name": name}}
+            yield thread | {"name": "thread_sort_index", "args": {"sort_index": tid}}
+            for each in lane:
+                times = {"ts": each.start / 1000, "dur": (each.end - each.start) / 1000}
+                yield thread | {"ph": "X", "name": each.name, **times, "args": each.args}
+
+
+def _tracks(
+    comparison: Comparison, trace: ComparedTrace, phase: PhaseComparison, step: Step, about: Row
+) -> dict[str, list[_Slice]]:
+    profile, events = trace.profile, trace.profile.trace.events
+    chosen = np.flatnonzero((profile.step == step.index) & trace.counted)
+    starts = events.start[chosen] - (events.start[chosen[0]] if len(chosen) else 0)
+    ends = starts + np.maximum(events.duration[chosen], 0)
+    layers: dict[int, _Slice] = {}
+    pairs: dict[int, _Slice] = {}
+    streams: dict[int, list[_Slice]] = {}
+    for event, start, end in zip(chosen.tolist(), starts.tolist(), ends.tolist(), strict=True):
+        site = profile.sites[profile.site[event]]
+        args: Row = {"name": site.kernel.demangled, "op": site.kernel.op}
+        if site.operator:
+            args["operator"] = site.operator
+        if place := phase.find(int(trace.pair[event])):
+            layer, pair = place
+            args |= {"layer": layer.name, "pair": pair.id}
+            if id(layer) not in layers:
+                layers[id(layer)] = _Slice(_title(layer), start, end, _means(layer, comparison))
+            if pair.id not in pairs:
+                pairs[pair.id] = _Slice(pair.label, start, end, _pair(pair, phase, comparison))
+            for around in (layers[id(layer)], pairs[pair.id]):
+                around.end = max(around.end, end)
+        kernel = _Slice(site.kernel.short_name, start, end, args)
+        streams.setdefault(int(events.stream[event]), []).append(kernel)
+    whole = _Slice(f"step {step.index} ({step.phase})", 0, int(ends.max(initial=0)), about)
+    tracks = {"step": [whole], "layers": list(layers.values()), "pairs": list(pairs.values())}
+    return tracks | {f"stream {stream}": streams[stream] for stream in sorted(streams)}
+
+
+def _title(layer: Layer) -> str:
+    return layer.name if layer.stack is None else f"layer {layer.name} {layer.kind}".strip()
+
+
+def _means(item: Layer | Pair, comparison: Comparison) -> Row:
+    times = times_row(item.times)
+    fields = (name for name in ("a_us", "b_us", "gap_us") if tables.applies(name, comparison))
+    return {f"mean_{name}": round(times[name], 3) for name in fields}
+
+
+def _pair(pair: Pair, phase: PhaseComparison, comparison: Comparison) -> Row:
+    args: Row = {"pair": pair.id, **_means(pair, comparison)}
+    if comparison.b is not None:
+        args |= {"match": pair.match, "confidence": pair.confidence, "reason": pair.reason}
+        args["a_kernels"] = ", ".join(use.site.kernel.short_name for use in pair.a)
+        args["b_kernels"] = ", ".join(use.site.kernel.short_name for use in pair.b)
+        args["fusion"] = phase.note(pair)
+    return {name: value for name, value in args.items() if value != ""}
+
+
+def _lanes(slices: list[_Slice]) -> list[list[_Slice]]:
+    """Kernels overlap, even on one stream, and Perfetto drops slices that do not nest."""
+    lanes: list[list[_Slice]] = []
+    for each in slices:  # by start
+        lane = next((lane for lane in lanes if lane[-1].end <= each.start), None)
+        if lane is None:
+            lanes.append([each])
+        else:
+            lane.append(each)
+    return lanes

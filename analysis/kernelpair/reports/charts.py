@@ -1,0 +1,132 @@
+"""The geometry of the HTML report's charts. The template only draws it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from kernelpair.model.comparison import Comparison, PhaseComparison
+from kernelpair.model.text import duration
+
+WIDTH, HEIGHT = 520, 200
+LEFT, RIGHT, TOP, BOTTOM = 58, 512, 10, 176
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    style: str
+    percent: float
+    text: str
+
+
+@dataclass(frozen=True)
+class StepBar:
+    side: str
+    total: str
+    shares: list[Share]
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    style: str  # CSS classes
+    path: str
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    series: list[Series]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+
+
+Points = list[tuple[int, float]]
+
+
+def step_bars(comparison: Comparison, phase: PhaseComparison) -> list[StepBar]:
+    """The mean step of each trace taken apart, on one scale."""
+    times, bars = phase.times, []
+    longest = max(times.step.a_us, times.step.b_us) or 1.0
+    for side in comparison.traces:
+        busy, communication, copies, idle, step = (
+            each.a_us if side == "a" else each.b_us
+            for each in (
+                times.busy,
+                times.exposed_communication,
+                times.copies,
+                times.idle,
+                times.step,
+            )
+        )
+        parts = (
+            ("compute", side, busy - communication - copies),
+            ("communication", "communication", communication),
+            ("copies", "copies", copies),
+            ("idle", "idle", idle),
+        )
+        shares = [
+            Share(name, style, round(100 * time / longest, 2), duration(time))
+            for name, style, time in parts
+            if time > 0
+        ]
+        bars.append(StepBar(side.upper(), duration(step), shares))
+    return bars
+
+
+def layer_plot(comparison: Comparison, phase: PhaseComparison) -> Plot | None:
+    layers = [layer for layer in phase.layers if layer.stack is not None]
+    if len(layers) < 3:
+        return None
+    a = [(x, layer.times.a_us) for x, layer in enumerate(layers) if layer.index_a is not None]
+    b = [(x, layer.times.b_us) for x, layer in enumerate(layers) if layer.index_b is not None]
+    lines = {("A", "line a"): a, ("B", "line b"): b if comparison.b else []}
+    return _plot("Busy time by layer", lines, [layer.name for layer in layers])
+
+
+def step_plot(comparison: Comparison) -> Plot | None:
+    dots: dict[tuple[str, str], Points] = {}
+    for side, trace in comparison.traces.items():
+        counted = dots[side.upper(), f"dots {side}"] = []
+        aside = dots[f"{side.upper()}, set aside", f"crosses {side}"] = []
+        for step, reason in zip(trace.profile.steps, trace.set_aside, strict=True):
+            (aside if reason else counted).append((step.index, step.busy_us))
+    most = max(len(trace.profile.steps) for trace in comparison.traces.values())
+    return _plot("Busy time by step", dots, list(map(str, range(most)))) if most > 2 else None
+
+
+def _plot(title: str, lines: dict[tuple[str, str], Points], labels: list[str]) -> Plot:
+    highest = max((y for points in lines.values() for _, y in points), default=0) or 1.0
+    unit = _round_up(highest / 4)
+    ticks = math.ceil(highest / unit)
+
+    def across(x: int) -> float:
+        return round(LEFT + (x + 0.5) / len(labels) * (RIGHT - LEFT), 1)
+
+    def down(y: float) -> float:
+        return round(BOTTOM - y / (unit * ticks) * (BOTTOM - TOP), 1)
+
+    series = []
+    for (label, style), points in lines.items():
+        if style.startswith("line"):
+            path = "M" + "L".join(f"{across(x)} {down(y)}" for x, y in points)
+        else:  # thousands of steps share a few hundred pixels
+            mark = "h0" if style.startswith("dots") else "m-3-3l6 6m0-6l-6 6"
+            spots = dict.fromkeys((round(across(x)), round(down(y))) for x, y in points)
+            path = "".join(f"M{x} {y}{mark}" for x, y in spots)
+        if points:
+            series.append(Series(label, style, path))
+    every = max(int(_round_up(len(labels) / 10)), 1)
+    return Plot(
+        title,
+        series,
+        [(across(x), labels[x]) for x in range(0, len(labels), every)],
+        [(down(n * unit), duration(n * unit)) for n in range(ticks + 1)],
+    )
+
+
+def _round_up(value: float) -> float:
+    """The next of 1, 2, 5, 10, 20..."""
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= value)

@@ -1,0 +1,36 @@
+"""Hands a comparison to the module of the format asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kernelpair.reports.choices import Scope, check_choices
+
+if TYPE_CHECKING:
+    from kernelpair.model.comparison import Comparison
+
+
+def render(
+    comparison: Comparison,
+    format: str = "text",
+    *,
+    table: str | None = None,
+    scope: Scope | None = None,
+    width: int | None = None,
+) -> Iterator[str]:
+    """The report, piece by piece. `table=NAME` is short for `scope=Scope(table=NAME)`.
+
+    Text is fitted to `width` where that is given.
+    Raises InputError for a format, table or phase that does not exist.
+    """
+    from kernelpair.reports.tables import phases_in
+
+    scope = scope or Scope()
+    scope = replace(scope, table=table or scope.table)
+    check_choices(format, scope.table)
+    phases_in(comparison, scope)  # refuse now, not after the first piece is written
+    write: Callable[..., Iterator[str]] = import_module(f"kernelpair.reports.as_{format}").write
+    return write(comparison, scope, width) if format == "text" else write(comparison, scope)

@@ -1,0 +1,45 @@
+"""Turns a signal into an exception, so that workers end and no half-written file stays."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
+
+class _Stopped(BaseException):
+    pass
+
+
+@contextmanager
+def tidy_on_signal() -> Iterator[None]:
+    """Lets the block unwind, then dies of the signal: a shell's loop stops only if we do."""
+    owner = os.getpid()
+
+    def stop(number: int, _: object) -> None:
+        if os.getpid() != owner:  # a forked worker has nothing to tidy
+            _die(number)
+        for each in earlier:
+            signal.signal(each, signal.SIG_IGN)
+        raise _Stopped(number)
+
+    # One that is ignored, as under nohup, stays so.
+    earlier = {n: signal.getsignal(n) for n in _SIGNALS if signal.getsignal(n) != signal.SIG_IGN}
+    try:
+        for number in earlier:
+            signal.signal(number, stop)
+        yield
+    except _Stopped as stopped:
+        _die(stopped.args[0])
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _die(number: int) -> None:
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # the first process of a container is deaf to its own signals
