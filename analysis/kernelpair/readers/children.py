@@ -10,6 +10,7 @@ import os
 import pickle
 import selectors
 import signal
+import struct
 import subprocess
 import sys
 import threading
@@ -24,7 +25,8 @@ Result = TypeVar("Result")
 _START = (
     "import sys; sys.path[:] = sys.argv[1:]; from kernelpair.readers.children import serve; serve()"
 )
-_to_parent: IO[bytes] | None = None
+_to_parent: int | None = None
+_sending = threading.Lock()
 
 
 def usable_cores() -> int:
@@ -45,36 +47,50 @@ def in_children(
     jobs: int,
     source: object,
     on_message: Callable[[int, Any], None] | None = None,
+    pass_fds: Sequence[int] = (),
+    interrupt: int | None = None,
 ) -> Generator[tuple[int, Result], None, None]:
     """Yield `(i, function(*arguments[i]))` as each ends, with at most `jobs` children at a time.
 
     A child's exception is raised here, and its death as an InputError that names `source`.
-    Closing the generator kills the children.
+    Closing the generator kills the children. So does the descriptor `interrupt` becoming readable,
+    after which the generator just ends.
     """
     waiting = list(enumerate(arguments))[::-1]
-    with selectors.DefaultSelector() as running:
+    running: dict[int, tuple[int, subprocess.Popen[bytes]]] = {}
+    with selectors.DefaultSelector() as selector:
+        if interrupt is not None:
+            selector.register(interrupt, selectors.EVENT_READ)
         try:
-            while waiting or running.get_map():
-                while waiting and len(running.get_map()) < max(jobs, 1):
+            while waiting or running:
+                while waiting and len(running) < max(jobs, 1):
                     index, given = waiting.pop()
-                    child = _start(function, given)
-                    running.register(
-                        cast(IO[bytes], child.stdout), selectors.EVENT_READ, (index, child)
-                    )
-                for key, _ in running.select():
-                    index, child = key.data
-                    kind, value = _receive(child, source)
+                    child = _start(pass_fds)
+                    answers = cast(IO[bytes], child.stdout).fileno()
+                    running[answers] = index, child
+                    selector.register(answers, selectors.EVENT_READ)
+                    with suppress(BrokenPipeError):  # reported when its answer is missing
+                        _write(cast(IO[bytes], child.stdin).fileno(), (function, given))
+                ready = [key.fd for key, _ in selector.select()]
+                if interrupt in ready:
+                    return
+                for answers in ready:
+                    index, child = running[answers]
+                    try:
+                        kind, value = _read(answers)
+                    except EOFError:
+                        raise died(source, child.wait()) from None
                     if kind == "error":
                         raise value
                     if kind == "result":
-                        running.unregister(key.fileobj)
-                        _stop(child)
+                        selector.unregister(answers)
+                        _stop(running.pop(answers)[1])
                         yield index, value
                     elif on_message:
                         on_message(index, value)
         finally:
-            for key in running.get_map().values():
-                _stop(key.data[1])
+            for _, child in running.values():
+                _stop(child)
 
 
 def died(source: object, status: int | None) -> InputError:
@@ -86,20 +102,17 @@ def died(source: object, status: int | None) -> InputError:
     return InputError(source, cause, "Try again, and report it if it happens again.")
 
 
-def _start(function: Callable[..., Any], arguments: tuple[Any, ...]) -> subprocess.Popen[bytes]:
-    request = pickle.dumps((function, arguments))
-    child = subprocess.Popen(
-        [sys.executable, "-c", _START, *sys.path],
+def _start(pass_fds: Sequence[int]) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-c", _START, *map(str, sys.path)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,  # the terminal may belong to the app
         bufsize=0,
+        pass_fds=pass_fds,
         start_new_session=True,  # ctrl+c is the parent's to handle
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
     )
-    with suppress(BrokenPipeError):  # reported when its answer is missing
-        _write(cast(IO[bytes], child.stdin), request)
-    return child
 
 
 def _stop(child: subprocess.Popen[bytes]) -> None:
@@ -107,18 +120,15 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
         child.kill()
 
 
-def _receive(child: subprocess.Popen[bytes], source: object) -> tuple[str, Any]:
-    try:
-        return cast(tuple[str, Any], _read(cast(IO[bytes], child.stdout).fileno()))
-    except EOFError:
-        raise died(source, child.wait()) from None
-
-
-def _write(pipe: IO[bytes], data: bytes) -> None:
-    for part in (len(data).to_bytes(8, "little"), data):
-        rest = memoryview(part)
+def _write(descriptor: int, value: object) -> None:
+    """Arrays travel beside the pickle, so that neither side copies them or holds the GIL long."""
+    arrays: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(value, 5, buffer_callback=arrays.append)
+    parts = [memoryview(pickled), *(array.raw() for array in arrays)]
+    sizes = struct.pack(f"{len(parts) + 1}Q", len(parts), *map(len, parts))
+    for rest in (memoryview(sizes), *parts):
         while rest:
-            rest = rest[os.write(pipe.fileno(), rest) :]
+            rest = rest[os.write(descriptor, rest) :]
 
 
 def _read(descriptor: int) -> Any:
@@ -131,12 +141,15 @@ def _read(descriptor: int) -> Any:
             rest = rest[got:]
         return data
 
-    return pickle.loads(exactly(int.from_bytes(exactly(8), "little")))
+    (parts,) = struct.unpack("Q", exactly(8))
+    pickled, *arrays = map(exactly, struct.unpack(f"{parts}Q", exactly(8 * parts)))
+    return pickle.loads(pickled, buffers=arrays)
 
 
 def _send(kind: str, value: object) -> None:
-    if _to_parent:
-        _write(_to_parent, pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL))
+    if _to_parent is not None:
+        with _sending:
+            _write(_to_parent, (kind, value))
 
 
 def _exit_with_parent() -> None:
@@ -147,7 +160,7 @@ def _exit_with_parent() -> None:
 def serve() -> None:
     """The child's side."""
     global _to_parent
-    _to_parent = os.fdopen(os.dup(1), "wb", buffering=0)
+    _to_parent = os.dup(1)
     os.dup2(2, 1)  # a stray print must not reach the parent as an answer
     try:
         function, arguments = _read(0)

@@ -73,7 +73,7 @@ def join(calls: Columns, events: Columns, names: Sequence[str]) -> tuple[Columns
 
 
 def _outermost(calls: Columns, is_launch: Mask) -> NDArray[np.intp]:
-    """For each launch, the launch that wraps it (a runtime call around a driver call), or itself."""
+    """For each launch, itself or the one that wraps it: a runtime call around a driver call."""
     outermost = np.arange(len(is_launch))
     launches = np.flatnonzero(is_launch)
     for _, positions in groups(calls["thread"][launches]):

@@ -67,6 +67,11 @@ class Table:
         for name, column in batch.items():
             self._buffers[name] += column.data
 
+    def renumber(self, column: str, numbers: ArrayLike) -> None:
+        """Replace each index in `column` by its entry in `numbers`."""
+        indices = np.frombuffer(self._buffers[column], np.int32)
+        indices[:] = lookup(numbers, indices)
+
     def take(self) -> Columns:
         """The rows so far, leaving the table empty."""
         buffers, self._buffers = self._buffers, {name: bytearray() for name in self._types}

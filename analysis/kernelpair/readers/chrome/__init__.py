@@ -1,0 +1,1 @@
+"""Chrome trace JSON: the PyTorch profiler, JAX and XLA, and the legacy autograd profiler."""

@@ -1,0 +1,96 @@
+"""The fields of an event that we use. The decoder passes over all others."""
+
+from __future__ import annotations
+
+import json
+import math
+from decimal import Decimal
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+Label = int | float | str | None
+Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+NOT_JSON = (msgspec.DecodeError, ValueError, RecursionError)
+# From here on a double no longer holds three decimals.
+_PRECISE_BELOW = 2.0**43
+_NOTHING = Raw(b"")
+
+
+class Args(Struct, frozen=True, gc=False):
+    device: Label = None
+    stream: Label = None
+    correlation: Id = -1
+    grid: tuple[int, ...] | None = None
+    block: tuple[int, ...] | None = None
+    record_id: Id = field(default=-1, name="Record function id")
+    dtypes: Raw = field(default=_NOTHING, name="Input type")
+    shapes: Raw = field(default=_NOTHING, name="Input Dims")
+    old_shapes: Raw = field(default=_NOTHING, name="Input dims")
+    call_stack: Raw = field(default=_NOTHING, name="Call stack")
+    rank: Label = None  # added by tools that merge ranks
+    # XLA's.
+    name: Label = None
+    correlation_id: Label = None
+    kernel_details: str = ""
+    step_num: Label = None
+
+
+class Event(Struct, gc=False):
+    ph: str = "X"
+    cat: str | None = None
+    name: str = ""
+    pid: Label = None
+    tid: Label = None
+    ts: int | float = -math.inf
+    dur: int | float = -math.inf
+    args: Args = Args()
+
+
+class _ExactEvent(Event, gc=False):
+    ts: Decimal = Decimal("-inf")  # type: ignore[assignment]
+
+
+class Decoder:
+    """Numbers may be written as text. `exact` is slower, and keeps every digit of a time."""
+
+    def __init__(self, *, exact: bool) -> None:
+        kind: Any = _ExactEvent if exact else Event
+        self.one: msgspec.json.Decoder[Event] = msgspec.json.Decoder(kind, strict=False)
+        self.many: msgspec.json.Decoder[list[Event]] = msgspec.json.Decoder(
+            list[kind], strict=False
+        )
+
+    def from_fields(self, fields: dict[str, Any]) -> Event:
+        """An event of those fields that have a usable type."""
+        try:
+            return self.one.decode(json.dumps(fields))
+        except NOT_JSON:
+            args = fields.get("args")
+            args = args if isinstance(args, dict) else {}
+        usable = {k: v for k, v in fields.items() if k in _EVENT_KEYS and self._fits({k: v})}
+        usable["args"] = {
+            k: v for k, v in args.items() if k in _ARG_KEYS and self._fits({"args": {k: v}})
+        }
+        return self.one.decode(json.dumps(usable))
+
+    def _fits(self, fields: dict[str, Any]) -> bool:
+        try:
+            self.one.decode(json.dumps(fields))
+        except NOT_JSON:
+            return False
+        return True
+
+
+_EVENT_KEYS = {f.encode_name for f in msgspec.structs.fields(Event)} - {"args"}
+_ARG_KEYS = {f.encode_name for f in msgspec.structs.fields(Args)}
+FAST, EXACT = Decoder(exact=False), Decoder(exact=True)
+
+
+def lost_digits(events: list[Event]) -> bool:
+    """Whether times count from the epoch and have decimals too."""
+    times = [event.ts for event in events]
+    return max(times, default=0) >= _PRECISE_BELOW and any(
+        isinstance(time, float) and time >= _PRECISE_BELOW for time in times
+    )

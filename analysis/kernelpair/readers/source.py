@@ -1,0 +1,218 @@
+"""A file or a pipe as a stream of plain UTF-8 bytes, however it was compressed or encoded."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import queue
+import re
+import stat
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, TextIO
+
+from kernelpair.model.problems import InputError, TraceWarning
+from kernelpair.readers import compression, damage, limits
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+    from kernelpair.model.trace import Device
+
+OnProgress = Callable[[int, "int | None"], None]
+OnDevice = Callable[["Device"], None]
+_HEAD_BYTES = 1 << 16
+_ENCODINGS = {
+    "utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
+    "utf-16": rb"\xff\xfe|\xfe\xff",
+    "utf-32-le": rb"([\t-~]\0\0\0){4}",
+    "utf-32-be": rb"(\0\0\0[\t-~]){4}",
+    "utf-16-le": rb"([\t-~]\0){4}",
+    "utf-16-be": rb"(\0[\t-~]){4}",
+}
+
+
+class Source:
+    """Use in a `with`. Only one of `blocks`, `text` and `as_file` may be called, and once."""
+
+    def __init__(
+        self,
+        path: str,
+        file: BinaryIO,
+        on_progress: OnProgress | None = None,
+        on_device: OnDevice | None = None,
+    ) -> None:
+        self.path, self.file = path, file
+        status = os.fstat(file.fileno())
+        self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self.broken: TraceWarning | None = None  # why compressed data ended early
+        self.is_compressed = False
+        self._on_progress, self._on_device = on_progress, on_device
+        self._done, self._reported_at = 0, 0.0
+        self._cleanup = ExitStack()
+        self.head, self._blocks = _peek(self._raw())
+        self._unwrap()
+        as_stored = self.head
+        self._transcode()
+        # Whether offsets in the stream are offsets in the file.
+        self.is_plain = self.size is not None and not self.is_compressed and as_stored == self.head
+
+    def __enter__(self) -> Source:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def blocks(self, *, overlap: bool = False) -> Iterator[bytes]:
+        """The content from its start. With `overlap`, another thread decompresses ahead."""
+        blocks = self._blocks
+        if overlap and self.is_compressed and self.size is not None:
+            blocks = ahead = _ahead(blocks)
+            self._cleanup.callback(ahead.close)
+        for block in blocks:
+            self.report(self._done)
+            yield block
+
+    def text(self) -> TextIO:
+        raw = io.BufferedReader(_Readable(self.blocks()))
+        return io.TextIOWrapper(raw, encoding="utf-8", errors="replace", newline="")
+
+    @contextmanager
+    def as_file(self) -> Iterator[Path]:
+        """The content as a file on disk, for readers that must seek."""
+        if self.is_plain:
+            yield Path(self.path)
+            return
+        with tempfile.TemporaryDirectory(prefix="kernelpair-") as folder:
+            copy = Path(folder, "trace")
+            try:
+                with copy.open("wb") as file:
+                    file.writelines(self.blocks())
+            except OSError as error:
+                cause = f"It could not be unpacked to {copy.parent.parent}: {error.strerror}."
+                remedy = "Free some space there, or point TMPDIR at another folder."
+                raise InputError(self.path, cause, remedy) from None
+            yield copy
+
+    def report(self, done_bytes: int) -> None:
+        if self._on_progress and (now := time.monotonic()) - self._reported_at > 0.05:
+            self._reported_at = now
+            self._on_progress(done_bytes, self.size)
+
+    def progress(self, fraction: float) -> None:
+        """For readers that do not go through `blocks`."""
+        if self.is_plain and self.size:
+            self.report(int(fraction * self.size))
+
+    def finish(self) -> None:
+        if self._on_progress:
+            self._on_progress(self.size or self._done, self.size)
+
+    def found(self, device: Device) -> None:
+        """Announce the GPU; only the first call counts."""
+        if self._on_device:
+            announce, self._on_device = self._on_device, None
+            announce(device)
+
+    def _raw(self) -> Iterator[bytes]:
+        for block in iter(partial(self.file.read, compression.BLOCK_BYTES), b""):
+            self._done += len(block)
+            yield block
+
+    def _raw_again(self) -> Iterator[bytes]:
+        self.file.seek(0)
+        return iter(partial(self.file.read, compression.BLOCK_BYTES), b"")
+
+    def _unwrap(self) -> None:
+        for layer in range(limits.COMPRESSION_LAYERS + 1):
+            if (kind := compression.compression_of(self.head)) is None:
+                return
+            again = self._raw_again if layer == 0 and self.size is not None else None
+            output = compression.decompress(kind, self._blocks, again)
+            self.head, self._blocks = _peek(self._guarded(kind, output))
+            self.is_compressed = True
+        cause = f"It is compressed more than {limits.COMPRESSION_LAYERS} times over."
+        raise InputError(self.path, cause, "Unpack it first, if it really is a trace.")
+
+    def _guarded(self, kind: str, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        size = 0
+        try:
+            for block in blocks:
+                size += len(block)
+                if size > limits.DECOMPRESSED_BYTES:
+                    cause = f"It unpacks to more than {limits.DECOMPRESSED_BYTES >> 30} GiB."
+                    raise InputError(self.path, cause, "Record fewer steps.")
+                if size > max(limits.EXPANSION_FROM_BYTES, limits.EXPANSION * self._done):
+                    cause = f"It unpacks to more than {limits.EXPANSION:,} times its size."
+                    raise InputError(self.path, cause, "Unpack it first, if it really is a trace.")
+                yield block
+        except compression.CutError:
+            self.broken = self.broken or damage.truncated()
+        except compression.CorruptError as error:
+            problem = damage.bad_checksum if error.is_checksum else damage.corrupt
+            self.broken = self.broken or problem(kind)
+
+    def _transcode(self) -> None:
+        for encoding, pattern in _ENCODINGS.items():
+            if re.match(pattern, self.head):
+                text = codecs.iterdecode(self._blocks, encoding, "replace")
+                self.head, self._blocks = _peek(part.encode() for part in text)
+                break
+        if self.head.startswith(codecs.BOM_UTF8):
+            first = next(self._blocks).removeprefix(codecs.BOM_UTF8)
+            self.head, self._blocks = _peek(chain([first], self._blocks))
+
+
+def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    first = b""
+    while len(first) < _HEAD_BYTES and (block := next(blocks, None)) is not None:
+        first += block
+    return first[:_HEAD_BYTES], chain([first], blocks)
+
+
+def _ahead(blocks: Iterator[bytes]) -> Generator[bytes, None, None]:
+    ready: queue.Queue[bytes | Exception | None] = queue.Queue(16)
+    wanted = True
+
+    def produce() -> None:
+        try:
+            while wanted and (block := next(blocks, None)) is not None:
+                ready.put(block)
+            ready.put(None)
+        except Exception as error:
+            ready.put(error)
+
+    thread = threading.Thread(target=produce, daemon=True)
+    thread.start()
+    try:
+        while (item := ready.get()) is not None:
+            if isinstance(item, Exception):
+                raise item
+            yield item
+    finally:
+        wanted = False
+        while not ready.empty():
+            ready.get()
+        thread.join()
+
+
+class _Readable(io.RawIOBase):
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._rest = filter(None, blocks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        self._rest = self._rest or memoryview(next(self._blocks, b""))
+        target = memoryview(buffer)
+        size = min(len(target), len(self._rest))
+        target[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
