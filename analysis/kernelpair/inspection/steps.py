@@ -1,0 +1,64 @@
+"""The steps of a trace side by side, and what ran in one of them, counted or not."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from kernelpair.model.comparison import Comparison, PhaseComparison
+from kernelpair.model.kernel import Kernel
+from kernelpair.model.problems import Side
+from kernelpair.model.profile import Profile
+
+
+@dataclass(frozen=True)
+class StepKernel:
+    kernel: Kernel
+    calls: int
+    busy_us: float
+
+
+@dataclass(frozen=True)
+class StepBar:
+    steps: range
+    busy_us: float  # of the slowest
+    mark: Literal["counted", "set aside", "other phase"]  # `set aside` if any of them is
+
+
+@lru_cache(maxsize=1)
+def step_plot(
+    comparison: Comparison, phase: PhaseComparison, bars: int
+) -> dict[Side, list[StepBar]]:
+    """At most `bars` bars for each trace, all of the same number of steps."""
+    traces = comparison.traces
+    each = max(-(-len(trace.set_aside) // max(bars, 1)) for trace in traces.values())
+    plot: dict[Side, list[StepBar]] = {}
+    for side, trace in traces.items():
+        counted, plot[side] = set(phase.steps_a if side == "a" else phase.steps_b), []
+        for start in range(0, len(trace.set_aside), each):
+            steps = range(start, start + each)
+            busy = max(step.busy_us for step in trace.profile.steps[start : steps.stop])
+            if any(trace.set_aside[start : steps.stop]):
+                plot[side].append(StepBar(steps, busy, "set aside"))
+            else:
+                elsewhere = counted.isdisjoint(steps)
+                plot[side].append(StepBar(steps, busy, "other phase" if elsewhere else "counted"))
+    return plot
+
+
+def step_kernels(profile: Profile, step: int) -> list[StepKernel]:
+    """The kernels of a step, the one with the most time first."""
+    events = np.flatnonzero(profile.step == step)
+    calls = np.bincount(profile.site[events])
+    times = np.bincount(profile.site[events], weights=profile.time[events])
+    totals: dict[str, StepKernel] = {}
+    for site in np.flatnonzero(calls):
+        kernel = profile.sites[site].kernel
+        seen = totals.get(kernel.name, StepKernel(kernel, 0, 0.0))
+        totals[kernel.name] = StepKernel(
+            kernel, seen.calls + int(calls[site]), seen.busy_us + float(times[site]) / 1e3
+        )
+    return sorted(totals.values(), key=lambda total: -total.busy_us)

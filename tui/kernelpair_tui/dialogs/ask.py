@@ -1,0 +1,79 @@
+"""Small questions: one of a few choices, or a line of text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Input
+
+from kernelpair.model.problems import InputError
+from kernelpair_tui import look
+from kernelpair_tui.widgets.entry import Entry
+from kernelpair_tui.widgets.lines import TextPane
+from kernelpair_tui.widgets.sheet import Column, Sheet
+from kernelpair_tui.widgets.table import Table
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer]):
+    """Its answer is None after Esc."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]
+
+    def frame(self, title: str, keys: Sequence[tuple[str, str]], *content: Widget) -> Widget:
+        box = Vertical(*content, id="dialog")
+        box.border_title = Text(title)
+        box.border_subtitle = look.hints([*keys, ("esc", "cancel")])
+        return box
+
+
+class Choice(Dialog[int]):
+    def __init__(self, title: str, choices: Sequence[str], current: int = 0) -> None:
+        super().__init__()
+        self._question, self._choices, self._current = title, choices, current
+        self._table: Table[int] = Table(id="choices")
+
+    def compose(self) -> ComposeResult:
+        yield self.frame(self._question, [("enter", "choose")], self._table)
+
+    def on_mount(self) -> None:
+        column: Column[int] = Column("", self._choices.__getitem__, least=20)
+        rows = range(len(self._choices))
+        self._table.styles.height = len(rows)
+        self._table.show(Sheet(rows, [column], key=int, header=False), self._current)
+        self.set_focus(self._table)
+
+    def on_table_opened(self, event: Table.Opened) -> None:
+        event.stop()
+        self.dismiss(self._table.current)
+
+
+class Prompt(Dialog[str]):
+    """`check` raises InputError to keep the dialog open and have its message shown."""
+
+    def __init__(self, title: str, advice: str, value: str, check: Callable[[str], object]) -> None:
+        super().__init__()
+        self._question, self._check = title, check
+        self._entry, self._advice = Entry(value), TextPane(lambda width: Text(advice), id="advice")
+
+    def compose(self) -> ComposeResult:
+        yield self.frame(self._question, [("enter", "apply")], self._entry, self._advice)
+
+    def on_mount(self) -> None:
+        self.set_focus(self._entry)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        try:
+            self._check(event.value)
+        except InputError as error:
+            self._advice.show(Text(f"{error.cause} {error.remedy}", "bold red"))
+        else:
+            self.dismiss(event.value)

@@ -1,0 +1,77 @@
+"""Asking what to compare next. Each gives the session to run, or None if nothing is to change."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from textual.app import App
+
+from kernelpair.model.options import TraceInput
+from kernelpair.model.text import duration
+from kernelpair_tui.command.values import parse_steps
+from kernelpair_tui.dialogs.ask import Choice, Prompt
+from kernelpair_tui.dialogs.picker import Picker
+from kernelpair_tui.session import Session, Slot
+from kernelpair_tui.views.ranks import rank_rows
+
+
+async def traces(app: App[None], session: Session) -> Session | None:
+    slots = [slot.again() for slot in session.slots.values()]
+    if not slots:
+        a = await app.push_screen_wait(Picker("Open trace A", Path()))
+        if not a:
+            return None
+        b = await app.push_screen_wait(Picker("Open trace B, or Esc to browse A alone", a.parent))
+        return Session.of([Slot(TraceInput(path)) for path in (a, b) if path], session.options)
+    choices = [f"Replace {side.upper()}: {slot.name}" for side, slot in session.slots.items()]
+    choices += [] if session.paired else ["Add a trace B to compare with"]
+    place = await app.push_screen_wait(Choice("Open a trace", choices, session.at_fault))
+    if place is None:
+        return None
+    folder = Path(slots[min(place, len(slots) - 1)].input.path).parent
+    folder = folder if folder.is_dir() and folder != Path("/dev/fd") else Path()
+    path = await app.push_screen_wait(Picker(f"Open trace {'AB'[place]}", folder))
+    if not path:
+        return None
+    slots[place : place + 1] = [Slot(TraceInput(path))]
+    # Step numbers and phases belong to the trace that was there.
+    return Session.of(slots, replace(session.options, steps=None, phase=None), session.phase_name)
+
+
+async def steps(app: App[None], session: Session) -> Session | None:
+    recorded = ", ".join(
+        f"{side.upper()} has 0-{len(slot.profile.steps) - 1}"
+        for side, slot in session.slots.items()
+        if slot.profile
+    )
+    advice = f"One step (5) or a range (5-20, 5-); empty for all. {recorded}."
+    now = session.chosen_steps
+    text = await app.push_screen_wait(Prompt("Steps to compare", advice, now, _step_range))
+    if text is None:
+        return None
+    return session.again(options=replace(session.options, steps=_step_range(text)))
+
+
+def has_ranks(session: Session) -> bool:
+    return any(not row.rank.chosen for row in rank_rows(session))
+
+
+async def rank(app: App[None], session: Session) -> Session | None:
+    rows = rank_rows(session)
+    choices = [
+        f"{row.side.upper()}  {'' if row.rank.rank is None else f'rank {row.rank.rank}, '}"
+        f"GPU {row.rank.device.index}: {duration(row.rank.compute_us)} of compute"
+        + ", straggler" * row.rank.straggler
+        + " (shown)" * row.rank.chosen
+        for row in rows
+    ]
+    current = next((place for place, row in enumerate(rows) if row.rank.chosen), 0)
+    place = await app.push_screen_wait(Choice("Rank and GPU", choices, current))
+    if place is None or rows[place].rank.chosen:
+        return None
+    return session.with_rank(rows[place].side, rows[place].rank)
+
+
+def _step_range(text: str) -> range | None:
+    return parse_steps(text) if text.strip() else None

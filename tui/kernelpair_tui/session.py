@@ -1,0 +1,160 @@
+"""One run of the pipeline: what was asked for, and what its events have said so far."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelpair.model import events
+from kernelpair.model.options import Options, TraceInput
+from kernelpair.model.problems import SIDES, InputError, Side, TraceWarning
+from kernelpair.model.text import printable
+
+if TYPE_CHECKING:
+    from kernelpair.model.comparison import Comparison, PhaseComparison
+    from kernelpair.model.pairs import Layer
+    from kernelpair.model.profile import Profile
+    from kernelpair.model.trace import Device, RankTimes
+
+Stream = Callable[
+    ["TraceInput | Profile", "TraceInput | Profile | None", Options], AsyncGenerator[events.Event]
+]
+
+# What the views import when they first need it. Importing it then would stall the screen.
+_HEAVY_MODULES = (
+    "kernelpair.inspection.details",
+    "kernelpair.inspection.steps",
+    "kernelpair.inspection.timeline",
+)
+
+
+@dataclass
+class Slot:
+    """Side A or side B."""
+
+    input: TraceInput
+    device: Device | None = None
+    progress: events.Progress | None = None
+    profile: Profile | None = None
+
+    @property
+    def name(self) -> str:
+        path = Path(self.input.path)
+        return printable(path.name or str(path))
+
+    def again(self) -> Slot:
+        """For another run, which reads nothing that has been read."""
+        return Slot(self.input, self.device, None, self.profile)
+
+
+@dataclass
+class Session:
+    slots: dict[Side, Slot] = field(default_factory=dict)
+    options: Options = field(default_factory=Options)
+    phase_name: str | None = None  # the one to show, if there is such a phase
+    layers: list[Layer] = field(default_factory=list)  # aligned so far
+    aligned: events.LayerAligned | None = None
+    warnings: list[TraceWarning] = field(default_factory=list)
+    comparison: Comparison | None = None
+    error: InputError | None = None
+
+    @classmethod
+    def of(cls, slots: list[Slot], options: Options, phase_name: str | None = None) -> Session:
+        return cls(dict(zip(SIDES, slots, strict=False)), options, phase_name)
+
+    @property
+    def paired(self) -> bool:
+        return len(self.slots) == 2
+
+    @property
+    def failed(self) -> bool:
+        return self.error is not None
+
+    @property
+    def loading(self) -> bool:
+        return bool(self.slots) and not self.comparison and not self.failed
+
+    @property
+    def phase(self) -> PhaseComparison | None:
+        if not self.comparison:
+            return None
+        phases = self.comparison.phases
+        return next((phase for phase in phases if phase.name == self.phase_name), phases[0])
+
+    @property
+    def chosen_steps(self) -> str:
+        """The range of steps as it is typed, or empty."""
+        steps, profiles = self.options.steps, [slot.profile for slot in self.slots.values()]
+        if not steps:
+            return ""
+        recorded = max((len(profile.steps) for profile in profiles if profile), default=steps.stop)
+        last = "" if steps.stop > recorded else steps[-1]
+        return str(steps.start) if len(steps) == 1 else f"{steps.start}-{last}"
+
+    @property
+    def at_fault(self) -> int:
+        """The place of the trace that is most likely to be replaced: 0 for A, 1 for B."""
+        a = self.slots["a"].input.path
+        return 0 if self.error and self.error.source in (str(a), str(Path(a).absolute())) else 1
+
+    def again(self, *, options: Options) -> Session:
+        return Session.of([slot.again() for slot in self.slots.values()], options, self.phase_name)
+
+    def swapped(self) -> Session:
+        slots = [slot.again() for slot in reversed(self.slots.values())]
+        return Session.of(slots, self.options, self.phase_name)
+
+    def with_rank(self, side: Side, rank: RankTimes) -> Session:
+        session = self.again(options=self.options)
+        source = replace(self.slots[side].input, rank=rank.rank, device=rank.device.index)
+        session.slots[side] = Slot(source)
+        return session
+
+    def run(self, stream: Stream) -> AsyncGenerator[events.Event]:
+        a, *b = (slot.profile or slot.input for slot in self.slots.values())
+        return stream(a, b[0] if b else None, self.options)
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.DeviceFound(side, device):
+                self.slots[side].device = device
+            case events.Progress():
+                self.slots[event.side].progress = event
+            case events.TraceReady(side, profile):
+                self.slots[side].profile, self.slots[side].device = profile, profile.trace.device
+            case events.WarningRaised(warning):
+                self.warnings.append(warning)
+            case events.LayerAligned():
+                self.aligned = event
+                self.phase_name = self.phase_name or event.phase
+                if event.phase == self.phase_name:
+                    self.layers.append(event.layer)
+            case events.Finished(comparison):
+                self.comparison, self.warnings = comparison, list(comparison.warnings)
+                for side, trace in comparison.traces.items():
+                    self.apply(events.TraceReady(side, trace.profile))
+
+
+async def pipeline(
+    a: TraceInput | Profile, b: TraceInput | Profile | None, options: Options
+) -> AsyncGenerator[events.Event]:
+    """`kernelpair.stream`, imported off the event loop."""
+    stream = await asyncio.to_thread(_import_pipeline)
+    async with aclosing(stream(a, b, options)) as coming:
+        async for event in coming:
+            yield event
+
+
+def _import_pipeline() -> Stream:
+    for module in _HEAVY_MODULES:
+        import_module(module)
+    stream: Stream = import_module("kernelpair").stream
+    # A full collection over every imported module takes longer than a frame.
+    gc.freeze()
+    return stream

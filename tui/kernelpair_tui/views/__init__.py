@@ -1,0 +1,1 @@
+"""What each pane says: the library's results as rows and lines of text."""

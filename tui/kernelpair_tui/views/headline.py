@@ -1,0 +1,168 @@
+"""The top of the screen: the traces, the verdict and the largest causes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from kernelpair.inspection.evidence import evidence, ranked_causes
+from kernelpair.model.problems import InputError, Side
+from kernelpair.model.text import count, duration, printable
+from kernelpair_tui import look
+from kernelpair_tui.session import Session, Slot
+from kernelpair_tui.views.pairs import brief_names
+
+if TYPE_CHECKING:
+    from kernelpair.model.comparison import PhaseComparison, Total
+
+
+def headline(session: Session, width: int, *, roomy: bool) -> RenderableType:
+    if not session.slots:
+        return Text.assemble(
+            ("kernelpair", "bold"), "  Press ", ("o", look.KEY), " to open traces."
+        )
+    phase = session.phase
+    lines = [_traces(session, width)]
+    if session.loading:
+        lines += [_progress(side, slot, width) for side, slot in session.slots.items()]
+        if aligned := session.aligned:
+            lines.append(Text(f"Aligning {aligned.done:,}/{aligned.total:,}; totals are partial"))
+    if phase:
+        verdict = phase.verdict
+        withheld = verdict.outcome == "withheld"
+        lines.append(Text(verdict.text, "bold red" if withheld else "bold"))
+        if verdict.caveat:
+            lines.append(Text.assemble(("! ", "bold yellow"), verdict.caveat))
+        lines += _causes(phase, session.paired, width, roomy=roomy)
+    return Group(*lines)
+
+
+def context(session: Session) -> list[str]:
+    """What is compared, the most important first."""
+    phase, comparison = session.phase, session.comparison
+    if not phase or not comparison:
+        return []
+    steps = [len(phase.steps_a), len(phase.steps_b)][: len(session.slots)]
+    counted = (
+        count(steps[0], "step") if len(set(steps)) == 1 else "{:,} and {:,} steps".format(*steps)
+    )
+    if session.chosen_steps:
+        counted += f" ({session.chosen_steps})"
+    phases = comparison.phases
+    place = f" ({phases.index(phase) + 1}/{len(phases)})" if len(phases) > 1 else ""
+    models = dict.fromkeys(
+        f"{trace.profile.architecture.name}, "
+        + (f"{'+'.join(map(str, trace.profile.stack_sizes)) or 'no'} layers")
+        for trace in comparison.traces.values()
+    )
+    return [f"{phase.name}{place}, {counted}", " against ".join(models)]
+
+
+def error_message(error: InputError, *, recovered: bool) -> RenderableType:
+    keys = [("esc", "dismiss")] if recovered else [("o", "open another trace"), ("q", "quit")]
+    return Group(
+        Text(printable(error.source), "bold"),
+        Text(printable(error.cause)),
+        Text(printable(error.remedy)),
+        look.hints(keys),
+    )
+
+
+def _traces(session: Session, width: int) -> Text:
+    facts = context(session)
+    labels = [_label(side, slot) for side, slot in session.slots.items()]
+    needed = sum(label.cell_len + 3 for label in labels)
+    while len(facts) > 1 and needed + len(" · ".join(facts)) > width:
+        facts.pop()
+    right = Text(" · ".join(facts))
+    room = width - right.cell_len
+    if needed > room:
+        share = room // len(labels) - 2
+        labels = [_label(side, slot, share) for side, slot in session.slots.items()]
+    left = Text("   " if needed <= room else "  ").join(labels)
+    return look.shorten(left + Text(" " * max(room - left.cell_len, 1)) + right, width)
+
+
+def _label(side: Side, slot: Slot, width: int = 200) -> Text:
+    device = slot.device.label if slot.device else ""
+    for maker in ("NVIDIA ", "AMD Instinct ", "AMD "):
+        device = device.removeprefix(maker) if slot.device and slot.device.name else device
+    if slot.profile and len(slot.profile.ranks) > 1:
+        trace = slot.profile.trace
+        by_rank = len({times.rank for times in slot.profile.ranks}) > 1
+        device = f"{f'rank {trace.rank}' if by_rank else f'GPU {trace.device.index}'} {device}"
+    gpu = look.shorten(
+        Text(device, look.SIDE[side]), max(width - 2 - len(slot.name), width // 2 - 1)
+    )
+    name = look.shorten(Text(slot.name), width - 3 - gpu.cell_len, middle=True)
+    return Text(" ").join(part for part in (look.side_name(side), gpu, name) if part)
+
+
+def _progress(side: Side, slot: Slot, width: int) -> Text:
+    line, progress = look.side_name(side) + Text(" "), slot.progress
+    if slot.profile:
+        return line + Text(f"read: {count(len(slot.profile.site), 'GPU event')}")
+    if not progress:
+        return line + Text("opening")
+    done = look.file_size(progress.done_bytes)
+    if not progress.total_bytes:
+        return line + Text(f"reading: {done}")
+    share, cells = progress.done_bytes / progress.total_bytes, min(width // 2, 50)
+    bar = look.bar(share, cells, look.SIDE[side])
+    rest = Text("·" * (cells - bar.cell_len), "dim")
+    return (
+        line + bar + rest + Text(f" {share:4.0%}  {done} of {look.file_size(progress.total_bytes)}")
+    )
+
+
+def _causes(phase: PhaseComparison, paired: bool, width: int, *, roomy: bool) -> list[Text]:
+    causes = [c for c in ranked_causes(phase)[:3] if c.times.gap_us and not c.times.within_noise]
+    if not causes:
+        return []
+    names = [Text(f"{rank} ", "dim") + Text(cause.name) for rank, cause in enumerate(causes, 1)]
+    sizes = [
+        look.gap_in_words(cause.times) if paired else Text(duration(cause.times.a_us))
+        for cause in causes
+    ]
+    title = "Largest gaps" if paired else "Most time"
+    if paired and phase.verdict.outcome == "withheld":
+        title = "Unreliable gaps"
+    if not roomy:
+        return _flow(
+            [Text(f"{title}:")]
+            + [Text.assemble(name, ": ", size) for name, size in zip(names, sizes, strict=True)],
+            width,
+        )
+    lines = []
+    for name, size, cause in zip(names, sizes, causes, strict=True):
+        line = Text.assemble(
+            (f"{'' if lines else title:{len(title) + 2}}"),
+            name,
+            " " * (max(map(len, names)) - len(name) + 2),
+            size,
+            " " * (max(map(len, sizes)) - len(size) + 2),
+            (_explanation(phase, cause, paired), "dim"),
+        )
+        lines.append(look.shorten(line, width))
+    return lines
+
+
+def _explanation(phase: PhaseComparison, cause: Total, paired: bool) -> str:
+    _, pair = evidence(phase, cause.pairs)[0]
+    if not paired:
+        return brief_names(pair.a)
+    a, b = brief_names(pair.a) or "nothing", brief_names(pair.b) or "nothing"
+    return phase.note(pair) or (f"{a} on both" if a == b else f"{a} against {b}")
+
+
+def _flow(parts: list[Text], width: int) -> list[Text]:
+    """Lines that break only between the parts."""
+    lines = parts[:1]
+    for part in parts[1:]:
+        if lines[-1].cell_len + 2 + part.cell_len <= width:
+            lines[-1] += Text("  ") + part
+        else:
+            lines.append(part)
+    return lines

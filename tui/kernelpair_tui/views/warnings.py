@@ -1,0 +1,84 @@
+"""The Warnings pane, and the page of facts about the traces that warnings refer to."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from kernelpair.model.problems import TraceWarning
+from kernelpair.model.text import count, printable
+from kernelpair.reports import matches
+from kernelpair_tui import look
+from kernelpair_tui.session import Session
+from kernelpair_tui.views.steps import mean_step
+from kernelpair_tui.widgets.sheet import Column, Sheet
+
+
+def warnings_sheet(session: Session) -> Sheet[TraceWarning]:
+    columns: list[Column[TraceWarning]] = [
+        Column("", lambda warning: Text(*look.SEVERITY[warning.severity])),
+        Column("", lambda warning: look.side_name(warning.trace if session.paired else None)),
+        Column("message", lambda warning: printable(warning.message), least=30),
+    ]
+    return Sheet(
+        tuple(session.warnings),
+        columns,
+        key=lambda warning: warning,
+        matches=matches,
+        empty="None." if session.comparison else "",
+        header=False,
+    )
+
+
+def warnings_line(warnings: Sequence[TraceWarning], width: int) -> Text:
+    """All that a small screen has room for."""
+    line = Text(f"3 Warnings ({len(warnings)})")
+    if warnings:
+        first = warnings[0]
+        mark = Text(*look.SEVERITY[first.severity])
+        parts = (line, mark, look.side_name(first.trace), Text(printable(first.message)))
+        line = Text(" ").join(part for part in parts if part)
+    return look.shorten(line, width)
+
+
+def about_warning(warning: TraceWarning) -> RenderableType:
+    return look.fields(
+        [
+            (
+                Text(warning.severity, look.SEVERITY[warning.severity][1]),
+                printable(warning.message),
+            ),
+            ("what to do", printable(warning.suggestion)),
+            ("code", warning.code),
+        ]
+    )
+
+
+def traces_page(session: Session) -> RenderableType:
+    parts: list[RenderableType] = []
+    for side, slot in session.slots.items():
+        rows: list[tuple[str | Text, RenderableType]] = [
+            (look.side_name(side), printable(str(slot.input.path)))
+        ]
+        if profile := slot.profile:
+            trace, device = profile.trace, profile.trace.device
+            phases = Counter(step.phase for step in profile.steps)
+            steps = ", ".join(f"{number:,} {phase}" for phase, number in phases.items())
+            layers = " + ".join(map(str, profile.stack_sizes))
+            rows += [
+                ("format", trace.format),
+                ("GPU", ", ".join(filter(None, (device.label, device.runtime)))),
+                ("rank", "" if trace.rank is None else f"{trace.rank}, GPU {device.index}"),
+                ("recorded", count(len(trace.events), "GPU event")),
+                ("steps", f"{steps}; from {profile.step_source}"),
+                ("layers", f"{layers}; from {profile.layer_source}" if layers else "none found"),
+                ("architecture", profile.architecture.name),
+                ("shown by", ", ".join(profile.architecture.evidence)),
+            ]
+        parts += [look.fields(rows), Text()]
+    if session.phase:
+        parts.append(mean_step(session.phase, session.paired))
+    return Group(*parts)

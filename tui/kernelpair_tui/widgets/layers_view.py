@@ -1,0 +1,97 @@
+"""The main view: layers, the pairs of the selected layer, its timeline and the pair's details."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+
+from kernelpair_tui import look
+from kernelpair_tui.session import Session
+from kernelpair_tui.views.details import details
+from kernelpair_tui.views.layers import LayerRow, layer_name, layers_sheet
+from kernelpair_tui.views.pairs import pair_caption, pairs_sheet
+from kernelpair_tui.views.timeline import lanes
+from kernelpair_tui.widgets.lines import TextPane
+from kernelpair_tui.widgets.table import Table
+
+if TYPE_CHECKING:
+    from kernelpair.model.pairs import Layer, Pair
+
+
+class LayersView(Container):
+    def __init__(self) -> None:
+        super().__init__(id="layers-view", classes="view")
+        self.layers_table: Table[LayerRow] = Table("1 Layers", id="layers")
+        self.pairs_table: Table[Pair] = Table("2 Kernel pairs", id="pairs")
+        self._timeline, self._details = TextPane(id="timeline"), TextPane(id="details")
+        self._timeline.border_title = "Timeline"
+        self._session = Session()
+        self.current_layer: Layer | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.layers_table
+        yield Vertical(self.pairs_table, self._timeline, self._details, id="layer")
+
+    def show(self, session: Session) -> None:
+        self._session = session
+        self.layers_table.show(layers_sheet(session))
+        self._show_pairs()
+
+    def go_to(self, layer: Layer, pair: Pair) -> None:
+        rows = self.layers_table.sheet.rows
+        self.layers_table.select(next(r.key for r in rows if r.layer is layer and not r.heading))
+        self._show_pairs(pair)
+
+    def on_table_moved(self, event: Table.Moved) -> None:
+        row = self.layers_table.current
+        if (row.layer if row else None) is not self.current_layer:
+            self._show_pairs()
+        if event.table is self.pairs_table:
+            self._show_pair()
+        elif row:
+            outlier = row.layer.outlier and not row.summary
+            mean = row.layer.repeats > 1 and not row.heading
+            caption = "! stands out from its kind" if outlier else "mean of a layer" if mean else ""
+            self.layers_table.set_caption(Text(caption))
+
+    def _show_pairs(self, select: Pair | None = None) -> None:
+        table, phase, row = self.pairs_table, self._session.phase, self.layers_table.current
+        before, self.current_layer = table.current, row.layer if row else None
+        layer = self.current_layer
+        table.heading = "2 Kernel pairs"
+        if layer and layer.pairs:
+            table.heading += f": {layer_name(phase, layer)}"
+            table.heading += ", mean of a layer" if layer.repeats > 1 else ""
+        sheet = pairs_sheet(phase, layer, self._session.paired)
+        if self._session.loading and layer:
+            sheet = replace(sheet, empty="The typical layer comes when all layers are aligned.")
+        if select and table.filter and sheet.matches and not sheet.matches(table.filter, select):
+            table.filter = ""
+        select = select or self._same_place(before, layer)
+        table.show(sheet, select.id if select else None)
+
+    def _same_place(self, pair: Pair | None, layer: Layer | None) -> Pair | None:
+        """Walking through the layers, the cursor stays on the same piece of work."""
+        if not pair or not layer:
+            return None
+        before = [p.id for p in self.pairs_table.sheet.rows if p.label == pair.label]
+        now = [p for p in layer.pairs if p.label == pair.label]
+        return now[min(before.index(pair.id), len(now) - 1)] if now else None
+
+    def _show_pair(self) -> None:
+        comparison, phase = self._session.comparison, self._session.phase
+        layer, pair = self.current_layer, self.pairs_table.current
+        caption = pair_caption(phase, pair) if pair and self._session.paired else ""
+        self.pairs_table.set_caption(Text(caption))
+        self._details.border_title = Text(f"Details: {pair.label}" if pair else "Details")
+        self._details.border_subtitle = look.hints([("enter", "all of them")] if pair else [])
+        if comparison and phase and layer and pair:
+            self._timeline.show(lambda width: lanes(comparison, phase, layer, pair, width))
+            self._details.show(lambda width: details(comparison, phase, layer, pair, width))
+        else:
+            self._timeline.show("")
+            self._details.show("")

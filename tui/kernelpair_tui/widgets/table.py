@@ -1,0 +1,288 @@
+"""The one table: a cursor, a filter and a sort order over rows of which it draws only a few."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Generator, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from kernelpair_tui import look
+from kernelpair_tui.widgets.lines import Lines
+from kernelpair_tui.widgets.sheet import (
+    Column,
+    Layout,
+    Row,
+    Sheet,
+    cell_lines,
+    join,
+    lay_out,
+    measure,
+)
+
+_BATCH = 2000  # rows that are filtered or weighed between two turns of the event loop
+_TALL = 14  # from this height on, rows may take several lines
+
+
+class Table(Lines, Generic[Row], can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Open the row, or go to its evidence"),
+        Binding("s", "sort", "Sort by the next column"),
+        Binding("S", "reverse", "Reverse the order"),
+    ]
+
+    @dataclass
+    class Moved(Message):
+        table: Table[Any]
+
+    @dataclass
+    class Opened(Message):
+        table: Table[Any]
+
+    def __init__(self, heading: str = "", *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.heading = heading
+        self.sheet: Sheet[Row] = Sheet()
+        self.rows: Sequence[Row] = ()  # filtered and sorted
+        self.filter = ""
+        self.cursor = 0
+        self._sorted_by: str | None = None
+        self._reversed = False
+        self._weights: list[float] = []
+        self._heaviest = 0.0
+        self._places: dict[Hashable, int] = {}
+        self._top = 0
+        self._caption = Text()
+        self._measured: dict[bool, list[int]] = {}
+        self._drawn: list[tuple[int | None, Text]] | None = None
+        self._retitle()
+
+    @property
+    def current(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    def show(self, sheet: Sheet[Row], select: Hashable | None = None) -> None:
+        """The cursor goes to the row with the key `select`, or else stays with its own row."""
+        if select is None and self.current is not None:
+            select = self.sheet.key(self.current)
+        arranging = self._arrange(sheet, select)
+        self.workers.cancel_node(self)
+        if len(sheet.rows) <= _BATCH:
+            for _ in arranging:
+                pass
+        else:
+            self.run_worker(_in_turns(arranging))
+
+    def set_caption(self, caption: Text) -> None:
+        """Words about the current row, in the bottom border."""
+        self._caption = caption
+        self._retitle()
+
+    def row_as_text(self) -> str:
+        row = self.rows[self.cursor]
+        cells = (cell_lines(column, row, tall=False)[0].plain for column in self.sheet.columns)
+        return "\t".join(filter(None, cells))
+
+    def set_filter(self, text: str) -> None:
+        self.filter = text
+        self.show(self.sheet)
+
+    def select(self, key: Hashable) -> None:
+        """Go to a row, and drop the filter if it hides that row."""
+        if key in self._places:
+            self.move_to(self._places[key])
+        elif self.filter:
+            self.filter = ""
+            self.show(self.sheet, key)
+
+    def move_to(self, index: int) -> None:
+        self.cursor = max(min(index, len(self.rows) - 1), 0)
+        self._redraw()
+        self.post_message(self.Moved(self))
+
+    def next_heaviest(self, direction: int, *, start: bool) -> None:
+        """Go to the row with the next largest weight, or the largest."""
+        if not self._weights:
+            return
+        ranking = sorted(range(len(self.rows)), key=self._weights.__getitem__, reverse=True)
+        first = start and ranking[0] != self.cursor
+        rank = 0 if first else (ranking.index(self.cursor) + direction) % len(ranking)
+        self.move_to(ranking[rank])
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return max(len(self.rows), 1) + self.sheet.header
+
+    def action_move(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def action_page(self, pages: float) -> None:
+        seen = len({index for index, _ in self._lines() if index is not None})
+        self.action_move(round(pages * max(seen, 2)))
+
+    def action_open(self) -> None:
+        if self.rows:
+            self.post_message(self.Opened(self))
+
+    def action_sort(self) -> None:
+        # The gap comes first, then the other numbers, then names.
+        columns = [column for column in self.sheet.columns if column.sort]
+        columns.sort(key=lambda column: (column.title != "A-B", not column.number))
+        titles = [None, *(column.title for column in columns)]
+        now = titles.index(self._sorted_by) if self._sorted_by in titles else 0
+        self._sorted_by, self._reversed = titles[(now + 1) % len(titles)], False
+        self.show(self.sheet, select=_NO_ROW)
+
+    def action_reverse(self) -> None:
+        self._reversed = not self._reversed
+        self.show(self.sheet, select=_NO_ROW)
+
+    def on_click(self, event: events.Click) -> None:
+        offset, lines = event.get_content_offset(self), self._lines()
+        if offset and offset.y < len(lines) and (index := lines[offset.y][0]) is not None:
+            self.move_to(index)
+            if event.chain == 2:
+                self.action_open()
+
+    def on_resize(self) -> None:
+        self._redraw()
+
+    def watch_has_focus(self, value: bool) -> None:
+        super().watch_has_focus(value)
+        self._redraw()
+
+    def render_line(self, y: int) -> Strip:
+        lines = self._lines()
+        return self.strip(lines[y][1] if y < len(lines) else Text())
+
+    def _arrange(self, sheet: Sheet[Row], select: Hashable | None) -> Generator[None]:
+        rows: list[Row] = []
+        keys: list[Any] = []
+        column = self._sort_column(sheet)
+        for start in range(0, len(sheet.rows), _BATCH):
+            batch = sheet.rows[start : start + _BATCH]
+            if self.filter and sheet.matches:
+                batch = [row for row in batch if sheet.matches(self.filter, row)]
+            rows += batch
+            keys += map(column.sort, batch) if column and column.sort else ()
+            yield
+        order: Sequence[int] = range(len(rows))
+        if column:
+            order = sorted(order, key=keys.__getitem__, reverse=column.number)
+        order = order[::-1] if self._reversed else order
+        shown: list[Row] = []
+        weights: list[float] = []
+        places: dict[Hashable, int] = {}
+        for start in range(0, len(order), _BATCH):
+            yield
+            batch = [rows[index] for index in order[start : start + _BATCH]]
+            shown += batch
+            weights += map(sheet.weight, batch) if sheet.weight else ()
+            places.update((sheet.key(row), index) for index, row in enumerate(batch, start))
+        if sheet is not self.sheet:
+            self._measured = {}
+        self.sheet, self.rows, self._weights, self._places = sheet, shown, weights, places
+        self._heaviest = max(weights, default=0)
+        # The row under the cursor also keeps its line on the screen.
+        cursor = places.get(select, 0)
+        self._top = max(cursor - (self.cursor - self._top), 0)
+        self.move_to(cursor)
+        if self.styles.height and self.styles.height.is_auto:
+            self.refresh(layout=True)
+
+    def _sort_column(self, sheet: Sheet[Row]) -> Column[Row] | None:
+        return next((c for c in sheet.columns if c.sort and c.title == self._sorted_by), None)
+
+    def _redraw(self) -> None:
+        self._drawn = None
+        self._retitle()
+        self.refresh()
+
+    def _retitle(self) -> None:
+        title = Text(self.heading)
+        if self.filter:
+            title.append(f" /{self.filter}: {len(self.rows):,} of {len(self.sheet.rows):,}")
+        if self._sort_column(self.sheet):
+            title.append(f" · by {self._sorted_by}")
+        self.border_title = title.append(" · reversed" if self._reversed else "")
+        place = Text(f"{self.cursor + 1:,}/{len(self.rows):,}" if self.rows else "")
+        room = self.size.width - len(place) - 7
+        if self._caption and place and room > 8:
+            caption = look.shorten(self._caption, room)
+            place = Text.assemble(caption, f" {'─' * (room - caption.cell_len + 1)} ", place)
+        self.border_subtitle = place
+
+    def _lines(self) -> list[tuple[int | None, Text]]:
+        if self._drawn is None:
+            self._drawn = self._draw()
+        return self._drawn
+
+    def _draw(self) -> list[tuple[int | None, Text]]:
+        sheet, (width, height) = self.sheet, self.size
+        if not self.rows:
+            words = Text("Nothing matches. Esc clears the filter." if sheet.rows else sheet.empty)
+            return [(None, line) for line in words.wrap(self.app.console, max(width, 1))]
+        tall = height >= _TALL
+        if tall not in self._measured:
+            self._measured[tall] = measure(sheet, tall=tall)
+        layout = lay_out(sheet, self._measured[tall], width - 2)
+        header: list[tuple[int | None, Text]] = []
+        if sheet.header and height > 1:
+            titles = [Text(column.title, "dim") for column, _ in layout.columns]
+            header = [(None, Text("  ") + join(layout, titles))]
+        room, drawn = height - len(header), dict[int, list[Text]]()
+
+        def lines(index: int) -> list[Text]:
+            if index not in drawn:
+                drawn[index] = self._draw_row(layout, index, tall=tall)
+            return drawn[index]
+
+        def first_above(last: int) -> int:
+            used = len(lines(last))
+            while last and (used := used + len(lines(last - 1))) <= room:
+                last -= 1
+            return last
+
+        if self._top + room > len(self.rows):
+            self._top = min(self._top, first_above(len(self.rows) - 1))
+        self._top = max(min(self._top, self.cursor), first_above(self.cursor))
+        body: list[tuple[int | None, Text]] = []
+        for index in range(self._top, len(self.rows)):
+            if len(body) >= room:
+                break
+            body += [(index, line) for line in lines(index)]
+        return header + body
+
+    def _draw_row(self, layout: Layout[Row], index: int, *, tall: bool) -> list[Text]:
+        row, sheet = self.rows[index], self.sheet
+        cells = [cell_lines(column, row, tall=tall) for column, _ in layout.columns]
+        lines = [
+            Text("  ") + join(layout, [cell[y] if y < len(cell) else Text() for cell in cells])
+            for y in range(max(map(len, cells), default=1))
+        ]
+        if index == self.cursor:
+            lines[0] = Text(">") + lines[0][1:]
+            if self.has_focus or not self.can_focus:
+                lines[0] = Text.assemble((lines[0].plain[:-1], "reverse"), " ")
+            else:
+                lines[0].stylize("bold")
+        if layout.bar and self._heaviest:
+            share = self._weights[index] / self._heaviest
+            lines[0].append_text(look.bar(share, layout.bar, sheet.bar_style(row)))
+        if tall and sheet.note and (note := sheet.note(row)):
+            lines.append(look.shorten(Text("     ") + note, self.size.width))
+        return lines
+
+
+_NO_ROW = object()
+
+
+async def _in_turns(work: Generator[None]) -> None:
+    for _ in work:
+        await asyncio.sleep(0)
