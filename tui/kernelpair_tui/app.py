@@ -14,6 +14,7 @@ from rich.text import Text
 from textual import work
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
 from textual.filter import LineFilter
 from textual.screen import Screen
 
@@ -80,7 +81,7 @@ class KernelpairApp(OrderedKeysApp):
         return [*super().get_line_filters(), *self._ascii]
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        owners = {
+        owners: dict[type[DOMNode], DOMNode] = {
             KernelpairApp: self,
             Browser: screen,
             PaneScreen: screen,
@@ -203,7 +204,7 @@ class KernelpairApp(OrderedKeysApp):
             self.browser.say(Text.assemble(("Wrote ", "bold green"), printable(str(path))))
 
     async def action_help(self) -> None:
-        sections = {
+        sections: dict[str, list[type[DOMNode]]] = {
             "Explore": [Browser, Table],
             "Compare": [KernelpairApp],
             "Move": [Lines],

@@ -135,7 +135,7 @@ def _causes(phase: PhaseComparison, paired: bool, width: int, *, roomy: bool) ->
             + [Text.assemble(name, ": ", size) for name, size in zip(names, sizes, strict=True)],
             width,
         )
-    lines = []
+    lines: list[Text] = []
     for name, size, cause in zip(names, sizes, causes, strict=True):
         line = Text.assemble(
             (f"{'' if lines else title:{len(title) + 2}}"),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from kernelpair.inspection.evidence import typical_layers
+from kernelpair.reports import matches
 from kernelpair_tui.session import Session
 from kernelpair_tui.views.columns import time_columns, timed_sheet
 from kernelpair_tui.widgets.sheet import Column, Sheet
