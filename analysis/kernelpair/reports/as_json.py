@@ -22,7 +22,7 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     phases = tables.phases_in(comparison, scope)
     report: Row = {
         "schema_version": SCHEMA_VERSION,
-        "verdict": {"phase": phases[0].name, **asdict(phases[0].verdict)},
+        "verdict": asdict(phases[0].verdict),
         "scope": {
             "phase": scope.phase,
             "table": scope.table,

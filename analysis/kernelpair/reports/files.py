@@ -52,8 +52,10 @@ def export(
 
     Raises FileExists, or another InputError where the file cannot be written.
     """
-    profiles = [trace.profile for trace in comparison.traces.values()]
-    inputs = [each.path for profile in profiles for each in (profile.trace, *profile.ranks)]
+    inputs = []
+    for profile in (trace.profile for trace in comparison.traces.values()):
+        inputs += [profile.trace.path, *(rank.path for rank in profile.ranks)]
+        inputs += [profile.execution_trace] if profile.execution_trace else []
     target = check_target(path, inputs, overwrite=overwrite)
     pieces = render(comparison, format or format_of(path) or "text", table=table, scope=scope)
     try:
