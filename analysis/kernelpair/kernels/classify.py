@@ -11,11 +11,12 @@ from kernelpair.kernels import naming, parts
 from kernelpair.kernels.patterns import Pattern, Subject
 from kernelpair.kernels.rules_file import Rule, RulesFile, read_rules_file
 from kernelpair.kernels.signature import Signature, parse
-from kernelpair.model.kernel import HEAVY, PRIMITIVES, Kernel
+from kernelpair.model.kernel import HEAVY, PRIMITIVES, UNFUSABLE, Kernel
 from kernelpair.model.options import FilePath
 
 # For a name that no rule knows: whatever its words say.
 _BY_PARTS = Rule((), None, (), ("other",), frozenset(PRIMITIVES) - {"other"}, (), "", "", "", "")
+_NEVER_VAGUE = UNFUSABLE | {"communication"}
 
 
 def load_rules(extra: Sequence[FilePath] = ()) -> Rules:
@@ -52,10 +53,13 @@ class Rules:
     def classify(self, name: str, operator: str = "") -> Kernel:
         """`operator` is the innermost operator around the launch, where the trace has one."""
         kernel = self._by_rule(name, operator)
-        if kernel.op != "other" or not operator or self._rule(name, operator) is not _BY_PARTS:
+        unknown = kernel.op == "other" and self._rule(name, operator) is _BY_PARTS
+        vague = kernel.op in ("elementwise", "reduction") and not kernel.functions
+        if not operator or not (unknown or vague):
             return kernel
         told = self._by_rule(operator, operator)
-        if told.op == "other":
+        # A vague kernel is known to be light, so under attention it is not the attention.
+        if told.op == "other" or (vague and not _NEVER_VAGUE.isdisjoint(told.primitives)):
             return kernel
         phase = kernel.phase or ("backward" if told.phase == "backward" else "")
         return replace(kernel, primitives=told.primitives, functions=told.functions, phase=phase)

@@ -17,7 +17,7 @@ _RUNNING_ORDER = (
 # Every kernel does some of these. The first one present names a kernel that does nothing else.
 _GENERIC = ("reduction", "index", "elementwise", "add", "copy", "memset", "other")
 # As functions, these would say no more than the operation does.
-_UNSPECIFIC = ("gemm", "norm", "activation", "elementwise", "reduction", "pooling", "kv_cache")
+_UNSPECIFIC = ("norm", "activation", "elementwise", "reduction", "pooling", "kv_cache")
 
 
 def find_parts(words: list[str], known: Mapping[str, Sequence[Part]]) -> list[Part]:

@@ -70,11 +70,16 @@ class Subject:
         self.signature = signature
         self.words = words(signature.function)
         whole = "".join(self.words)
-        self.phrases = _phrases(self.words)
+        plain = _phrases(self.words)
+        self.phrases = set(plain)
         self.phrases.update("^" + phrase for phrase in runs(self.words, 0))
         self.phrases.update("".join(self.words[i:]) + "$" for i in range(len(self.words)))
         self.phrases.add(f"^{whole}$")
-        self.phrases.update(fragment for fragment in fragments if fragment[1:] in whole)
+        self.phrases.update(
+            fragment
+            for fragment in fragments
+            if fragment[1:] in whole and any(p.endswith(fragment[1:]) for p in plain)
+        )
         for scope in set(signature.scopes):
             self.phrases.update(phrase + "::" for phrase in _phrases(words(scope)))
 

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 # Real mangled names reach about 5,000 characters, and what tells comes first.
 _LONGEST_MANGLED = 16_000
 _LONGEST_READ = 12_000
+_LONGEST_CLASS_PATH = 500
 
 _DESCRIPTOR = re.compile(r"(?: \[clone \.kd\]|\.kd| \(\.kd\))$")
 _UNNAMED_SCOPE = re.compile(
     r"\(anonymous namespace\)::|<unnamed>::|\b(?:ROCPRIM_|THRUST_|CUB_|_V_|_GLOBAL__N_)\w{1,90}::"
 )
+# CuTe DSL runs a kernel's module, class and argument layouts together.
+_CUTE_DSL = re.compile(r"kernel_cutlass_([a-z0-9_]*)([A-Z][A-Za-z0-9_]*?)_object_at")
 _HEAD = re.compile(r"[^<(]*")
 _ANGLE = re.compile(r"[<>]")
 _LENGTH = re.compile(r"[1-9]\d{0,2}")
@@ -41,6 +44,9 @@ def parse(name: str, is_launcher: Callable[[Signature], bool]) -> Signature:
     end = _HEAD.match(text).end()  # type: ignore[union-attr]  # matches the empty string too
     *scopes, function = text[:end].strip().split("::")
     arguments = text[end + 1 : _closing(text, end)] if text[end : end + 1] == "<" else ""
+    if generated := _CUTE_DSL.search(function[:_LONGEST_CLASS_PATH]):
+        module, class_name = generated.groups()
+        return Signature(demangled, ("cutlass", module), class_name, function[generated.end() :])
     if arguments and is_launcher(Signature("", tuple(scopes), function, "")):
         launchers = [function]
         for found in _QUALIFIED.finditer(_ENUM.sub("", arguments)):
