@@ -168,7 +168,7 @@ def _compact(
 ) -> tuple[Value, ...]:
     """The values in use, sorted so that file order leaves no mark. Renumbers the tables."""
     in_use = np.logical_or.reduce([used(table[column], len(values)) for table in tables])
-    kept = sorted({values[i] for i in np.flatnonzero(in_use)}, key=key)
+    kept = sorted({values[i] for i in np.flatnonzero(in_use).tolist()}, key=key)
     places = {value: place for place, value in enumerate(kept)}
     renumbered = [places.get(value, -1) for value in values]
     for table in tables:
@@ -205,6 +205,12 @@ def _no_kernels(path: str, recording: Recording) -> NoKernelsError:
     if cut := next((w for w in recording.warnings if w.code == "TRUNCATED_TRACE"), None):
         return NoKernelsError(
             path, "The file is cut off before its first GPU kernel.", cut.suggestion
+        )
+    if not (recording.names or recording.has_python_stacks):
+        return NoKernelsError(
+            path,
+            "The trace holds no GPU kernels, and no events of a profiler that we know.",
+            "Check that the profiler was running, with GPU activity on, while the model ran.",
         )
     return NoKernelsError(
         path,

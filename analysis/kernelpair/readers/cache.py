@@ -146,7 +146,7 @@ def _make_room(size: int) -> None:
 
 def _describe(trace: Trace, columns: list[bytes | memoryview]) -> dict[str, Any]:
     """Everything but the columns, which are appended to `columns` at multiples of 8 bytes."""
-    described = {
+    described: dict[str, Any] = {
         "format": trace.format,
         "device": astuple(trace.device),
         "rank": trace.rank,

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol
+from typing import Protocol, cast
 
 BLOCK_BYTES = 1 << 19
+HEAD_BYTES = 1 << 16  # what a format is recognized by
 _MAGIC = {
     "gzip": re.compile(rb"\x1f\x8b"),
     "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
@@ -65,7 +66,8 @@ def _library(kind: str) -> tuple[Callable[[], _Decompressor], type[Exception]]:
     if kind == "gzip":
         from isal import igzip_lib
 
-        return lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
+        failure = cast(type[Exception], igzip_lib.IsalError)  # its stub says an instance
+        return lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), failure
     if kind == "zstd":
         import zstandard
 
@@ -134,6 +136,6 @@ def _members(kind: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
 def _in_sips(blocks: Iterable[bytes], start: int) -> Iterator[bytes]:
     offset = 0
     for block in blocks:
-        size = len(block) if offset + len(block) <= start else 16
+        size = len(block) if offset + len(block) <= start else 4
         yield from (block[i : i + size] for i in range(0, len(block), size))
         offset += len(block)

@@ -43,7 +43,7 @@ def join(calls: Columns, events: Columns, names: Sequence[str]) -> tuple[Columns
     """
     calls = rows(calls, np.lexsort((-calls["end"], calls["start"])))
     kinds = np.full(len(names), _Call.OTHER, np.uint8)
-    for name in np.flatnonzero(used(calls["name"], len(names))):
+    for name in np.flatnonzero(used(calls["name"], len(names))).tolist():
         kinds[name] = _kind(names[name])
     kind = calls["kind"] = kinds[calls["name"]]
     is_launch = kind <= LaunchKind.COPY

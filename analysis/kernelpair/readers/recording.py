@@ -67,10 +67,13 @@ class Table:
         for name, column in batch.items():
             self._buffers[name] += column.data
 
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        """A writable view. No row can be added while it is held."""
+        return np.frombuffer(self._buffers[column], self._types[column])
+
     def renumber(self, column: str, numbers: ArrayLike) -> None:
         """Replace each index in `column` by its entry in `numbers`."""
-        indices = np.frombuffer(self._buffers[column], np.int32)
-        indices[:] = lookup(numbers, indices)
+        self[column][:] = lookup(numbers, self[column])
 
     def take(self) -> Columns:
         """The rows so far, leaving the table empty."""
@@ -158,7 +161,8 @@ def rows(columns: Columns, which: NDArray[Any]) -> Columns:
 
 def lookup(table: ArrayLike, indices: NDArray[Any]) -> Indices:
     """`table[indices]`, where an index of -1 stays -1."""
-    return np.append(np.asarray(table, np.int32), np.int32(-1))[indices]
+    found: Indices = np.append(np.asarray(table, np.int32), np.int32(-1))[indices]
+    return found
 
 
 def used(indices: NDArray[Any], size: int) -> NDArray[np.bool_]:

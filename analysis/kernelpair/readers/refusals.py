@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from kernelpair.model.problems import InputError, TraceWarning
+from kernelpair.readers import damage
 
 _EXPECTED = (
     "Give a trace from the PyTorch profiler, JAX, Nsight Systems or rocprof; "
@@ -43,10 +44,17 @@ _KINDS = (
 
 
 def not_a_trace(path: str, head: bytes, broken: TraceWarning | None) -> InputError:
+    if re.match(rb'\s*\{\s*"(schemaVersion|deviceProperties)"', head) and not _is_closed(head):
+        cause = "The file is cut off before its first event."
+        return InputError(path, cause, damage.truncated().suggestion)
     if broken:
         cause = "Its compressed data is cut off or corrupt before the first event."
         return InputError(path, cause, broken.suggestion)
     return next(InputError(path, *words) for pattern, *words in _KINDS if re.match(pattern, head))
+
+
+def _is_closed(head: bytes) -> bool:
+    return head.count(b"{") <= head.count(b"}")
 
 
 def unreadable(path: str, error: OSError) -> InputError:

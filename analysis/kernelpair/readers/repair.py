@@ -73,7 +73,7 @@ class Parser:
         return found
 
     def _items(self, depth: int) -> list[Any]:
-        found = []
+        found: list[Any] = []
         while (first := self._peek()) not in ("]", "}", ""):
             key = _KEY.match(self.text, self.position)
             if key and self.text[key.start() : key.end()].count('"') == 2:

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 OnProgress = Callable[[int, "int | None"], None]
 OnDevice = Callable[["Device"], None]
-_HEAD_BYTES = 1 << 16
 _ENCODINGS = {
     "utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
     "utf-16": rb"\xff\xfe|\xfe\xff",
@@ -172,9 +171,9 @@ class Source:
 
 def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     first = b""
-    while len(first) < _HEAD_BYTES and (block := next(blocks, None)) is not None:
+    while len(first) < compression.HEAD_BYTES and (block := next(blocks, None)) is not None:
         first += block
-    return first[:_HEAD_BYTES], chain([first], blocks)
+    return first[: compression.HEAD_BYTES], chain([first], blocks)
 
 
 def _ahead(blocks: Iterator[bytes]) -> Generator[bytes, None, None]:

@@ -87,7 +87,9 @@ class Collector:
         self.collected = Collected()
         into = self._into = self.collected.recording
         self._groups: dict[str, list[Event]] = {name: [] for name in (*_GROUPS.values(), "other")}
-        self._group_of = _Memo(lambda cat: self._groups[_GROUPS.get(category(cat), "other")])
+        self._group_of: dict[Any, list[Event]] = _Memo(
+            lambda cat: self._groups[_GROUPS.get(category(cat), "other")]
+        )
         self._gpu_kind: dict[Any, int] = _Memo(lambda cat: _GPU_KINDS[category(cat)])
         self._stream: dict[Any, int] = _Memo(lambda key: into.streams[_stream(*key)])
         self._thread: dict[Any, int] = _Memo(lambda key: into.threads[thread_of(*key)])
@@ -125,7 +127,8 @@ class Collector:
         """The events that have a start and a duration, and those."""
         starts, durations = [e.ts for e in events], [e.dur for e in events]
         rough = np.array([starts, durations], np.float64)
-        if not (usable := (abs(rough) < _LONGEST_US).all(axis=0)).all():
+        usable = (abs(rough[0]) < _LONGEST_US) & (abs(rough[1]) < _LONGEST_US)
+        if not usable.all():
             self.collected.skipped += len(events) - int(usable.sum())
             return self._timed(list(compress(events, usable)))
         # Whole microseconds first: multiplying a large double would round away its decimals.

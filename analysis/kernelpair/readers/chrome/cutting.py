@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kernelpair.readers import limits
 from kernelpair.readers.chrome.events import FAST, NOT_JSON
 
@@ -15,6 +18,7 @@ CERTAIN_START = re.compile(rb'\{\s*"ph"\s*:')
 SEPARATORS = b", \t\r\n"
 # Ends where an object starts after another. Valid JSON cannot have this inside a string.
 _BETWEEN = re.compile(rb'\}[\s,]*(?=\{\s*"[\w ]+"\s*:)')
+_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 _BARE_ARRAY = re.compile(rb"\s*\[")
 _EVENT_A_LINE = re.compile(rb'\s*\{[^\n]*"ph"[^\n]*\}[ ,\r]*\n\s*\{')
 
@@ -60,9 +64,11 @@ def _is_event(fragment: bytes) -> bool:
     try:
         FAST.one.decode(fragment.rstrip(SEPARATORS))
     except NOT_JSON:  # damaged, or the tail of an event whose arguments hold a list of objects
-        return bool(CERTAIN_START.match(fragment)) or not open_brackets(fragment)
+        return bool(CERTAIN_START.match(fragment)) or not open_brackets(fragment).any()
     return True
 
 
-def open_brackets(fragment: bytes) -> int:
-    return fragment.count(b"[") - fragment.count(b"]")
+def open_brackets(fragment: bytes) -> NDArray[np.int64]:
+    """Counted outside strings, and counted everywhere, since the quotes may be wrong."""
+    texts = _STRING.sub(b"", fragment), fragment
+    return np.array([text.count(b"[") - text.count(b"]") for text in texts])

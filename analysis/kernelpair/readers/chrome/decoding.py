@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+import numpy as np
+
 from kernelpair.readers.chrome import cutting
 from kernelpair.readers.chrome.events import EXACT, FAST, NOT_JSON, Decoder, Event, lost_digits
 from kernelpair.readers.repair import Parser
@@ -82,14 +84,16 @@ def _one_by_one(piece: bytes, decoder: Decoder) -> Decoded:
 def _with_its_nested_objects(fragments: list[bytes]) -> bytes:
     """Pop a fragment, with those that were cut from a list inside the same event."""
     parts = [fragments.pop()]
-    has_phase, depth = bool(cutting.PHASE_KEY.search(parts[0])), cutting.open_brackets(parts[0])
-    while fragments and depth > 0:
+    has_phase, depth = bool(cutting.PHASE_KEY.search(parts[0])), np.zeros(2, np.int64)
+    while fragments:
         next_has_phase = bool(cutting.PHASE_KEY.search(fragments[-1]))
         if has_phase and next_has_phase:
             break
+        depth += cutting.open_brackets(parts[-1])
+        if depth.max() <= 0:
+            break
         parts.append(fragments.pop())
         has_phase |= next_has_phase
-        depth += cutting.open_brackets(parts[-1])
     return b"".join(parts)
 
 

@@ -41,4 +41,4 @@ def _all_categories_are(piece: bytes, wanted: bytes) -> bool:
     if found.max() + len(wanted) > len(piece):
         return False
     windows = np.ndarray(len(piece) - len(wanted) + 1, f"S{len(wanted)}", piece, strides=(1,))
-    return windows[found].tobytes() == wanted * len(found)
+    return bool(windows[found].tobytes() == wanted * len(found))

@@ -15,6 +15,7 @@ from kernelpair.readers.children import in_children, tell_parent
 from kernelpair.readers.chrome import cutting, frames
 from kernelpair.readers.chrome.columns import Collected, Collector
 from kernelpair.readers.chrome.decoding import Decoded, decode
+from kernelpair.readers.chrome.grids import grids_in_blocks
 from kernelpair.readers.chrome.metadata import devices_in, rank_in, read_metadata, separate_ranks
 from kernelpair.readers.pieces import pieces
 from kernelpair.readers.recording import Recording
@@ -45,6 +46,7 @@ def read(source: Source, jobs: int = 1) -> Recording | None:
 
     recording = part.collected.recording
     separate_ranks(recording)
+    grids_in_blocks(recording)
     if not len(recording.events):
         recording = part.collected.uncategorized.interpret() or recording
     metadata = read_metadata(header, part.ending.footer or b"]}")
@@ -55,8 +57,8 @@ def read(source: Source, jobs: int = 1) -> Recording | None:
         cause = "None of its GPU events has a readable `ts` and `dur`."
         remedy = "Both must be plain numbers of microseconds. Open the file as it was recorded."
         raise InputError(source.path, cause, remedy)
-    is_trace = not is_bare or recording.names or part.collected.uncategorized.timeline.names
-    return recording if is_trace or recording.has_python_stacks or source.broken else None
+    is_trace = not is_bare or recording.names or recording.has_python_stacks or source.broken
+    return recording if is_trace or len(part.collected.uncategorized.timeline.events) else None
 
 
 def decoded_pieces(
@@ -162,7 +164,8 @@ def _warnings(
     if broken and broken.code != "TRUNCATED_TRACE":
         yield broken
     if ending.footer is not None:
-        if broken and broken.code == "TRUNCATED_TRACE":
+        is_closed = is_bare or ending.another_trace or ending.footer.rstrip().endswith(b"}")
+        if not is_closed or (broken and broken.code == "TRUNCATED_TRACE"):
             yield damage.cut_after_events()
     # The format lets a bare array go without its closing bracket.
     elif broken or ending.unfinished or not is_bare:

@@ -25,7 +25,7 @@ _XLA_EVENT_LIMIT = 1_000_000
 
 @dataclass
 class Uncategorized:
-    """`timeline.events` holds them all, with `stream` indexing `timeline.threads`."""
+    """`timeline.events` holds them all, each with its pid and tid in its stream's `process`."""
 
     timeline: Recording = field(default_factory=lambda: Recording(""))
     processes: dict[str, str] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Uncategorized:
     def interpret(self) -> Recording | None:
         """The recording that these events make, if they come from a profiler that we know."""
         source = self.timeline
-        lanes = [Thread(*(s.process or "").split("\0", 1)) for s in source.streams]  # type: ignore[arg-type]
+        lanes = [_lane(stream) for stream in source.streams]
         if any(_GPU.search(name) for name in self.processes.values()):
             return self._xla(source.events.take(), lanes)
         if any(lane.process == "CUDA functions" for lane in lanes):
@@ -80,9 +80,8 @@ class Uncategorized:
                 stream = _STREAM.search(label)
                 if stream or not _DERIVED.search(label):
                     place = Stream(int(gpu[1]), int(stream[1]) if stream else index)
-                    result.events.add(
-                        **{**mine, "kind": kinds[mine["name"]], "stream": result.streams[place]}
-                    )
+                    mine["kind"], mine["stream"][:] = kinds[mine["name"]], result.streams[place]
+                    result.events.add(**mine)
                 continue
             thread = result.threads[lane]
             calls = rows(mine, mine["correlation"] > 0)
@@ -109,8 +108,8 @@ class Uncategorized:
                 middle = mine["start"] + mine["duration"] // 2
                 innermost = np.append(middle[1:] >= _range(mine)["end"][:-1], True)
                 device = int(lane.thread) if re.fullmatch(r"[0-9]{1,9}", lane.thread) else 0
-                stream = result.streams[Stream(device, 0)]
-                result.events.add(**{**rows(mine, innermost[: len(middle)]), "stream": stream})
+                mine["stream"][:] = result.streams[Stream(device, 0)]
+                result.events.add(**rows(mine, innermost))
         message = (
             "The legacy autograd profiler times whole operators with CUDA events. "
             "Each row is an operator, not a kernel, and includes the gaps inside it."
@@ -118,6 +117,11 @@ class Uncategorized:
         suggestion = "Record with torch.profiler to see kernels."
         result.warnings.append(TraceWarning("OPERATOR_TIMES_ONLY", "warning", message, suggestion))
         return result
+
+
+def _lane(stream: Stream) -> Thread:
+    process, _, thread = (stream.process or "").partition("\0")
+    return Thread(process, thread)
 
 
 def _range(events: Columns) -> Columns:

@@ -1,0 +1,29 @@
+from dataclasses import replace
+
+import pytest
+
+from kernelpair.model.problems import InputError
+from kernelpair.readers.stacks import python_stack
+from tests.readers.chrome.traces import call, eager_run, event, kernel
+
+
+async def test_the_frames_around_a_launch(read):
+    trace = read([*eager_run(), event("python_function", "other thread", 0, 9999, tid=5)])
+    expected = ("nn.Module: Block_1", "model.py(12): forward", "<built-in method mm>")
+    assert await python_stack(trace, 1) == expected
+
+
+async def test_an_old_trace_has_the_stack_on_its_operators(read):
+    operator = event("Operator", "aten::mm", 0, 9, **{"Call stack": "a.py(2): f;main.py(1): run"})
+    trace = read([operator, call(1, 1), kernel("k", 5)])
+    assert await python_stack(trace, 0) == ("main.py(1): run", "a.py(2): f")
+
+
+async def test_no_stack_without_frames_or_a_launch(read):
+    assert await python_stack(read([call(1, 1), kernel("k", 5)]), 0) == ()
+    assert await python_stack(read([*eager_run(), kernel("orphan", 1, correlation=99)]), 0) == ()
+
+
+async def test_a_pipe_cannot_be_read_again(read):
+    with pytest.raises(InputError, match="Save it to a file"):
+        await python_stack(replace(read(eager_run()), path="/dev/fd/63"), 0)
