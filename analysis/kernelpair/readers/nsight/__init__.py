@@ -1,0 +1,1 @@
+"""NVIDIA Nsight Systems: its report, its SQLite export and its CSV."""

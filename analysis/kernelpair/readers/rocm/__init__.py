@@ -1,0 +1,1 @@
+"""AMD's profilers: rocprofv3 and rocmProfileData."""

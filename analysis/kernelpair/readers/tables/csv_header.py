@@ -1,0 +1,60 @@
+"""Finds a CSV file's header row, wherever and however a spreadsheet saved it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from itertools import islice
+
+SEPARATORS = ",;\t|"
+_TITLE_ROWS = 200
+_UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|[_:, ](?:ts_|dur_)?([nuµμm]?s))")
+IsHeader = Callable[[Collection[str]], bool]
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int  # from 1
+    separator: str
+    titles: tuple[str, ...]  # as written
+    columns: dict[str, int]  # by key: `Start_Timestamp (ns)` is `starttimestamp`
+    units: dict[str, str]
+
+
+def key_and_unit(title: str) -> tuple[str, str]:
+    title, unit = title.strip().lower(), ""
+    if len(title) < 100 and (match := _UNIT.fullmatch(title)):
+        title, unit = match[1], (match[2] or match[3] or "").strip()
+    return re.sub(r"[^a-z0-9]", "", title), unit
+
+
+def split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def find_header(text: str, is_header: IsHeader) -> Header | None:
+    for number, line in enumerate(islice(io.StringIO(text, newline=""), _TITLE_ROWS), 1):
+        for separator in SEPARATORS:
+            if line.count(separator) < 2:
+                continue
+            titles = split(line, separator)
+            keys = list(map(key_and_unit, titles))
+            if is_header(columns := {key: i for i, (key, _) in reversed(list(enumerate(keys)))}):
+                return Header(number, separator, tuple(titles), columns, dict(reversed(keys)))
+    return None
+
+
+def looks_like_table(text: str) -> bool:
+    """Whether most of the first lines have the same number of cells."""
+    lines = [line for line in text.splitlines()[:30] if line.strip()]
+    for separator in SEPARATORS:
+        widths = [len(split(line, separator)) for line in lines]
+        if any(w > 1 and widths.count(w) > max(len(widths) / 2, 1) for w in set(widths)):
+            return True
+    return False
