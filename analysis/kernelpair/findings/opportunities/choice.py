@@ -1,0 +1,48 @@
+"""Chooses among overlapping groups, so that no kernel is claimed twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from kernelpair.findings.opportunities.chains import elementwise_groups, epilogues, fusable_edges
+from kernelpair.findings.opportunities.estimate import estimate
+from kernelpair.findings.opportunities.graph import Graph
+from kernelpair.findings.opportunities.patterns import Group, find_patterns
+from kernelpair.model.options import Options
+
+
+def choose_groups(graph: Graph, times_us: Sequence[float], options: Options) -> list[Group]:
+    """The greater saving wins, but a generic group never takes a recognized pattern apart."""
+
+    def best(groups: Iterable[Group]) -> list[Group]:
+        def benefit(group: Group) -> tuple[float, int]:
+            saving, _ = estimate(graph, group, [times_us[i] for i in group.members])
+            return saving, len(group.members)
+
+        taken: set[int] = set()
+        chosen = []
+        for group in sorted(dict.fromkeys(groups), key=benefit, reverse=True):
+            if taken.isdisjoint(group.members):
+                taken.update(group.members)
+                chosen.append(group)
+        return chosen
+
+    def elementwise(edges: dict[int, int]) -> Iterable[Group]:
+        return elementwise_groups(graph, edges, options.min_group, options.max_group)
+
+    matches = list(find_patterns(graph))
+    named = best(group for group in matches if group.pattern != "reduction_broadcast")
+    owner = {index: group for group in named for index in group.members}
+    edges = fusable_edges(graph, owner)
+    generic = [group for group in matches if owner.keys().isdisjoint(group.members)]
+    generic += [*epilogues(graph, edges), *elementwise(edges)]
+    if graph.exact:  # only a recorded edge can show that a chain goes on past a pattern
+        generic += [g for g in elementwise(fusable_edges(graph, ())) if _extends(g, owner)]
+    chosen = best([*named, *generic])
+    claimed = {index for group in chosen for index in group.members}
+    return [*chosen, *elementwise(fusable_edges(graph, claimed))]
+
+
+def _extends(group: Group, owner: dict[int, Group]) -> bool:
+    inside = set(group.members)
+    return all(set(owner[i].members) < inside for i in inside if i in owner)
