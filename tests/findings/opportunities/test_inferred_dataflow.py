@@ -78,10 +78,21 @@ def test_without_shapes_the_stated_factor_applies(tmp_path, keys, pattern, speed
         "gated_residual add",
         "gemm softmax top_k gemm",
         "gemm silu_and_mul gemm",
+        "gelu to_bf16",  # of the next weight: the GELU's result is bf16 already
     ],
 )
 def test_neighbours_that_are_no_chain(tmp_path, keys):
     assert opportunities(tmp_path, [kernels(*keys.split())]) == ()
+
+
+def test_kernels_of_unlike_times_work_on_different_tensors(tmp_path):
+    assert opportunities(tmp_path, [[*kernels("mul"), Kernel(kernel_name("add"), 200)]]) == ()
+
+
+def test_a_norm_leaves_the_next_one_its_cast(tmp_path):
+    norm = [k for k in Model(fused=False).step() if k.work == "stack0.norm"]
+    (found,) = opportunities(tmp_path, [norm * 2])
+    assert (found.instances, len(found.operations), found.dtype) == (2, 8, "bf16")
 
 
 def test_a_read_by_the_host_ends_a_chain(tmp_path):

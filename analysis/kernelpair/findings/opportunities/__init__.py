@@ -60,13 +60,7 @@ def _operations(repeats: Repeats) -> tuple[str, ...]:
 
 
 def _dtype(repeats: Repeats) -> str:
-    ops = [repeats.graph.ops[i] for i in reversed(repeats.group.members)]
-    if ops[0].output:
-        return ops[0].output.dtype
-    # A cast's name does not say which of its types it shows.
-    return next(
-        (op.site.kernel.dtype for op in ops if op.function != "cast" and op.site.kernel.dtype), ""
-    )
+    return repeats.graph.ops[repeats.group.members[-1]].dtype
 
 
 def _signature(repeats: Repeats) -> str:

@@ -35,6 +35,17 @@ class Op:
     inputs: tuple[Tensor, ...] = ()  # empty where shapes were not recorded
     output: Tensor | None = None
 
+    @property
+    def dtype(self) -> str:
+        """Of its result; empty where unknown."""
+        return self.output.dtype if self.output else self.narrows_to or self.site.kernel.dtype
+
+    @property
+    def narrows_to(self) -> str:
+        """A cast from fp32 to 16 bits is named for the type that it reads, unlike the rest."""
+        name = self.site.kernel.identity
+        return "bf16" if "bfloat16_copy" in name else "fp16" if "float16_copy" in name else ""
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -90,7 +101,8 @@ def describe(
 
 def _recorded_tensors(site: Site) -> tuple[Tensor, ...]:
     recorded = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
-    return tuple(Tensor(shape, short_dtype(dtype)) for shape, dtype in recorded if shape)
+    tensors = (Tensor(shape, short_dtype(dtype)) for shape, dtype in recorded if shape)
+    return tuple(tensor for tensor in tensors if tensor.size)  # an empty one is an `out` argument
 
 
 def _has_out_argument(site: Site, role: Role, function: str, tensors: int) -> bool:

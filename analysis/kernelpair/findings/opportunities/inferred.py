@@ -8,10 +8,11 @@ from kernelpair.findings.opportunities.graph import OUTSIDE, Graph, Op
 from kernelpair.readers.operator_calls import Tensor
 
 _REACH = 4  # how many unread results an op may look back over
+_TIME_RATIO = 5  # between two kernels on tensors of one size, at most
 _FLOATS = frozenset({"bf16", "fp16", "fp32", "fp64"})
 
 
-def infer_graph(ops: list[Op]) -> Graph:
+def infer_graph(ops: list[Op], times_us: list[float]) -> Graph:
     """Eager code evaluates expressions like a stack machine: it reads the latest unread results."""
     ops = [_with_output(op, after) for op, after in zip(ops, [*ops[1:], None], strict=True)]
     graph = Graph(ops, [], [[] for _ in ops])
@@ -19,7 +20,9 @@ def infer_graph(ops: list[Op]) -> Graph:
     for index, op in enumerate(ops):
         producers = []
         for tensor in op.inputs or (None,):
-            reach = unread[-_REACH:] if tensor else [i for i in unread[-1:] if i == index - 1]
+            reach = unread[-_REACH:] if tensor else unread[-1:]
+            if reach and not tensor and _differ_in_size(ops, times_us, index):
+                reach = []
             found = next((i for i in reversed(reach) if _feeds(ops[i], op, tensor)), OUTSIDE)
             if found != OUTSIDE:
                 unread.remove(found)
@@ -60,10 +63,24 @@ def _feeds(producer: Op, consumer: Op, tensor: Tensor | None) -> bool:
         return False
     if tensor:
         return producer.output is not None and _layout(producer.output) == _layout(tensor)
+    if producer.role == "gemm":
+        return consumer.dtype in _FLOATS
     # Integer arithmetic between kernels is an engine's bookkeeping, on unrelated buffers.
-    dtypes = {op.site.kernel.dtype for op in (producer, consumer) if op.role != "gemm"}
-    converts = "cast" in (producer.function, consumer.function)
-    return dtypes <= _FLOATS and (converts or len(dtypes) <= 1)
+    if not {producer.dtype, consumer.dtype} <= _FLOATS:
+        return False
+    if consumer.narrows_to:
+        return producer.dtype == "fp32"
+    return (producer.dtype != consumer.dtype) == (consumer.function == "cast")
+
+
+def _differ_in_size(ops: list[Op], times_us: list[float], index: int) -> bool:
+    """Whether an op's time is unlike that of the one before. Broadcasting may make it longer."""
+    before, time = times_us[index - 1 : index + 1]
+    if "gemm" in (ops[index - 1].role, ops[index].role):
+        return False
+    return before > _TIME_RATIO * time or (
+        time > _TIME_RATIO * before and ops[index].form != "broadcast"
+    )
 
 
 def _are_siblings(first: Op, second: Op) -> bool:

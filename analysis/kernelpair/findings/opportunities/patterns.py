@@ -51,7 +51,7 @@ _PATTERNS = (
     ("softmax", 1, "cast? SOFTMAX cast?"),
     ("activation", 1, "SCALE? sigmoid mul:bf|GELU|relu pow"),
     ("activation", 2, "GATE (mul:bf|<gemm> mul:f)"),
-    ("rope", 1, "(cast? mul:bf)? neg cat (cast? mul:bf){1,2} add:bf cast?"),
+    ("rope", 1, "cast? mul:bf? neg (cat|copy copy) (cast? mul:bf){1,2} add:bf cast?"),
     ("rope", 1, "mul:b mul:b (add:f|sub:f) mul:b mul:b add:f cat"),
     ("attention", 0, "gemm:f SCORES (softmax|SOFTMAX) (cast|copy|dropout|mul){0,4} gemm:f"),
     ("reduction_broadcast", 1, "REDUCE UNARY{0,4} (add:b|sub:b|mul:b|div:b)"),
@@ -135,6 +135,8 @@ def _holds(graph: Graph, pattern: str, found: list[int], members: tuple[int, ...
             graph.consumers[i] and inside.issuperset(graph.consumers[i]) for i in members[:-1]
         )
     first, last = ops[0], ops[-1]
+    if last.function == "cast" and last.dtype == "fp32":  # that begins whatever comes next
+        return False
     if pattern == "rope" or not (first.output and last.output and first.inputs):
         return True
     if pattern == "attention":

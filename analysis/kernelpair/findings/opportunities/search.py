@@ -63,7 +63,7 @@ def search(
             )
             graph = exact_graph(flow, [(profile.sites[sites[c]], joined[c]) for c in columns])
             located = events[:, np.array([columns], np.intp)]
-            for repeats in searcher.groups(graph, located):
+            for repeats in searcher.groups(graph, searcher.mean_times(located)):
                 repeats.add(trace, located[:, :, repeats.group.members])
         searcher.infer(sequence, events, list(joined))
     return [repeats for repeats in searcher.found if repeats.pairs]
@@ -82,9 +82,12 @@ class _Searcher:
     def _describe(self, site: int) -> Op:
         return describe(self.trace.profile.sites[site])
 
-    def groups(self, graph: Graph, events: Indices) -> list[Repeats]:
-        times = self.trace.profile.time[events].mean(axis=(0, 1)) / 1000
-        groups = choose_groups(graph, times.tolist(), self.options)
+    def mean_times(self, events: Indices) -> list[float]:
+        """`events` is [step, place in the step, op]."""
+        return list((self.trace.profile.time[events].mean(axis=(0, 1)) / 1000).tolist())
+
+    def groups(self, graph: Graph, times_us: list[float]) -> list[Repeats]:
+        groups = choose_groups(graph, times_us, self.options)
         found = [Repeats(graph, group, np.zeros(len(group.members))) for group in groups]
         self.found += found
         return found
@@ -93,8 +96,9 @@ class _Searcher:
         """Search the columns whose dataflow was not recorded."""
         for key, columns in self._distinct_runs(sequence, events[0], joined):
             if key not in self._runs:
-                graph = infer_graph([self._op(s) for s in sequence.sites[columns[0]].tolist()])
-                self._runs[key] = self.groups(graph, events[:, columns])
+                ops = [self._op(site) for site in sequence.sites[columns[0]].tolist()]
+                times = self.mean_times(events[:, columns])
+                self._runs[key] = self.groups(infer_graph(ops, times), times)
             for repeats in self._runs[key]:
                 repeats.add(self.trace, events[:, columns[:, repeats.group.members]])
 
