@@ -9,6 +9,11 @@ from kernelpair.model.kernel import Kernel
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Indices, Inputs, Nanoseconds, RankTimes, Trace
 
+# Flaws of a step.
+PARTIAL = "partial"
+NO_LAYERS = "no layers"
+LOST_KERNELS = "lost kernels"
+
 
 @dataclass(frozen=True)
 class Site:
@@ -59,7 +64,7 @@ class Step:
     copy_us: float  # the memcpys' and memsets' part of that
     exposed_communication_us: float
     wall_us: float  # first kernel's start to last kernel's end
-    flaw: str = ""  # why it is unfit to compare: `partial`, `no layers`, `lost kernels`
+    flaw: str = ""  # why it is unfit to compare
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Pairs the kernels of two traces that do the same work."""

@@ -1,0 +1,92 @@
+"""Recognizes an operation that is spelled out in several kernels, so that it can match one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kernelpair.model.kernel import Kernel
+from kernelpair.structure.mixers import unfused_attention
+from kernelpair.structure.traits import Run
+
+_SIMPLE = frozenset({"elementwise", "reduction", "add", "copy"})
+_MOMENTS = frozenset({"pow", "mean", "var", "sub", "sum", "mul"})
+_MOVES = frozenset({"copy", "cast"})
+
+
+class Chain(NamedTuple):
+    start: int
+    stop: int
+    op: str
+
+
+def find_chains(kernels: Sequence[Kernel], run: Run) -> list[Chain]:
+    """Chains among `kernels`, which hold no helpers. They never overlap."""
+    steps = [
+        frozenset(kernel.functions) if _SIMPLE.issuperset(kernel.primitives) else frozenset()
+        for kernel in kernels
+    ]
+    found = [Chain(mixer.start, mixer.stop, "attention") for mixer in unfused_attention(run)]
+    found += [*_norms(steps), *_ropes(steps), *_softmaxes(steps), *_routing(kernels)]
+    chains: list[Chain] = []
+    for chain in sorted(found, key=lambda x: (x.start, -x.stop)):
+        if chains and chain.op == chains[-1].op == "rope" and chain.start <= chains[-1].stop:
+            chains[-1] = chains[-1]._replace(stop=chain.stop)  # queries, then keys
+        elif not chains or chain.start >= chains[-1].stop:
+            chains.append(chain)
+        elif chain.stop - chains[-1].stop > 2:
+            chains.append(chain._replace(start=chains[-1].stop))
+    return chains
+
+
+def _take(steps: list[frozenset[str]], at: int, wanted: Sequence[frozenset[str] | set[str]]) -> int:
+    """The position after those of the `wanted` steps that follow in order."""
+    for functions in wanted:
+        if at < len(steps) and steps[at] & functions:
+            at += 1
+    return at
+
+
+def _norms(steps: list[frozenset[str]]) -> Iterator[Chain]:
+    for root, functions in enumerate(steps):
+        if not functions & {"rsqrt", "sqrt"}:
+            continue
+        start = root - (root > 0 and "add" in steps[root - 1])  # the epsilon
+        means = 0
+        while start > max(root - 6, 0) and (
+            steps[start - 1] & _MOMENTS
+            # ATen subtracts the mean with its add kernel.
+            or ("add" in steps[start - 1] and start > 1 and "mean" in steps[start - 2])
+        ):
+            start -= 1
+            means += bool(steps[start] & {"mean", "var", "sum"})
+        while start < root and steps[start] == {"mul"} and not steps[start + 1] & {"mean", "sum"}:
+            start += 1
+        if means:
+            start -= start > 0 and bool(steps[start - 1] & _MOVES)
+            ending = [{"reciprocal"}, {"mul", "div"}, _MOVES, {"mul"}, *[{"add"}] * (means > 1)]
+            yield Chain(start, _take(steps, root + 1, ending), "norm")
+
+
+def _ropes(steps: list[frozenset[str]]) -> Iterator[Chain]:
+    for negation, functions in enumerate(steps[:-1]):
+        if "neg" in functions and "cat" in steps[negation + 1]:
+            start = negation - (negation > 0 and "mul" in steps[negation - 1])
+            yield Chain(start, _take(steps, negation + 2, [{"mul"}, {"add"}]), "rope")
+
+
+def _softmaxes(steps: list[frozenset[str]]) -> Iterator[Chain]:
+    for power, functions in enumerate(steps[:-2]):
+        if "exp" in functions and "sum" in steps[power + 1] and steps[power + 2] & {"div", "mul"}:
+            shifted = power > 1 and "max" in steps[power - 2]
+            yield Chain(power - 2 * shifted, power + 3, "softmax")
+
+
+def _routing(kernels: Sequence[Kernel]) -> Iterator[Chain]:
+    """Libraries divide routing differently, so its kernels correspond only as a whole."""
+    start = 0
+    for stop, kernel in enumerate([*kernels, None]):
+        if kernel is None or kernel.op != "moe_routing":
+            if stop - start > 1:
+                yield Chain(start, stop, "moe_routing")
+            start = stop + 1

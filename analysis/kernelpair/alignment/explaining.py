@@ -1,0 +1,126 @@
+"""Says of each group what it is, how sure that is, and why."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kernelpair.alignment.groups import Group
+from kernelpair.alignment.scoring import GENERIC, work_of
+from kernelpair.alignment.units import Unit
+from kernelpair.model.kernel import UNFUSABLE
+from kernelpair.model.pairs import Confidence, Match
+from kernelpair.model.text import count
+
+_SPELLED_OUT = {"norm": "in norm", "rope": "in RoPE", "softmax": "in softmax"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A pair without its times. It holds for every layer that runs the same kernels."""
+
+    slots: tuple[list[int], list[int]]
+    op: str
+    role: str
+    match: Match
+    confidence: Confidence
+    reason: str
+
+
+def explain(group: Group) -> Plan:
+    a, b = group.sides
+    units = [*a, *b]
+    slots = tuple(sorted(slot for unit in side for slot in unit.slots) for side in group.sides)
+    match, confidence, reason = _matched(group) if group.is_matched else _one_sided(group)
+    return Plan((slots[0], slots[1]), _op(units), _role(units), match, confidence, reason)
+
+
+def _op(units: list[Unit]) -> str:
+    """The fullest description that any kernel of the group gives."""
+    lead = max(
+        units,
+        key=lambda x: (
+            x.is_heavy,
+            not work_of(x).is_opaque,
+            len(set(x.primitives) - GENERIC),
+            len(x.primitives),
+            x.op,
+        ),
+    )
+    return lead.op
+
+
+def _role(units: list[Unit]) -> str:
+    if len({unit.within for unit in units}) == 1 and units[0].within in _SPELLED_OUT:
+        return _SPELLED_OUT[units[0].within]
+    leads = [unit for unit in units if unit.is_heavy] or units
+    roles = {unit.role for unit in leads} - {""}
+    if not roles and all(unit.within == "attention" for unit in units):
+        return "in attention"
+    return "/".join(sorted(roles, reverse=True))
+
+
+def _one_sided(group: Group) -> tuple[Match, Confidence, str]:
+    a, b = group.sides
+    unit = (a or b)[0]
+    match: Match = "only_a" if a else "only_b"
+    if UNFUSABLE.intersection(unit.primitives):
+        return match, "medium", f"unmatched: the other trace has no {unit.op} kernel here"
+    if work_of(unit).is_opaque:
+        return match, "low", "no counterpart found, and its name does not say what it does"
+    return match, "medium", f"the other trace has no {unit.op} kernel here"
+
+
+def _matched(group: Group) -> tuple[Match, Confidence, str]:
+    a, b = group.sides
+    sizes = [sum(unit.kernels for unit in side) for side in group.sides]
+    if group.how == "call":
+        return "counterpart", "high", f"launched by the same call of {a[0].site.operator}"
+    if sizes == [1, 1]:
+        return _one_to_one(a[0], b[0], moved=group.how == "moved")
+    tally = f"{count(sizes[0], 'kernel')} against {sizes[1]}"
+    match: Match = "counterpart" if sizes[0] == sizes[1] else "regrouped"
+    if any(work_of(unit).is_opaque for unit in (*a, *b)):
+        return match, "low", f"{tally}, in the same place; a name does not say what its kernel does"
+    reason = {
+        "merged": "the same projections, merged differently",
+        "fused": "one side fuses what the other runs apart",
+        "split": "the same operation, divided differently",
+    }.get(group.how, f"the same {_op([*a, *b])} operation, in different steps")
+    return match, "medium", f"{reason}: {tally}"
+
+
+def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, str]:
+    same_kernel = a.identity == b.identity
+    same_op = a.primitives == b.primitives
+    same_operator = bool(a.site.operator) and a.site.operator == b.site.operator
+    same_role = bool(a.role) and a.role == b.role
+    inputs = a.site.inputs, b.site.inputs
+    agreements = {
+        "kernel": same_kernel,
+        "operation": same_op and not same_kernel and not work_of(a).is_opaque,
+        "role": same_role,
+        "operator": same_operator,
+        "module": bool(a.site.module) and a.site.module == b.site.module,
+        "shapes": bool(inputs[0] and inputs[1] and inputs[0].shapes == inputs[1].shapes),
+    }
+    *first, last = [name for name, agrees in agreements.items() if agrees] or [""]
+    reason = f"same {', '.join(first)} and {last}" if first else f"same {last}"
+    order = ", in another order" if moved else ""
+    opaque = work_of(a).is_opaque or work_of(b).is_opaque
+    if opaque and not same_operator and (not same_kernel or a.primitives != ("other",)):
+        return (
+            "counterpart",
+            "low",
+            "between the same neighbours; a name does not say what its kernel does",
+        )
+    if same_kernel:
+        return "same", "medium" if moved else "high", reason + order
+    if not (same_op or same_operator):
+        overlap = set(a.primitives) & set(b.primitives)
+        related = f"{a.op} against {b.op}" + (f", {reason}" if last else "")
+        return "counterpart", "medium" if overlap else "low", related + order
+    if a.role and b.role and not same_role:
+        return "counterpart", "low", f"{reason}, but the roles differ"
+    distinctive = same_role or not (GENERIC >= set(a.primitives) or "gemm" in a.primitives)
+    sure = (same_operator or distinctive) and not moved
+    return "counterpart", "high" if sure else "medium", reason + order

@@ -1,0 +1,193 @@
+"""Builds the groups of one layer: links first, then what lies around them.
+
+Whatever is done here is done to both sides alike, so that swapping A and B mirrors the result.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernelpair.alignment.roles import EXPERTS, FFN_ACTIVATION
+from kernelpair.alignment.scoring import GENERIC, link
+from kernelpair.alignment.units import Unit
+from kernelpair.model.kernel import UNFUSABLE
+
+_REACH = 3  # how many units away a fused kernel's missing part may run
+_USUAL_MERGES = {"qkv": 3, "cross qkv": 3, "up": 2, "input": 0, "shared expert": 0}
+_SPLITS = frozenset({"attention", "ssm", "kv_cache", "rope", "moe_routing", "moe_finalize"})
+
+
+@dataclass(eq=False)
+class Group:
+    sides: tuple[list[Unit], list[Unit]]
+    how: str = ""  # what joined its units, beyond a plain link
+
+    @property
+    def is_matched(self) -> bool:
+        return all(self.sides)
+
+
+def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool) -> list[Group]:
+    """Every unit ends in exactly one group. Groups come in running order."""
+    if [_sort_key(unit) for unit in a] > [_sort_key(unit) for unit in b]:
+        mirrored = find_groups(b, a, in_layer=in_layer)
+        return [Group((group.sides[1], group.sides[0]), group.how) for group in mirrored]
+    groups = _linked(a, b)
+    if a and b:
+        grouping = _Grouping(groups)
+        grouping.merge_projections()
+        grouping.link_moved(in_layer)
+        for side in (0, 1):
+            grouping.absorb(side, in_layer)
+    return [group for group in groups if any(group.sides)]
+
+
+def _sort_key(unit: Unit) -> tuple[str, ...]:
+    return unit.site.kernel.name, unit.site.operator, unit.site.module, str(len(unit.slots))
+
+
+def _linked(a: list[Unit], b: list[Unit]) -> list[Group]:
+    groups = []
+    row = column = 0
+    for i, j in [*link(a, b), (len(a), len(b))]:
+        groups += [Group(([unit], [])) for unit in a[row:i]]
+        groups += [Group(([], [unit])) for unit in b[column:j]]
+        if i < len(a):
+            if _compare_by_part(a[i], b[j]):
+                groups += _linked(a[i].parts, b[j].parts)
+            else:
+                groups.append(Group(([a[i]], [b[j]])))
+        row, column = i + 1, j + 1
+    return groups
+
+
+def _compare_by_part(a: Unit, b: Unit) -> bool:
+    if not (a.parts and b.parts):
+        return False
+    return a.primitives != ("moe_routing",) or a.identity == b.identity
+
+
+class _Grouping:
+    def __init__(self, groups: list[Group]) -> None:
+        self.groups = groups
+        self.group_of = {unit: x for x in groups for side in x.sides for unit in side}
+        self.units = tuple([unit for x in groups for unit in x.sides[side]] for side in (0, 1))
+
+    def _move(self, unit: Unit, side: int, target: Group, how: str) -> None:
+        source = self.group_of[unit]
+        if source is not target:
+            source.sides[side].remove(unit)
+            target.sides[side].append(unit)
+            target.sides[side].sort(key=lambda unit: unit.slots[0])
+            self.group_of[unit] = target
+        target.how = target.how or how
+
+    def _alone(self, side: int) -> list[Unit]:
+        return [unit for unit in self.units[side] if not self.group_of[unit].is_matched]
+
+    def merge_projections(self) -> None:
+        """Three projections against one merged GEMM; a loop over experts against a grouped one."""
+        by_role: dict[str, tuple[list[Unit], list[Unit]]] = defaultdict(lambda: ([], []))
+        loops = any(unit.role == EXPERTS for side in self.units for unit in side)
+        for side in (0, 1):
+            for unit in self.units[side]:
+                if unit.is_heavy and unit.role:
+                    is_expert = loops and "moe_gemm" in unit.primitives
+                    by_role[EXPERTS if is_expert else unit.role][side].append(unit)
+        for role, sides in by_role.items():
+            if len(sides[0]) != len(sides[1]) and all(sides) and self._are_merged(role, sides):
+                linked = [x for unit in sides[0] if (x := self.group_of[unit]).is_matched]
+                target = linked[0] if linked else self.group_of[sides[0][0]]
+                for side in (0, 1):
+                    for unit in sides[side]:
+                        self._move(unit, side, target, "merged")
+
+    def _are_merged(self, role: str, sides: tuple[list[Unit], list[Unit]]) -> bool:
+        """A GEMM that is the same on both sides has not taken over the work of another."""
+        if role == EXPERTS:
+            return sides[0][0].primitives != sides[1][0].primitives
+        if role not in _USUAL_MERGES:
+            return False
+        links = [x.sides for unit in sides[0] if (x := self.group_of[unit]).is_matched]
+        if any(a[0].site.inputs and a[0].site.inputs == b[0].site.inputs for a, b in links):
+            return False
+        few, many = sorted(map(len, sides))
+        if many > (_USUAL_MERGES[role] or many):
+            return False
+        usual = few == 1 and many == _USUAL_MERGES[role]
+        return usual or not any(a[0].identity == b[0].identity for a, b in links)
+
+    def link_moved(self, in_layer: bool) -> None:
+        """Link left-over units that do the same work but run in another order."""
+        keys = [lambda unit: (unit.identity, unit.role)]
+        if in_layer:
+            keys.append(
+                lambda unit: (
+                    (unit.op, unit.role) if not GENERIC >= set(unit.primitives) else ("", "")
+                )
+            )
+        for key in keys:
+            waiting: dict[tuple[str, str], deque[Unit]] = defaultdict(deque)
+            for unit in self._alone(1):
+                waiting[key(unit)].append(unit)
+            for unit in self._alone(0):
+                movable = in_layer or not GENERIC >= set(unit.primitives)
+                if movable and key(unit)[0] and waiting[key(unit)]:
+                    self._move(waiting[key(unit)].popleft(), 1, self.group_of[unit], "moved")
+
+    def absorb(self, side: int, in_layer: bool) -> None:
+        """Give a left-over unit to the neighbouring pair whose other side does its work too."""
+        units = self.units[side]
+        for _ in range(2):  # a unit that joins a pair brings its neighbours within reach
+            for index, unit in enumerate(units):
+                if self.group_of[unit].is_matched:
+                    continue
+                for distance, neighbour in _around(units, index, wraps=in_layer):
+                    target = self.group_of[neighbour]
+                    if target.is_matched and (
+                        how := _belongs(unit, neighbour, distance, target, side)
+                    ):
+                        self._move(unit, side, target, how)
+                        break
+
+
+def _around(units: list[Unit], index: int, *, wraps: bool) -> Iterator[tuple[int, Unit]]:
+    """Neighbours, nearest first. A layer's last add is fused into the first norm of the next."""
+    for distance in range(1, _REACH + 1):
+        for other in (index + distance, index - distance):
+            if 0 <= other < len(units) or (wraps and other == len(units)):
+                yield distance, units[other % len(units)]
+
+
+def _belongs(unit: Unit, neighbour: Unit, distance: int, target: Group, side: int) -> str:
+    ours, theirs = (
+        {primitive for member in target.sides[x] for primitive in member.primitives}
+        for x in (side, 1 - side)
+    )
+    work = set(unit.primitives)
+    if unit.role == FFN_ACTIVATION and not unit.is_heavy and "norm" not in work:
+        steps = target.sides[1 - side]
+        gated = any({"mul", "gelu"} & set(x.site.kernel.functions) or x.is_heavy for x in steps)
+        if (
+            "activation" in theirs
+            and gated
+            and len(steps) == 1
+            and steps[0].identity != neighbour.identity
+            or ("activation" in theirs and "activation" not in ours)
+        ):
+            return "fused"
+    if work <= theirs - ours and (distance == 1 or not work <= GENERIC):
+        return "fused"
+    if distance > 1:
+        return ""
+    twins = any(x.identity == neighbour.identity for x in target.sides[1 - side])
+    if work <= _SPLITS and unit.primitives == neighbour.primitives and not twins:
+        return "split"
+    site, other = unit.site, target.sides[1 - side][0].site
+    one_call = (site.operator, site.module) == (neighbour.site.operator, neighbour.site.module)
+    if one_call and site.operator.startswith("aten::") and site.operator == other.operator:
+        if neighbour.is_heavy and not work & UNFUSABLE:
+            return "call"
+    return ""

@@ -1,0 +1,96 @@
+"""Order-preserving alignment of two sequences, by dynamic programming."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Link = tuple[int, int]
+Scores = NDArray[np.int32]
+Scorer = Callable[[slice, slice], Scores]
+
+_WINDOW = 700  # longer sequences are cut at landmarks, then aligned a window at a time
+_LANDMARK = 8  # items in a row that must be equal, and unique on both sides
+
+
+def best_path(scores: Scores) -> list[Link]:
+    """The links with the highest total. Leaving an item out is free; 0 forbids a link."""
+    rows, columns = scores.shape
+    best = np.zeros((rows + 1, columns + 1), np.int64)
+    # Filled from the end, so that the walk below prefers the earliest of equal links.
+    for row in range(rows - 1, -1, -1):
+        options = np.maximum(best[row + 1, :-1], best[row + 1, 1:] + scores[row])
+        best[row, :-1] = np.maximum.accumulate(options[::-1])[::-1]
+    links = []
+    row = column = 0
+    while row < rows and column < columns:
+        here, score = best.item(row, column), scores.item(row, column)
+        if score > 0 and here == best.item(row + 1, column + 1) + score:
+            links.append((row, column))
+            row, column = row + 1, column + 1
+        elif here == best.item(row + 1, column):
+            row += 1
+        else:
+            column += 1
+    return links
+
+
+def align(a: Sequence[Hashable], b: Sequence[Hashable], score: Scorer) -> list[Link]:
+    """Like `best_path`, in linear time. Items of `a` and `b` are equal where they surely match."""
+    if max(len(a), len(b)) <= _WINDOW:
+        return best_path(score(slice(0, len(a)), slice(0, len(b))))
+    links: list[Link] = []
+    row = column = 0
+    for next_row, next_column in [*_landmarks(a, b), (len(a), len(b))]:
+        links += _windowed(range(row, next_row), range(column, next_column), score)
+        row, column = next_row, next_column
+    return links
+
+
+def _windowed(rows: range, columns: range, score: Scorer) -> list[Link]:
+    links: list[Link] = []
+    while rows and columns:
+        part = min(1.0, _WINDOW / max(len(rows), len(columns)))
+        height, width = (max(round(len(x) * part), min(len(x), 64)) for x in (rows, columns))
+        found = best_path(
+            score(slice(rows[0], rows[0] + height), slice(columns[0], columns[0] + width))
+        )
+        done = height, width
+        if part < 1:  # the far end of a window cannot see what follows it
+            found = [(r, c) for r, c in found if r < 0.7 * height and c < 0.7 * width]
+            done = (found[-1][0] + 1, found[-1][1] + 1) if found else (0, 0)
+            if done[0] < height / 4 and done[1] < width / 4:
+                done = max(done[0], height // 2), max(done[1], width // 2)
+        links += [(rows[r], columns[c]) for r, c in found]
+        rows, columns = rows[done[0] :], columns[done[1] :]
+    return links
+
+
+def _landmarks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Link]:
+    """Well-spaced places at which both sequences run the same unique stretch, in order."""
+    grams = [
+        [hash(gram) for gram in zip(*(side[k:] for k in range(_LANDMARK)), strict=False)]
+        for side in (a, b)
+    ]
+    once_a, once_b = (Counter(side) for side in grams)
+    in_b = {gram: j for j, gram in enumerate(grams[1]) if once_b[gram] == 1 == once_a[gram]}
+    found = [(i, in_b[gram]) for i, gram in enumerate(grams[0]) if gram in in_b]
+    # The longest increasing subsequence.
+    ends: list[int] = []
+    last: list[int] = []
+    previous = []
+    for index, (_, column) in enumerate(found):
+        length = bisect_left(ends, column)
+        previous.append(last[length - 1] if length else -1)
+        ends[length : length + 1], last[length : length + 1] = [column], [index]
+    chain: list[Link] = []
+    index = last[-1] if last else -1
+    while index >= 0:
+        if not chain or chain[-1][0] - found[index][0] >= _WINDOW // 4:
+            chain.append(found[index])
+        index = previous[index]
+    return chain[::-1]

@@ -1,0 +1,189 @@
+"""Adds pairs up: by operation, by cause, and into the typical layer of each stack."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+
+from kernelpair.alignment.phase import PhaseAlignment
+from kernelpair.alignment.selection import Selection
+from kernelpair.model.comparison import StepTimes, Total
+from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack, Times
+from kernelpair.model.text import count
+
+_LEAST_EXCESS = 0.15
+_DEVIATIONS = 5
+_VAGUE = frozenset({"elementwise", "copy", "index", "reduction", "other"})
+
+
+class Totals:
+    def __init__(self, alignment: PhaseAlignment, layers: Sequence[Layer], *, alone: bool) -> None:
+        self._noise, self._first_id = alignment.noise, alignment.first_id
+        self._a, self._b = alignment.series()
+        self._layers, self._alone = layers, alone
+
+    def times(self, pairs: Sequence[Pair], *, over: int = 1) -> Times:
+        rows = [pair.id - self._first_id for pair in pairs]
+        return self._noise.total(self._a[rows], self._b[rows], over=over)
+
+    def step_times(self, selections: list[Selection]) -> StepTimes:
+        busy = [x.sum(axis=0) for x in (self._a, self._b)]
+        series = [np.zeros((6, 0)), np.zeros((6, 0))]
+        for side, selection in enumerate(selections):
+            kernel, whole, copies, exposed, wall = np.array(
+                [
+                    (x.kernel_us, x.busy_us, x.copy_us, x.exposed_communication_us, x.wall_us)
+                    for x in selection.steps
+                ]
+            ).T
+            # Where only some layers of a step count, they get their share of its other times.
+            share = np.where(whole > 0, busy[side] / np.maximum(whole, 1e-9), 1)
+            share[np.abs(share - 1) < 1e-9] = 1
+            series[side] = np.stack([kernel, whole, copies, wall - whole, exposed, wall]) * share
+        return StepTimes(*self._noise.times(*series))
+
+    def operations(self) -> tuple[Total, ...]:
+        return self._totals(lambda _, pair: pair.op)
+
+    def causes(self) -> tuple[Total, ...]:
+        surplus = Counter(x.index_a is None for x in self._layers if self._is_surplus(x))
+        stacks = {layer.stack for layer in self._layers} - {None}
+
+        def name(layer: Layer, pair: Pair) -> str:
+            if self._is_surplus(layer):
+                in_b = layer.index_a is None
+                return f"{count(surplus[in_b], 'layer')} only in {'B' if in_b else 'A'}"
+            label = pair.label
+            if pair.role.startswith("in ") and pair.role != "in attention":
+                label = f"{pair.role[3:]} (unfused)"
+            elif pair.op in _VAGUE and not pair.role:
+                names = {use.site.kernel.short_name for use in (*pair.a[:1], *pair.b[:1])}
+                label = (
+                    f"{pair.op} {min(names)}"
+                    if len(names) == 1 and pair.op not in min(names)
+                    else pair.op
+                )
+            if layer.stack is None and stacks and not pair.role:
+                return f"{label} outside layers"
+            return label
+
+        return self._totals(name)
+
+    def _is_surplus(self, layer: Layer) -> bool:
+        return (
+            not self._alone and layer.stack is not None and None in (layer.index_a, layer.index_b)
+        )
+
+    def _totals(self, name: Callable[[Layer, Pair], str]) -> tuple[Total, ...]:
+        groups = defaultdict(list)
+        for layer in self._layers:
+            for pair in layer.pairs:
+                groups[name(layer, pair)].append(pair)
+        totals = [
+            Total(
+                label,
+                sum(use.calls for pair in pairs for use in pair.a),
+                sum(use.calls for pair in pairs for use in pair.b),
+                self.times(pairs),
+                tuple(pair.id for pair in sorted(pairs, key=lambda x: -abs(x.times.gap_us))),
+            )
+            for label, pairs in groups.items()
+        ]
+        return tuple(sorted(totals, key=lambda x: (-abs(x.times.gap_us), x.name)))
+
+    def stacks(self) -> tuple[Stack, ...]:
+        members = defaultdict(list)
+        for layer in self._layers:
+            if layer.stack is not None:
+                members[layer.stack].append(layer)
+        stacks = []
+        for number in range(max(members, default=-1) + 1):
+            layers = members[number]
+            common = [layer for layer in layers if not self._is_surplus(layer)] or layers
+            by_kind = defaultdict(list)
+            for layer in common:
+                by_kind[layer.kind].append(layer)
+            stacks.append(
+                Stack(
+                    f"stack {number + 1}",
+                    sum(layer.index_a is not None for layer in layers),
+                    sum(layer.index_b is not None for layer in layers),
+                    tuple(self._typical(alike) for alike in by_kind.values()),
+                    self.times([pair for layer in layers for pair in layer.pairs]),
+                )
+            )
+        return tuple(stacks)
+
+    def _typical(self, layers: list[Layer]) -> Layer:
+        places: dict[Hashable, list[tuple[float, Pair]]] = defaultdict(list)
+        for layer in layers:
+            seen: Counter[Hashable] = Counter()
+            for position, pair in enumerate(layer.pairs):
+                key = pair.op, pair.role, bool(pair.a), bool(pair.b)
+                seen[key] += 1
+                places[key, seen[key]].append((position / len(layer.pairs), pair))
+        pairs = []
+        for found in sorted(places.values(), key=lambda found: median(x for x, _ in found)):
+            members = [pair for _, pair in found]
+            usual = Counter((x.match, x.reason) for x in members).most_common(1)[0][0]
+            pairs.append(
+                replace(
+                    next(x for x in members if (x.match, x.reason) == usual),
+                    a=_mean_uses([pair.a for pair in members], len(layers)),
+                    b=_mean_uses([pair.b for pair in members], len(layers)),
+                    times=self.times(members, over=len(layers)),
+                    members=tuple(pair.id for pair in members),
+                )
+            )
+        times = self.times([pair for layer in layers for pair in layer.pairs], over=len(layers))
+        name = f"all {len(layers)} layers" if len(layers) > 1 else f"layer {layers[0].name}"
+        first = layers[0]
+        return Layer(
+            name, first.stack, None, None, first.kind, tuple(pairs), times, repeats=len(layers)
+        )
+
+
+def _mean_uses(sides: list[tuple[KernelUse, ...]], layers: int) -> tuple[KernelUse, ...]:
+    alike = defaultdict(list)
+    for uses in sides:
+        seen: Counter[str] = Counter()
+        for use in uses:
+            seen[use.site.kernel.name] += 1
+            alike[use.site.kernel.name, seen[use.site.kernel.name]].append(use)
+    merged = []
+    for uses_of_kernel in alike.values():
+        first, calls = uses_of_kernel[0], sum(x.calls for x in uses_of_kernel)
+        one_shape = all(x.site.inputs == first.site.inputs for x in uses_of_kernel)
+        merged.append(
+            KernelUse(
+                first.site if one_shape else replace(first.site, inputs=None),
+                calls / layers,
+                sum(x.time_us for x in uses_of_kernel) / layers,
+                sum(x.call_us * x.calls for x in uses_of_kernel) / calls,
+                first.event,
+            )
+        )
+    return tuple(merged)
+
+
+def flag_outliers(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+    """Mark the layers whose time, on either side, stands out from those of their kind."""
+    alike = defaultdict(list)
+    for index, layer in enumerate(layers):
+        if layer.stack is not None:
+            alike[layer.stack, layer.kind].append(index)
+    flagged = set()
+    for indices in alike.values():
+        for side in ("a_us", "b_us"):
+            times = {i: time for i in indices if (time := getattr(layers[i].times, side))}
+            if len(times) >= 4:
+                usual = median(times.values())
+                scatter = 1.4826 * median(abs(time - usual) for time in times.values())
+                limit = max(_DEVIATIONS * scatter, _LEAST_EXCESS * usual)
+                odd = {i for i, time in times.items() if abs(time - usual) > limit}
+                flagged |= odd if 4 * len(odd) <= len(times) else set()
+    return tuple(replace(x, outlier=True) if i in flagged else x for i, x in enumerate(layers))

@@ -1,0 +1,1 @@
+"""Explains a comparison: the verdict, warnings, fusion differences and opportunities."""

@@ -1,0 +1,79 @@
+"""Says who is faster, and what must be read with that."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernelpair.findings.comparability import HOST_BOUND, SPOILED, UNLIKE, UNRELATED
+from kernelpair.model.comparison import StepTimes, Verdict
+from kernelpair.model.pairs import Times
+from kernelpair.model.problems import TraceWarning
+from kernelpair.model.text import count, duration
+
+_LEAST_RATIO = 1.005  # below this, two digits would read 1.00x
+_SLIGHT_COPIES = 0.01
+_DIFFERENCES = {
+    "NO_SHARED_PHASE": "phases",
+    "DIFFERENT_LAYER_COUNTS": "layer counts",
+    "DIFFERENT_WORKLOADS": "batch sizes",
+    "DIFFERENT_SHAPES": "shapes",
+}
+
+
+def verdict(
+    times: StepTimes, warnings: Sequence[TraceWarning], layers: int, *, alone: bool
+) -> Verdict:
+    """`warnings` are those of this phase; `layers` counts the layers that were compared."""
+    codes = {warning.code for warning in warnings}
+    busy = times.busy
+    unit = "a step"
+    if "NO_WHOLE_STEP" in codes:
+        unit = f"in {count(layers, 'whole layer')}" if layers else "in part of a step"
+    if alone:
+        caveat = "The profiler lost kernels, so this is too low." if SPOILED in codes else ""
+        if HOST_BOUND in codes:
+            caveat = f"{caveat} Host-bound: with idle gaps it takes {duration(times.step.a_us)}."
+        return Verdict("single", f"{duration(busy.a_us)} of GPU time {unit}", caveat.strip())
+    for code, why in (
+        (UNRELATED, "the traces seem unrelated"),
+        (SPOILED, "the profiler lost kernels"),
+    ):
+        if code in codes:
+            caveat = f"As recorded: {_against(busy)} {unit}."
+            return Verdict("withheld", f"No verdict: {why}", caveat, like_for_like=False)
+
+    caveats = []
+    if differences := [words for code, words in _DIFFERENCES.items() if code in codes]:
+        *first, last = differences
+        listed = f"{', '.join(first)} and {last}" if first else last
+        caveats.append(f"Not like for like: the {listed} differ.")
+    if HOST_BOUND in codes:
+        caveats.append(f"Host-bound: with idle gaps, {_against(times.step)}.")
+    if busy.a_spread_us is None and busy.b_spread_us is None:
+        caveats.append("No step repeats, so the noise is unknown.")
+    caveat, alike = " ".join(caveats), not codes & UNLIKE
+    figures = _figures(times, unit)
+    factor = max(busy.ratio, Times(busy.b_us, busy.a_us).ratio)
+    if factor < _LEAST_RATIO or busy.within_noise:
+        beyond = " beyond noise" if factor >= _LEAST_RATIO else ""
+        return Verdict("no_difference", f"No difference{beyond}: {figures}", caveat, alike)
+    side = "B" if busy.gap_us > 0 else "A"
+    subject = f"{side}'s kernels are" if HOST_BOUND in codes else f"{side} is"
+    text = f"{subject} {factor:.{2 if factor < 10 else 1}f}x faster: {figures}"
+    return Verdict("b_faster" if side == "B" else "a_faster", text, caveat, alike)
+
+
+def _against(times: Times) -> str:
+    return f"{duration(times.a_us)} against {duration(times.b_us)}"
+
+
+def _figures(times: StepTimes, unit: str) -> str:
+    """The kernels' own time leads where copies only tip the last digit."""
+    busy, copies = times.busy, times.copies
+    kernels = Times(busy.a_us - copies.a_us, busy.b_us - copies.b_us)
+    slight = max(copies.a_us / (busy.a_us or 1), copies.b_us / (busy.b_us or 1)) < _SLIGHT_COPIES
+    if slight and _against(kernels) != _against(busy):
+        return (
+            f"{_against(kernels)} {unit} ({duration(busy.a_us)}, {duration(busy.b_us)} with copies)"
+        )
+    return f"{_against(busy)} {unit}"

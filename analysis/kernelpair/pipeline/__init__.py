@@ -1,0 +1,1 @@
+"""Runs the stages in order, and says how far they have got."""

@@ -1,0 +1,82 @@
+"""Turns one or two Profiles into a Comparison."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from kernelpair.alignment.phase import PhaseAlignment
+from kernelpair.alignment.selection import Selection, select
+from kernelpair.alignment.totals import Totals, flag_outliers
+from kernelpair.findings.comparability import phase_warnings, set_aside_warnings
+from kernelpair.findings.verdict import verdict
+from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
+from kernelpair.model.events import LayerAligned, WarningRaised
+from kernelpair.model.options import Options
+from kernelpair.model.problems import SIDES, TraceWarning
+from kernelpair.model.profile import Profile
+from kernelpair.pipeline.loading import Emit
+
+_SEVERITIES = ("error", "warning", "info")
+
+
+def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> Comparison:
+    warnings = [
+        replace(warning, trace=side)
+        for side, profile in zip(SIDES, profiles, strict=False)
+        for warning in profile.warnings
+    ]
+
+    def warn(warning: TraceWarning) -> None:
+        if warning not in warnings:
+            warnings.append(warning)
+            emit(WarningRaised(warning))
+
+    chosen, reasons = select(profiles, options)
+    for side, profile, own in zip(SIDES, profiles, reasons, strict=False):
+        for warning in set_aside_warnings(profile, own, chosen=options.phase is not None):
+            warn(replace(warning, trace=side))
+
+    pair_of_event = [np.full(len(profile.site), -1, np.int32) for profile in profiles]
+    phases: list[PhaseComparison] = []
+    for selections in chosen:
+        first_id = sum(len(layer.pairs) for phase in phases for layer in phase.layers)
+        phase, found = _phase(selections, PhaseAlignment(selections, pair_of_event, first_id), emit)
+        phases.append(phase)
+        for warning in found:
+            warn(warning)
+
+    traces = [
+        ComparedTrace(profile, tuple(own), pairs >= 0, pairs)
+        for profile, own, pairs in zip(profiles, reasons, pair_of_event, strict=True)
+    ]
+    warnings.sort(key=lambda warning: _SEVERITIES.index(warning.severity))
+    return Comparison(traces[0], traces[1] if traces[1:] else None, tuple(phases), tuple(warnings))
+
+
+def _phase(
+    selections: list[Selection], alignment: PhaseAlignment, emit: Emit
+) -> tuple[PhaseComparison, list[TraceWarning]]:
+    name = " vs ".join(dict.fromkeys(selection.phase for selection in selections))
+    alone = len(selections) == 1
+    layers = []
+    for layer in alignment.layers():
+        layers.append(layer)
+        emit(LayerAligned(name, layer, len(layers), len(alignment.rows)))
+    totals = Totals(alignment, layers, alone=alone)
+    times = totals.step_times(selections)
+    warnings = list(phase_warnings(name, selections, layers, times))
+    steps = [tuple(step.index for step in selection.steps) for selection in selections]
+    phase = PhaseComparison(
+        name=name,
+        steps_a=steps[0],
+        steps_b=() if alone else steps[1],
+        verdict=verdict(times, warnings, sum(x.stack is not None for x in layers), alone=alone),
+        times=times,
+        layers=flag_outliers(layers),
+        stacks=totals.stacks(),
+        operations=totals.operations(),
+        causes=totals.causes(),
+    )
+    return phase, warnings

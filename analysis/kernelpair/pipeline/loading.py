@@ -1,0 +1,114 @@
+"""Turns each input into a Profile, in a process of its own."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from kernelpair.model.events import DeviceFound, Event, Progress, TraceReady, WarningRaised
+from kernelpair.model.options import FilePath, Options, TraceInput
+from kernelpair.model.problems import SIDES, InputError, Side
+from kernelpair.readers.children import in_children, tell_parent, usable_cores
+
+if TYPE_CHECKING:
+    from kernelpair.model.profile import Profile
+
+    Source = FilePath | TraceInput | Profile
+
+Emit = Callable[[Event], None]
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
+
+
+class Stopped(Exception):
+    """The caller has lost interest."""
+
+
+def load_profiles(
+    sources: Sequence[Source], options: Options, emit: Emit, interrupt: int | None
+) -> list[Profile]:
+    profiles: dict[int, Profile] = {}
+    unread: dict[int, TraceInput] = {}
+
+    def announce(index: int, profile: Profile) -> None:
+        profiles[index], side = profile, SIDES[index]
+        emit(TraceReady(side, profile))
+        for warning in profile.warnings:
+            emit(WarningRaised(replace(warning, trace=side)))
+
+    for index, source in enumerate(sources):
+        if isinstance(source, str | os.PathLike | TraceInput):
+            unread[index] = source if isinstance(source, TraceInput) else TraceInput(source)
+        else:
+            emit(DeviceFound(SIDES[index], source.trace.device))
+            announce(index, source)
+    if not unread:
+        return list(profiles.values())
+
+    cores = options.jobs or usable_cores()
+    share = replace(options, jobs=max(cores // len(unread), 1))
+    with ExitStack() as stack:
+        handed = [_hand_over(source, stack) for source in unread.values()]
+        arguments = [
+            (SIDES[i], source, share) for i, (source, _) in zip(unread, handed, strict=True)
+        ]
+        children = in_children(
+            _profile,
+            arguments,
+            jobs=min(cores, 2) if options.jobs else 2,
+            source=" or ".join(dict.fromkeys(os.fspath(x.path) for x in unread.values())),
+            on_message=lambda _, event: emit(event),
+            pass_fds=[descriptor for _, descriptors in handed for descriptor in descriptors],
+            interrupt=interrupt,
+        )
+        for number, profile in stack.enter_context(closing(children)):
+            announce(list(unread)[number], profile)
+    if len(profiles) < len(sources):
+        raise Stopped
+    return [profiles[index] for index in range(len(sources))]
+
+
+def _hand_over(source: TraceInput, stack: ExitStack) -> tuple[TraceInput, list[int]]:
+    """A path such as /dev/fd/63 means something to a child only if it inherits the descriptor."""
+    path = os.fspath(source.path)
+    match = _DESCRIPTOR.fullmatch("/dev/fd/0" if path in ("-", "/dev/stdin") else path)
+    if not match:
+        return source, []
+    try:
+        descriptor = os.dup(int(match[1]))
+    except (OSError, OverflowError):
+        raise InputError(
+            path, "This pipe is not open.", "Pass the pipe again, or a file."
+        ) from None
+    if int(match[1]) > 2:
+        os.close(descriptor)
+        return source, [int(match[1])]
+    stack.callback(os.close, descriptor)  # the child's own standard streams are ours
+    return replace(source, path=f"/dev/fd/{descriptor}"), [descriptor]
+
+
+def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
+    """Runs in the child, which alone needs these imports."""
+    import gc
+
+    from kernelpair.kernels import load_rules
+    from kernelpair.readers.selection import load
+    from kernelpair.structure.build import build_profile
+
+    rules = load_rules(options.rules)
+    trace, ranks = load(
+        source,
+        is_communication=lambda name: rules.classify(name).primitives[0] == "communication",
+        jobs=options.jobs or 1,
+        cache=options.cache,
+        on_progress=lambda done, total: tell_parent(Progress(side, done, total)),
+        on_device=lambda device: tell_parent(DeviceFound(side, device)),
+    )
+    tell_parent(DeviceFound(side, trace.device))
+    gc.disable()  # nothing here outlives the process
+    execution_trace = source.execution_trace and os.fspath(source.execution_trace)
+    profile = build_profile(trace, rules, options)
+    return replace(profile, ranks=ranks, execution_trace=execution_trace or None)

@@ -1,0 +1,129 @@
+"""The pipeline, and the three ways to call it. Imports nothing heavy until it runs."""
+
+from __future__ import annotations
+
+import os
+import queue
+import re
+import threading
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kernelpair.model.events import Event, Finished
+from kernelpair.model.options import Options
+from kernelpair.model.problems import InputError
+from kernelpair.pipeline.loading import Emit, Stopped, load_profiles
+
+if TYPE_CHECKING:
+    from kernelpair.model.comparison import Comparison
+    from kernelpair.pipeline.loading import Source
+
+_DEFAULTS = Options()
+
+
+def compare(a: Source, b: Source | None = None, options: Options = _DEFAULTS) -> Comparison:
+    """Compare two traces, or take one apart. Raises InputError."""
+    return _analyse(a, b, options, lambda _: None, None)
+
+
+async def stream(
+    a: Source, b: Source | None = None, options: Options = _DEFAULTS
+) -> AsyncGenerator[Event, None]:
+    """Like `compare`, as events that end with Finished. Closing it ends the work at once."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    events: asyncio.Queue[Event | Exception] = asyncio.Queue()
+
+    def deliver(event: Event | Exception) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(events.put_nowait, event)
+
+    with _in_background(a, b, options, deliver):
+        while True:
+            event = await events.get()
+            if isinstance(event, Exception):
+                raise event
+            yield event
+            if isinstance(event, Finished):
+                return
+            await asyncio.sleep(0)  # a burst of events must not keep keys waiting
+
+
+def run(
+    a: Source, b: Source | None = None, options: Options = _DEFAULTS
+) -> Generator[Event, None, None]:
+    """`stream` for callers with no event loop."""
+    events: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
+    with _in_background(a, b, options, events.put):
+        while True:
+            event = events.get()
+            if isinstance(event, Exception):
+                raise event
+            yield event
+            if isinstance(event, Finished):
+                return
+
+
+@contextmanager
+def _in_background(
+    a: Source, b: Source | None, options: Options, deliver: Callable[[Event | Exception], None]
+) -> Iterator[None]:
+    stopped = threading.Event()
+    interrupt, trigger = os.pipe()
+
+    def emit(event: Event) -> None:
+        if stopped.is_set():
+            raise Stopped
+        deliver(event)
+
+    def work() -> None:
+        try:
+            deliver(Finished(_analyse(a, b, options, emit, interrupt)))
+        except Stopped:
+            pass
+        except Exception as error:
+            deliver(error)
+        finally:
+            os.close(interrupt)
+
+    # A daemon, so that quitting never waits for an alignment to end.
+    threading.Thread(target=work, name="kernelpair pipeline", daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        os.close(trigger)
+
+
+def _analyse(
+    a: Source, b: Source | None, options: Options, emit: Emit, interrupt: int | None
+) -> Comparison:
+    _check(options)
+    # The rest of the pipeline is imported while the children read.
+    importing = threading.Thread(
+        target=import_module, args=["kernelpair.pipeline.comparing"], daemon=True
+    )
+    importing.start()
+    profiles = load_profiles([a] if b is None else [a, b], options, emit, interrupt)
+    from kernelpair.pipeline.comparing import compare_profiles
+
+    return compare_profiles(profiles, options, emit)
+
+
+def _check(options: Options) -> None:
+    try:
+        re.compile(options.layer_marker or "")
+    except re.error as error:
+        cause = f"{options.layer_marker!r} is no regular expression: {error}."
+        raise InputError("--layer-marker", cause, "Escape brackets with a backslash.") from None
+    for flag, value, least in (
+        ("--layers", options.layers, 2),
+        ("--jobs", options.jobs, 1),
+        ("--min-group", options.min_group, 2),
+        ("--max-group", options.max_group, options.min_group),
+    ):
+        if value is not None and value < least:
+            raise InputError(flag, f"{value} is too small.", f"Give {least} or more.")

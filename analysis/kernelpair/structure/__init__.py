@@ -1,0 +1,1 @@
+"""Finds the steps, phases, stacks and layers of one trace."""

@@ -1,0 +1,31 @@
+"""Names the model's architecture from the kernels that it runs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kernelpair.model.profile import Architecture, Site
+from kernelpair.structure import traits as t
+from kernelpair.structure.traits import Run
+
+
+def find_architecture(
+    sites: tuple[Site, ...], run: Run, time: np.ndarray, layer_kinds: set[str]
+) -> Architecture:
+    """`run` and `time` have one entry for each site."""
+
+    def witness(traits: int) -> tuple[str, ...]:
+        found = run.where(traits)
+        return (sites[max(found, key=time.__getitem__)].kernel.short_name,) if found else ()
+
+    parts = {part for kind in layer_kinds for part in kind.split("+")}
+    attention = witness(t.ATTENTION) or (witness(t.SOFTMAX) if "attn" in parts else ())
+    scan = witness(t.SSM)
+    experts = witness(t.MOE) or (witness(t.SORT) if "moe" in parts else ())
+    if scan:
+        name = "hybrid" if attention else "SSM"
+    elif experts:
+        name = "MoE"
+    else:
+        name = "transformer" if attention else "unknown"
+    return Architecture(name, (*attention, *scan, *experts))

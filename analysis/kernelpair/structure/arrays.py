@@ -1,0 +1,47 @@
+"""Small array idioms that several stages need."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelpair.model.trace import Indices
+
+Integers = NDArray[np.integer[Any]]
+_LARGEST_TABLE = 1 << 22
+
+
+def number_distinct(*columns: Integers) -> tuple[Indices, Indices]:
+    """Number the distinct rows of columns that hold -1 or more.
+
+    Gives each row's number, and for each number the position of one row that has it.
+    """
+    key = np.zeros(len(columns[0]), np.int64)
+    size = 0
+    for column in columns:
+        key = key * (int(column.max(initial=0)) + 2) + column + 1
+        if key.max(initial=0) < _LARGEST_TABLE:  # a look-up table is far quicker than a sort
+            used = np.flatnonzero(np.bincount(key))
+            table = np.zeros(int(key.max(initial=0)) + 1, np.int64)
+            table[used] = np.arange(len(used))
+            key = table[key]
+        else:
+            used, key = np.unique(key, return_inverse=True)
+        size = len(used)
+    example = np.zeros(size, np.int32)
+    example[key[::-1]] = np.arange(len(key) - 1, -1, -1, dtype=np.int32)
+    return key.astype(np.int32), example
+
+
+def look_up(table: Integers, index: Integers) -> Indices:
+    """`table[index]`, with -1 where the index is -1."""
+    return np.append(table, -1).astype(np.int32)[index]
+
+
+def run_starts(values: Integers) -> list[int]:
+    """The positions at which a run of equal values starts."""
+    if not len(values):
+        return []
+    return [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist()]

@@ -1,0 +1,122 @@
+"""Builds a Profile from a Trace."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from kernelpair.kernels import Rules
+from kernelpair.model.options import Options
+from kernelpair.model.problems import InputError
+from kernelpair.model.profile import PARTIAL, Profile, Sequence, Site
+from kernelpair.model.trace import EventKind, Indices, Mask, Trace
+from kernelpair.structure import warnings
+from kernelpair.structure.architecture import find_architecture
+from kernelpair.structure.flaws import find_flaws, find_losses
+from kernelpair.structure.layout import Layouts
+from kernelpair.structure.segments import find_segments, launch_order, undo_swaps
+from kernelpair.structure.sites import find_sites
+from kernelpair.structure.steps import Draft, adopt_strays, group_steps, measure
+from kernelpair.structure.timing import share_time
+from kernelpair.structure.traits import Run, run_of
+
+
+def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
+    events = trace.events
+    sites, site = find_sites(trace, rules)
+    site_run = run_of(sites)
+    communicates = np.array([x.kernel.primitives[0] == "communication" for x in sites])[site]
+    timing = share_time(events, communicates | (events.kind != EventKind.KERNEL))
+    if not timing.share[events.kind == EventKind.KERNEL].any():
+        cause = "None of its kernels has a duration."
+        raise InputError(trace.path, cause, "Record it again with a newer profiler.")
+
+    order, launch = launch_order(trace, timing.usable)
+    segments = find_segments(trace, order, launch)
+    undo_swaps(order, site, segments)
+    layouts = Layouts(trace, _markers(sites, site_run, options.layer_marker), options.layers)
+    run = site_run[site[order]]
+    drafts = adopt_strays(
+        [
+            Draft(x.start + placed.start, x.start + placed.stop, placed.shape, x.label, x.left_over)
+            for x in segments
+            for placed in layouts.of(
+                run[x.start : x.stop], launch[x.start : x.stop], annotated=x.label is not None
+            )
+        ]
+    )
+    steps = measure(drafts, events, order, timing, communicates)
+    losses = find_losses(trace, drafts, order, launch, timing.usable)
+    flaws = find_flaws(trace, drafts, steps, losses)
+    sequences = group_steps(drafts, order, site)
+
+    sound = [draft for draft, flaw in zip(drafts, flaws, strict=True) if not flaw] or drafts
+    weights = Counter(draft.shape for draft in sound)
+    typical = max(weights, key=lambda x: (bool(x.stack_sizes), weights[x] * x.blocks[-1].stop))
+    site_time = np.bincount(site, timing.share, len(sites))
+    kinds = {block.kind for shape in weights for block in shape.blocks}
+    step, layer = _places(sequences, len(events))
+    if flaws[0] == PARTIAL and len(drafts) > 1:
+        _count_from_the_end(drafts[0], typical.stack_sizes, order, layer)
+    profile = Profile(
+        trace=trace,
+        sites=sites,
+        site=site,
+        step=step,
+        layer=layer,
+        time=timing.share,
+        steps=tuple(
+            replace(x, flaw=flaw) if flaw else x for x, flaw in zip(steps, flaws, strict=True)
+        ),
+        sequences=sequences,
+        architecture=find_architecture(sites, site_run, site_time, kinds),
+        stack_sizes=typical.stack_sizes,
+        layer_source=typical.source,
+        step_source="annotations" if any(x.label for x in segments) else "sequence",
+        warnings=(),
+    )
+    found = (
+        *trace.warnings,
+        *warnings.step_warnings(profile, drafts),
+        *warnings.layer_warnings(profile, drafts, options),
+        *warnings.recording_warnings(profile, timing, losses),
+        *warnings.unclassified_warnings(profile, site_time),
+    )
+    return replace(profile, warnings=found)
+
+
+def _markers(sites: tuple[Site, ...], run: Run, pattern: str | None) -> Mask | None:
+    if pattern is None:
+        return None
+    matches = np.zeros(len(sites), bool)
+    for site, token in zip(sites, run.tokens.tolist(), strict=True):
+        names = site.kernel.name, site.kernel.demangled, site.kernel.short_name
+        matches[token] = any(re.search(pattern, name) for name in names)
+    return matches
+
+
+def _places(sequences: tuple[Sequence, ...], events: int) -> tuple[Indices, Indices]:
+    """Each event's step and layer."""
+    step, layer = np.full(events, -1, np.int32), np.full(events, -1, np.int32)
+    for sequence in sequences:
+        step[sequence.events] = sequence.steps[:, None]
+        layer[sequence.events] = np.repeat(
+            [-1 if block.layer is None else block.layer for block in sequence.blocks],
+            [block.stop - block.start for block in sequence.blocks],
+        )
+    return step, layer
+
+
+def _count_from_the_end(
+    draft: Draft, sizes: tuple[int, ...], order: Indices, layer: Indices
+) -> None:
+    """The layers that are left of a step which began before the recording are its last ones."""
+    own = draft.shape.stack_sizes
+    if draft.phase == "backward" or not 0 < len(own) <= len(sizes):
+        return
+    for block in draft.shape.blocks:
+        if block.layer is not None and block.stack == 0:
+            layer[order[block.start : block.stop]] += max(sizes[-len(own)] - own[0], 0)

@@ -1,0 +1,163 @@
+"""Finds the steps that are unfit to compare: cut short, or missing kernels."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Step
+from kernelpair.model.trace import EventKind, Indices, LaunchKind, Mask, Trace
+from kernelpair.structure.labels import CAPTURE_PHASE
+from kernelpair.structure.steps import TRAINING_PHASES, Draft
+
+_TOLERATED_LOSS = 0.005  # of a step's kernels; an empty tensor launches nothing
+
+
+@dataclass(frozen=True)
+class Losses:
+    """What the profiler dropped, for each step."""
+
+    launches: Indices  # kernel launches with no kernel
+    graphs: Indices  # graph launches with no kernel
+    untimed: Indices  # kernels with no time
+    thin: Indices  # kernels that other replays of the same graph have
+
+
+def find_losses(
+    trace: Trace, drafts: list[Draft], order: Indices, launch: Indices, usable: Mask
+) -> Losses:
+    events, launches = trace.events, trace.launches
+    first_launch = launch[[draft.start for draft in drafts]]
+
+    def by_step(indices: np.ndarray) -> Indices:
+        steps = np.maximum(np.searchsorted(first_launch, indices, side="right") - 1, 0)
+        return np.bincount(steps, minlength=len(drafts)).astype(np.int32)
+
+    results = np.bincount(events.launch + 1, minlength=len(launches) + 1)[1:]
+    barren = results == 0
+    # Kernels that lost their link to a launch are not lost themselves.
+    later = order[drafts[0].stop :] if drafts[0].left_over else order
+    orphans = np.count_nonzero(
+        (events.launch[later] < 0) & (events.kind[later] == EventKind.KERNEL)
+    )
+    if orphans >= 0.9 * np.count_nonzero(barren & (launches.kind != LaunchKind.COPY)):
+        barren[:] = False
+    # Launches after the last one that ran belong to a step of which nothing was recorded.
+    if len(drafts) > 1 and _sizes_agree(drafts[-1], drafts[:-1]):
+        barren[int(launch[-1]) + 1 :] = False
+    if len(drafts) > 1 and _sizes_agree(drafts[0], drafts[1:]):
+        barren[: max(int(launch[0]), 0)] = False
+    untimed = events.launch[~usable & (events.kind == EventKind.KERNEL)]
+    return Losses(
+        launches=by_step(np.flatnonzero(barren & (launches.kind == LaunchKind.KERNEL))),
+        graphs=by_step(np.flatnonzero(barren & (launches.kind == LaunchKind.GRAPH))),
+        # Without a launch, a kernel with no time could be missing from any step.
+        untimed=by_step(untimed[untimed >= 0]) + -(-np.count_nonzero(untimed < 0) // len(drafts)),
+        thin=_thin_replays(trace, drafts, order, results, first_launch),
+    )
+
+
+def _sizes_agree(draft: Draft, others: list[Draft]) -> bool:
+    return any(x.stop - x.start == draft.stop - draft.start for x in others)
+
+
+def _thin_replays(
+    trace: Trace, drafts: list[Draft], order: Indices, results: np.ndarray, first_launch: Indices
+) -> Indices:
+    """A graph always runs the same kernels, so a replay with only some of them has lost the rest."""
+    thin = np.zeros(len(drafts), np.int32)
+    graphs = np.flatnonzero((trace.launches.kind == LaunchKind.GRAPH) & (results > 0))
+    owner = np.searchsorted(first_launch, graphs, side="right") - 1
+    graphs, owner = graphs[owner >= 0], owner[owner >= 0]
+    replayed = np.bincount(owner, results[graphs], len(drafts)).astype(int)
+    replays = np.bincount(owner, minlength=len(drafts))
+    alike: dict[tuple[object, ...], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index in np.flatnonzero(replayed).tolist():
+        label = drafts[index].label
+        workload = (label.phase, label.batch, label.tokens) if label else ()
+        alike[(*workload, replays[index])][replayed[index]].append(index)
+
+    def kernels(index: int) -> Counter[int]:
+        events = order[drafts[index].start : drafts[index].stop]
+        in_graph = trace.launches.kind[trace.events.launch[events]] == LaunchKind.GRAPH
+        return Counter(trace.events.name[events[in_graph]].tolist())
+
+    for by_size in alike.values():
+        if len(by_size) == 1:
+            continue
+        most = max(by_size)
+        full = kernels(by_size[most][0])
+        for size, members in by_size.items():
+            own = kernels(members[0])
+            if (
+                size < most
+                and own <= full
+                and _loss_is_uneven(full - own, drafts[by_size[most][0]])
+            ):
+                thin[members] = most - size
+    return thin
+
+
+def _loss_is_uneven(missing: Counter[int], full: Draft) -> bool:
+    """Another graph of the same model drops a kernel from every layer; loss is not so tidy."""
+    layers = sum(full.shape.stack_sizes)
+    return not layers or any(count % layers and count * 2 != layers for count in missing.values())
+
+
+def find_flaws(trace: Trace, drafts: list[Draft], steps: list[Step], losses: Losses) -> list[str]:
+    truncated = any(x.code == "TRUNCATED_TRACE" and x.severity != "info" for x in trace.warnings)
+    last_is_cut = truncated and not _sizes_agree(drafts[-1], drafts[:-1])
+    whole = [x for x in drafts if not (x.left_over or x.shape.is_open)]
+    has_layers = {x.phase for x in whole if x.shape.stack_sizes}
+    infers = any(phase not in TRAINING_PHASES for phase in has_layers)
+    trains = any(x.phase == "backward" for x in drafts)
+    real = [i for i, x in enumerate(drafts) if not x.left_over]
+    edges = {*real[:1], *real[-1:]}
+    flaws = []
+    for index, (draft, step) in enumerate(zip(drafts, steps, strict=True)):
+        missing = int(losses.launches[index] + losses.untimed[index])
+        lost = (
+            missing > _TOLERATED_LOSS * step.kernels or losses.graphs[index] or losses.thin[index]
+        )
+        layers_expected = draft.phase in has_layers or (infers and not trains)
+        is_cut = index in edges and (draft.shape.is_open or _is_short(index, drafts, steps))
+        if draft.left_over or is_cut or (last_is_cut and draft is drafts[-1]):
+            flaws.append(PARTIAL)
+        elif draft.phase == CAPTURE_PHASE:
+            flaws.append(CAPTURE_PHASE)
+        elif lost:
+            flaws.append(LOST_KERNELS)
+        elif not step.kernels or (layers_expected and not draft.shape.stack_sizes):
+            flaws.append(NO_LAYERS)
+        else:
+            flaws.append("")
+    return flaws
+
+
+def _is_short(index: int, drafts: list[Draft], steps: list[Step]) -> bool:
+    """Whether the first or last step lacks work that the other steps of its phase all have."""
+    draft, step = drafts[index], steps[index]
+    peers = [
+        i
+        for i in range(1, len(drafts) - 1) or range(len(drafts))
+        if i != index and drafts[i].phase == draft.phase and not drafts[i].left_over
+    ]
+    if not peers:
+        return False
+    size = draft.stop - draft.start
+    smallest = min(peers, key=lambda i: drafts[i].stop - drafts[i].start)
+    usual = drafts[smallest]
+    if size >= usual.stop - usual.start:
+        return False
+    if draft.shape.stack_sizes != usual.shape.stack_sizes:
+        return sum(draft.shape.stack_sizes) < sum(usual.shape.stack_sizes)
+    if not draft.shape.stack_sizes:
+        return size < 0.98 * (usual.stop - usual.start)
+    # Same layers: it is short if the work before or after them is, by enough to matter.
+    edge = 0 if index < smallest else -1
+    own, full = (x.shape.blocks[edge] for x in (draft, usual))
+    outside = own.stop - own.start if own.layer is None else 0
+    lacks = full.layer is None and outside < (full.stop - full.start) / 2
+    return lacks and step.busy_us < 0.99 * min(steps[i].busy_us for i in peers)

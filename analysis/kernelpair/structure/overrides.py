@@ -1,0 +1,99 @@
+"""Applies what the user knows about the layers: `--layer-marker` and `--layers`."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import pairwise
+from statistics import median_low
+
+import numpy as np
+
+from kernelpair.structure import traits as t
+from kernelpair.structure.stacks import Extent, FoundStack
+from kernelpair.structure.traits import Run
+
+MARKER_SOURCE = "--layer-marker"
+COUNT_SOURCE = "--layers"
+
+
+def marked_stacks(run: Run, markers: list[int], found: list[FoundStack]) -> list[FoundStack]:
+    """One layer for each marker. It starts where a found layer does, or else at the marker."""
+    if len(markers) < 2:
+        return []
+    known = sorted(layer for stack in found for layer in stack.layers)
+    known_starts = [start for start, _ in known]
+    usual = median_low(b - a for a, b in pairwise(markers))
+    stack_starts = [stack.start for stack in found]
+    groups: list[list[int]] = [[markers[0]]]
+    for previous, marker in pairwise(markers):
+        new_stack = bisect_right(stack_starts, previous) != bisect_right(stack_starts, marker)
+        if new_stack or (marker - previous > usual and run[previous:marker].count(t.SAMPLING)):
+            groups.append([])
+        groups[-1].append(marker)
+
+    def around(marker: int) -> Extent | None:
+        index = bisect_right(known_starts, marker) - 1
+        return known[index] if index >= 0 and marker < known[index][1] else None
+
+    stacks = []
+    ceilings = [*(group[0] for group in groups[1:]), len(run)]
+    for group, ceiling in zip(groups, ceilings, strict=True):
+        layers = [around(marker) for marker in group]
+        starts = [layer[0] for layer in layers if layer]
+        if len(set(starts)) == len(group):
+            end = next(s.stop for s in found if s.start <= group[-1] < s.stop)
+            stop = max(layers[-1][1] if layers[-1] else 0, min(starts[-1] + usual, end))
+            stop = next(b for _, b in known if b >= stop)
+        else:
+            starts, stop = group, min(group[-1] + usual, ceiling)
+        if stacks and starts[0] < stacks[-1].stop:
+            starts = [stacks[-1].stop, *starts[1:]]
+        if len(group) > 1:
+            stacks.append(FoundStack(tuple(pairwise([*starts, stop])), MARKER_SOURCE))
+    return stacks
+
+
+def evenly_spaced(run: Run, layers: int) -> list[int]:
+    """The places of a kernel that runs once in each of `layers` layers, pass after pass."""
+    counts = np.bincount(run.tokens)
+    fitting = np.flatnonzero((counts >= layers) & (counts % layers == 0))
+    best: tuple[float, ...] = ()
+    places: list[int] = []
+    for token in fitting[np.argsort(counts[fitting], kind="stable")][:64].tolist():
+        found = np.flatnonzero(run.tokens == token)
+        spacing = np.diff(found[:layers])
+        rank = (np.median(spacing) - spacing.std(), -found[0]) if len(spacing) else ()
+        if rank > best:
+            best, places = rank, found.tolist()
+    return places
+
+
+def with_depth(stacks: list[FoundStack], depth: int, *, one_pass: bool) -> list[FoundStack]:
+    """Join or divide stacks to give `depth` layers. Those that cannot be made to fit stay."""
+    fitted: list[FoundStack] = []
+    index = 0
+    while index < len(stacks):
+        stack, count, stop = stacks[index], len(stacks[index].layers), index + 1
+        while count < depth and stop < len(stacks):
+            count, stop = count + len(stacks[stop].layers), stop + 1
+        if count == depth and stop > index + 1:
+            starts = [start for part in stacks[index:stop] for start, _ in part.layers]
+            layers = tuple(pairwise([*starts, stacks[stop - 1].stop]))
+            fitted.append(FoundStack(layers, COUNT_SOURCE))
+            index = stop
+            continue
+        times, rest = divmod(len(stack.layers), depth)
+        if rest or times == 1:
+            fitted.append(stack if rest else replace(stack, doubt=""))
+        elif one_pass:
+            firsts, lasts = stack.layers[::times], stack.layers[times - 1 :: times]
+            layers = tuple((a[0], b[1]) for a, b in zip(firsts, lasts, strict=True))
+            fitted.append(FoundStack(layers, COUNT_SOURCE))
+        else:
+            fitted += [
+                FoundStack(stack.layers[first : first + depth], COUNT_SOURCE)
+                for first in range(0, len(stack.layers), depth)
+            ]
+        index += 1
+    return fitted

@@ -1,0 +1,194 @@
+"""Finds stacks of layers from the order of the kernels alone."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from kernelpair.structure import traits as t
+from kernelpair.structure.breaks import Break, find_breaks
+from kernelpair.structure.edges import Joint, first_layer_start, is_post_norm, last_layer_stop
+from kernelpair.structure.mixers import Mixer, find_mixers, guess_mixers
+from kernelpair.structure.stacks import FoundStack
+from kernelpair.structure.stretch import Stretch
+from kernelpair.structure.traits import Run
+
+SOURCE = "repetition"
+
+
+class Stretches:
+    """The stretches of one run. Equal ones are one object, which is read once."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._tokens = run.tokens.tobytes()
+        self._known: dict[bytes, Stretch] = {}
+
+    def at(self, start: int, stop: int) -> Stretch:
+        size = self.run.tokens.itemsize
+        key = self._tokens[start * size : stop * size]
+        if key not in self._known:
+            self._known[key] = Stretch(self.run[start:stop])
+        return self._known[key]
+
+    def between(self, mixers: Sequence[Mixer]) -> list[Stretch]:
+        return [self.at(left.stop, right.start) for left, right in pairwise(mixers)]
+
+
+def repeated_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
+    if backward:  # read from its end, a backward pass has the order of a forward one
+        found = _stacks(_gradients_only(run[::-1]), backward=True)
+        return [stack.mirrored(len(run)) for stack in reversed(found)]
+    return _stacks(run, backward=False)
+
+
+def _gradients_only(run: Run) -> Run:
+    """Hide the mixers and norms that activation checkpointing computes again."""
+    traits = run.traits.copy()
+    is_gradient = (traits & t.BACKWARD) != 0
+    for landmark in (t.MIXER | t.SOFTMAX, t.ANY_NORM):
+        if np.any(traits[is_gradient] & landmark):
+            traits[~is_gradient] &= ~landmark
+    return Run(run.tokens, traits)
+
+
+def _stacks(run: Run, *, backward: bool) -> list[FoundStack]:
+    mixers, doubt = find_mixers(run), ""
+    if not mixers:
+        mixers, doubt = guess_mixers(run), "no attention or scan kernel was recognized"
+    stretches = Stretches(run)
+    mixers = _join_chains(mixers, stretches.between(mixers))
+    if len(mixers) < 2:
+        return []
+    between = stretches.between(mixers)
+    breaks = find_breaks(mixers, between)
+    if Break.MISSING_MIXER in breaks:
+        mixers = _with_missing(mixers, between, breaks)
+        breaks = find_breaks(mixers, stretches.between(mixers))
+
+    cuts = [0, *(i + 1 for i, verdict in enumerate(breaks) if verdict), len(mixers)]
+    stacks: list[FoundStack] = []
+    for first, stop in pairwise(cuts):
+        floor = mixers[first - 1].stop if first else 0
+        ceiling = mixers[stop].start if stop < len(mixers) else len(run)
+        stack = _stack(stretches, mixers[first:stop], floor, ceiling, backward=backward)
+        if stack is None:
+            continue
+        if stacks and stack.start < stacks[-1].stop:
+            stack = replace(
+                stack, layers=((stacks[-1].stop, stack.layers[0][1]), *stack.layers[1:])
+            )
+        if first and breaks[first - 1] is not Break.CERTAIN:
+            stack = replace(stack, doubt="little marks the place where one stack ends")
+        stacks.append(replace(stack, doubt=doubt) if doubt else stack)
+    return stacks
+
+
+def _join_chains(mixers: list[Mixer], between: list[Stretch]) -> list[Mixer]:
+    """Mixers with no norm between them are one: the prefill and decode halves of a batch."""
+    full = [len(x.gemms) for x in set(between) if x.parsed[1] is not None]
+    least = min(full, default=0)
+    joined = mixers[:1]
+    for mixer, stretch in zip(mixers[1:], between, strict=True):
+        continues = len(stretch.gemms) < least or stretch.gap_traits[0] & t.CAUSAL_CONVOLUTION
+        if full and stretch.parsed[1] is None and continues:
+            joined[-1] = joined[-1]._replace(stop=mixer.stop)
+        else:
+            joined.append(mixer)
+    return joined
+
+
+def _with_missing(mixers: list[Mixer], between: list[Stretch], breaks: list[Break]) -> list[Mixer]:
+    found = list(mixers)
+    for mixer, stretch, verdict in zip(mixers, between, breaks, strict=False):
+        if verdict is Break.MISSING_MIXER:
+            place = mixer.stop + stretch.gemms[len(stretch.gemms) // 2]
+            found.append(Mixer(place, place, mixer.kind))
+    return sorted(found)
+
+
+def _stack(
+    stretches: Stretches, mixers: list[Mixer], floor: int, ceiling: int, *, backward: bool
+) -> FoundStack | None:
+    between = stretches.between(mixers)
+    bare = [not x.ffn and x.parsed[1] is not None and not _holds_ffn(x) for x in between]
+    mixed = any(bare) and any(x.ffn for x in between)
+    # Where only some mixers have an FFN behind them, either two attentions share a layer (self
+    # and cross), or every mixer and every FFN is a layer of its own (a hybrid).
+    apart = mixed and any(mixer.kind == "ssm" for mixer in mixers)
+    sizes = [1] * len(mixers)
+    if mixed and not apart and sum(bare) * 3 >= len(bare):
+        mixers, sizes = _share_layers(mixers, bare)
+    if len(mixers) < 2:
+        return None
+
+    joints = _joints(mixers, stretches.between(mixers))
+    lead, tail = stretches.at(floor, mixers[0].start), stretches.at(mixers[-1].stop, ceiling)
+    distinct = Counter(joints)
+    post_norm = not backward and is_post_norm(lead, tail, mixers[0].kind, distinct)
+    places = {joint: joint.boundary(post_norm=post_norm, backward=backward) for joint in distinct}
+    start = first_layer_start(lead, mixers[0].kind, distinct, places, post_norm=post_norm)
+    stop = last_layer_stop(tail, mixers[-1].kind, distinct, places)
+
+    bounds = [floor + start.position]
+    for mixer, joint in zip(mixers, joints, strict=False):
+        if apart and (ffn := joint.stretch.parsed[0]):
+            bounds.append(mixer.stop + joint.stretch.boundary(ffn, post_norm=False))
+        bounds.append(mixer.stop + places[joint])
+    if apart and stop.ffn:
+        bounds.append(mixers[-1].stop + tail.boundary(stop.ffn, post_norm=False))
+    bounds.append(mixers[-1].stop + stop.position)
+
+    at_start, at_end = floor == 0, ceiling == len(stretches.run)
+    first_is_cut = at_start and (start.is_cut or sizes[0] < max(sizes))
+    last_is_cut = at_end and (stop.is_cut or sizes[-1] < max(sizes))
+    if first_is_cut:
+        bounds[0] = floor
+    if last_is_cut:
+        bounds[-1] = ceiling
+    return FoundStack(
+        tuple(pairwise(sorted(set(bounds)))),
+        SOURCE,
+        open_start=first_is_cut or (at_start and start.goes_on),
+        open_end=last_is_cut or (at_end and stop.goes_on),
+        first_is_cut=first_is_cut,
+        last_is_cut=last_is_cut,
+    )
+
+
+def _holds_ffn(stretch: Stretch) -> bool:
+    """Whether an FFN seems to be there although it could not be made out."""
+    return len(stretch.residual_gaps()) > 1 and bool(stretch.gap_traits[2] & t.ACTIVATION)
+
+
+def _share_layers(mixers: list[Mixer], bare: list[bool]) -> tuple[list[Mixer], list[int]]:
+    joined, sizes = mixers[:1], [1]
+    for mixer, shares in zip(mixers[1:], bare, strict=True):
+        if shares:
+            joined[-1] = joined[-1]._replace(stop=mixer.stop)
+            sizes[-1] += 1
+        else:
+            joined.append(mixer)
+            sizes.append(1)
+    return joined, sizes
+
+
+def _joints(mixers: list[Mixer], between: list[Stretch]) -> list[Joint]:
+    """Stretches with the same GEMMs vote on the boundary, which outweighs a lost or stray norm."""
+    kinds = [(left.kind, right.kind) for left, right in pairwise(mixers)]
+    counts = Counter(zip(kinds, between, strict=True))
+    votes: dict[object, Counter[int]] = defaultdict(Counter)
+    for (kind, stretch), count in counts.items():
+        if (gap := stretch.parsed[1]) is not None:
+            votes[kind, len(stretch.gemms)][gap] += count
+    made = {}
+    for kind, stretch in counts:
+        ballot = votes[kind, len(stretch.gemms)]
+        own = stretch.parsed[1]
+        gap = max(ballot, key=lambda g: (ballot[g], g == own), default=len(stretch.gemms) - 1)
+        made[kind, stretch] = Joint(stretch, *kind, max(gap, 0))
+    return [made[key] for key in zip(kinds, between, strict=True)]

@@ -1,0 +1,109 @@
+"""Puts the GPU events in launch order, and cuts them at the step annotations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelpair.model.trace import EventKind, Indices, Mask, Nanoseconds, SpanKind, Trace
+from kernelpair.structure.arrays import run_starts
+from kernelpair.structure.labels import CAPTURE_PHASE, Label, read_label
+
+_LARGEST_SWAP = 6  # how far side-stream kernels may move between two replays of one graph
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Positions `start` to `stop` of the launch order. It may hold several passes."""
+
+    start: int
+    stop: int
+    label: Label | None = None
+    left_over: bool = False  # launched before the recording began
+
+
+def launch_order(trace: Trace, usable: Mask) -> tuple[Indices, Indices]:
+    """The usable events as they were launched, and the launch of each.
+
+    Events of one graph launch stay in the GPU's order. An event whose launch is unknown follows
+    the event that ran before it.
+    """
+    events = np.flatnonzero(usable).astype(np.int32)
+    launch = trace.events.launch[events]
+    if np.any(launch < 0):
+        launch = launch[np.maximum.accumulate(np.where(launch >= 0, np.arange(len(launch)), 0))]
+    if np.any(launch[1:] < launch[:-1]):
+        order = np.argsort(launch, kind="stable")
+        return events[order], launch[order]
+    return events, launch
+
+
+def find_segments(trace: Trace, order: Indices, launch: Indices) -> list[Segment]:
+    """Work launched between two annotations, such as sampling, goes with the earlier one."""
+    launched = launch >= 0
+    early = 0
+    if np.count_nonzero(launched) and trace.events.start[order[0]] > 0:
+        early = _left_over(trace, order, int(np.argmax(launched)))
+    starts, labels = _annotations(trace, SpanKind.ANNOTATION)
+    if labels and launched.any():
+        times = np.where(launched, trace.launches.start[launch], trace.events.start[order])
+    else:  # without launches, the host's annotations say nothing about what the GPU runs
+        starts, labels = _annotations(trace, SpanKind.GPU_ANNOTATION)
+        times = trace.events.start[order]
+    segments = [Segment(0, early, left_over=True)] if early else []
+    if not labels:
+        return [*segments, Segment(early, len(order))]
+    owner = np.searchsorted(starts, np.maximum.accumulate(times[early:]), side="right") - 1
+    cuts = [*run_starts(owner), len(owner)]
+    for start, stop, index in zip(cuts, cuts[1:], owner[cuts[:-1]].tolist(), strict=False):
+        segments.append(Segment(early + start, early + stop, labels[index] if index >= 0 else None))
+    return segments
+
+
+def _left_over(trace: Trace, order: Indices, orphans: int) -> int:
+    """How many leading events come from launches that the recording missed."""
+    is_kernel = trace.events.kind[order] == EventKind.KERNEL
+    later = trace.events.launch[order[orphans:]][is_kernel[orphans:]]
+    # Where many later kernels lack a launch too, its absence means nothing.
+    trusted = len(later) and np.mean(later >= 0) > 0.75
+    return orphans if trusted else 0
+
+
+def _annotations(trace: Trace, kind: SpanKind) -> tuple[Nanoseconds, list[Label]]:
+    spans = trace.spans
+    chosen = np.flatnonzero(spans.kind == kind)
+    read = {name: read_label(trace.names[name]) for name in set(spans.name[chosen].tolist())}
+    known = {name: label for name, label in read.items() if label}
+    best = min((x.family for x in known.values() if x.phase != CAPTURE_PHASE), default=-1)
+    chosen = chosen[np.isin(spans.name[chosen], [n for n, x in known.items() if x.family <= best])]
+    starts, labels, reached = [], [], None
+    for start, end, name in zip(
+        *(column[chosen].tolist() for column in (spans.start, spans.end, spans.name)), strict=True
+    ):
+        # A label inside another, or repeated on a second stream, is the same step.
+        if reached is None or (start + end) // 2 > reached[0]:
+            starts.append(start)
+            labels.append(known[name])
+        elif name != reached[1] and end > reached[0]:
+            continue
+        reached = (max(end, reached[0]) if reached else end, name)
+    return np.array(starts, np.int64), labels
+
+
+def undo_swaps(order: Indices, site: Indices, segments: list[Segment]) -> None:
+    """Give one order to segments that differ only in how side streams interleaved."""
+    noise = np.random.default_rng(0).integers(1 << 40, size=int(site.max()) + 1)
+    sums = np.add.reduceat(noise[site[order]], [segment.start for segment in segments])
+    alike = defaultdict(list)
+    for segment, total in zip(segments, sums.tolist(), strict=True):
+        alike[segment.stop - segment.start, total].append(order[segment.start : segment.stop])
+    for group in alike.values():
+        model = site[group[len(group) // 2]]
+        places = np.argsort(model, kind="stable")
+        for events in group:
+            if site[events].tobytes() != model.tobytes():
+                own = np.argsort(site[events], kind="stable")
+                if np.abs(own - places).max() <= _LARGEST_SWAP:
+                    events[places] = events[own]

@@ -1,0 +1,174 @@
+"""Reads the kernels between two mixers: the end of one layer and the start of the next.
+
+    mixer | output GEMM | norm, FFN | norm, input GEMMs | mixer
+                                    ^ the boundary
+
+Positions are found by counting GEMMs, which stay while lighter kernels come and go. Gap `g` is
+what lies between GEMM `g - 1` and GEMM `g`.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property, reduce
+from operator import or_
+
+from kernelpair.structure import traits as t
+from kernelpair.structure.traits import Run
+
+_LONGEST_NORM = 6  # kernels of a spelled-out norm before its rsqrt
+
+
+class Stretch:
+    def __init__(self, run: Run) -> None:
+        self.tokens: list[int] = run.tokens.tolist()
+        self.traits: list[int] = run.traits.tolist()
+        self.gemms = [i for i, traits in enumerate(self.traits) if traits & t.GEMM]
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def gap(self, index: int) -> range:
+        start = self.gemms[index - 1] + 1 if index else 0
+        return range(start, self.gemms[index] if index < len(self.gemms) else len(self))
+
+    def traits_in(self, positions: range) -> int:
+        return reduce(or_, self.traits[positions.start : positions.stop], 0)
+
+    @cached_property
+    def gap_traits(self) -> list[int]:
+        return [self.traits_in(self.gap(index)) for index in range(len(self.gemms) + 1)]
+
+    @cached_property
+    def norms(self) -> int:
+        return sum(bool(traits & t.ANY_NORM) for traits in self.traits)
+
+    @cached_property
+    def light(self) -> Counter[int]:
+        """The kernels that do not change with tile sizes and shapes."""
+        pairs = zip(self.tokens, self.traits, strict=True)
+        return Counter(token for token, traits in pairs if not traits & (t.GEMM | t.HELPER))
+
+    def residual_gaps(self, *, to_the_end: bool = False) -> list[int]:
+        """The gaps in which a sublayer may begin."""
+        gaps = range(1, len(self.gemms) + to_the_end)
+        # Compiled and fused norms can hide behind a name that only says "reduction" or "add".
+        for sign in (t.ANY_NORM, t.REDUCTION, t.ADD | t.COMMUNICATION, t.UNKNOWN):
+            if found := [g for g in gaps if self.gap_traits[g] & sign and not self._gated(g)]:
+                return found
+        return []
+
+    def _gated(self, gap: int) -> bool:
+        """Whether the norm in this gap follows an activation, as it does inside an FFN."""
+        for position in self.gap(gap):
+            if self.traits[position] & (t.ANY_NORM | t.ADD):
+                return False
+            if self.traits[position] & t.ACTIVATION:
+                return gap > 1 and not self.gap_traits[gap] & t.ADD
+        return False
+
+    def parse(self, *, to_the_end: bool = False) -> tuple[int | None, int | None]:
+        """The gap in which the FFN begins, and the gap in which the next layer does.
+
+        With `to_the_end`, no mixer follows, so the last gap can hold the boundary.
+        """
+        gaps = self.residual_gaps(to_the_end=to_the_end)
+        if not gaps or self.gap_traits[0] & t.CAUSAL_CONVOLUTION:
+            return None, None
+        ffn, entry = None, gaps[0]
+        for following in gaps[1:]:
+            if not self._is_ffn(entry, following, sure_only=ffn is not None):
+                break
+            ffn, entry = ffn or entry, following
+            if to_the_end:  # another FFN would be the model's head
+                break
+        if ffn is None and (end := self._ffn_end(entry, to_the_end)):
+            return entry, end
+        return ffn, self._before_modulation(ffn, entry)
+
+    def _is_ffn(self, first: int, following: int, *, sure_only: bool) -> bool:
+        inside = self.traits_in(range(self.gemms[first], self.gemms[following - 1] + 1))
+        if inside & t.MOE:
+            return True
+        if inside & (t.CAUSAL_CONVOLUTION | t.POSITIONAL) or following - first < 2:
+            return False
+        return bool(inside & t.ACTIVATION) or not sure_only
+
+    def _ffn_end(self, first: int, to_the_end: bool) -> int | None:
+        """Where an FFN ends when no norm marks the place."""
+        last = len(self.gemms) - (not to_the_end)
+        experts = [g + 1 for g in range(first, last) if self.traits[self.gemms[g]] & t.MOE]
+        if experts:
+            return experts[-1]
+        for gap in range(first + 1, last):
+            if self.gap_traits[gap] & (t.CAUSAL_CONVOLUTION | t.POSITIONAL):
+                return None
+            if (self.gap_traits[gap] | self.traits[self.gemms[gap - 1]]) & t.ACTIVATION:
+                for end in range(gap + 1, min(gap + 2, last) + 1):
+                    if self.gap_traits[end] & (t.ADD | t.COMMUNICATION | t.UNKNOWN | t.REDUCTION):
+                        return end
+                return gap + 1 if to_the_end else None
+        return None
+
+    def _before_modulation(self, ffn: int | None, entry: int) -> int:
+        """A diffusion block opens with an activation and a GEMM that scale its first norm."""
+        for gap in range(max(entry - 2, (ffn or entry) + 2), entry):
+            adds = [i for i in self.gap(gap) if self.traits[i] & t.ADD]
+            behind = range(adds[-1] + 1, self.gap(gap).stop) if adds else range(0)
+            before = self.traits_in(range(self.gemms[ffn or 0], self.gemms[gap - 1]))
+            if self.traits_in(behind) & before & t.ACTIVATION and not before & t.MOE:
+                return gap
+        return entry
+
+    @cached_property
+    def parsed(self) -> tuple[int | None, int | None]:
+        return self.parse()
+
+    @cached_property
+    def ffn(self) -> str:
+        """`mlp`, `moe`, or empty where no FFN follows the mixer."""
+        first, entry = self.parsed
+        if first is None or entry is None:
+            return ""
+        inside = self.traits_in(range(self.gemms[first], self.gemms[entry - 1] + 1))
+        return "moe" if inside & (t.MOE | t.SORT) else "mlp"
+
+    def sublayer_start(self, gap: int) -> int | None:
+        """The first kernel of the last norm in a gap, or None if it has no norm."""
+        positions = self.gap(gap)
+        for sign in (t.ANY_NORM, t.REDUCTION):
+            if found := [i for i in positions if self.traits[i] & sign]:
+                return self._norm_start(found[-1], positions.start)
+        return None
+
+    def _norm_start(self, last: int, floor: int) -> int:
+        if self.traits[last] & t.NORM or not self.traits[last] & t.ROOT:
+            return last
+        start = last
+        for position in range(last - 1, max(floor, last - _LONGEST_NORM) - 1, -1):
+            if self.traits[position] & t.MOMENT:
+                start = position
+            elif start < last and self.traits[position] & (t.ADD | t.ANY_NORM | t.COMMUNICATION):
+                break
+        casts_first = start > floor and self.traits[start - 1] & t.COPY
+        return start - 1 if casts_first else start
+
+    def boundary(self, gap: int, *, post_norm: bool) -> int:
+        """The first kernel of the layer whose first GEMM is number `gap`."""
+        positions = self.gap(gap)
+        closing = t.ADD | t.COMMUNICATION | t.MOE | (t.ANY_NORM if post_norm else 0)
+        after = max((i + 1 for i in positions if self.traits[i] & closing), default=None)
+        if not post_norm and (start := self.sublayer_start(gap)) is not None:
+            # A norm that the residual add follows closes a layer, whatever else is in the model.
+            if self.traits[start] & t.NORM and after and self._only_adds(start + 1, positions.stop):
+                return after
+            return start
+        if after is None:
+            return next((i for i in positions if not self.traits[i] & t.HELPER), positions.stop)
+        if post_norm and self.traits[after - 1] & t.ROOT and not self.traits[after - 1] & t.NORM:
+            return positions.stop  # the scaling of a spelled-out norm is still to come
+        return after
+
+    def _only_adds(self, start: int, stop: int) -> bool:
+        rest = [traits for traits in self.traits[start:stop] if not traits & t.HELPER]
+        return rest == [t.ADD | t.ARITHMETIC] and not self.traits[start - 1] & t.ADD and start > 1
