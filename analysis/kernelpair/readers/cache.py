@@ -55,9 +55,9 @@ def key_of(path: Path, companions: Iterable[Path] = ()) -> str | None:
             last = max(status.st_size - _SAMPLE_BYTES, 0)
             for offset in sorted({last * i // (_SAMPLES - 1) for i in range(_SAMPLES)}):
                 digest.update(os.pread(file.fileno(), _SAMPLE_BYTES, offset))
-        for other in (Path(f"{path}-wal"), *companions):
+        for other in (Path(f"{path}-wal"), Path(f"{path}-journal"), *companions):
             with suppress(FileNotFoundError):
-                digest.update(_identity(other.stat()))
+                digest.update(os.fsencode(other.name) + _identity(other.stat()))
     except OSError:
         return None
     return digest.hexdigest()

@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelpair.model.options import FilePath
 from kernelpair.model.trace import Trace
 from kernelpair.readers import cache as stored
-from kernelpair.readers import refusals
+from kernelpair.readers import other_formats, refusals
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source import OnDevice, OnProgress, Source
 
@@ -54,16 +54,11 @@ def open_source(
 
 
 def _cache_key(path: str) -> str | None:
-    return stored.key_of(Path(path))
+    return stored.key_of(Path(path), other_formats.companions(Path(path)))
 
 
 def _record(source: Source, jobs: int) -> Recording:
-    import importlib.util
-
-    other = "kernelpair.readers.other_formats"
-    if importlib.util.find_spec(other) and (
-        reader := importlib.import_module(other).reader_for(source.head)
-    ):
+    if reader := other_formats.reader_for(source.head):
         recording = reader(source)
         if source.broken:
             others = [w for w in recording.warnings if w.code != source.broken.code]

@@ -18,7 +18,7 @@ _RESUME = re.compile(r'[,{}]|(?="[^",{}]{1,200}"\s*:)')
 _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"', re.DOTALL)
 _WORD = re.compile(r'(?:[^,}\]"{]|"(?![^"]{0,200}"\s*:))*')
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?([eE][-+]?\d{1,3})?", re.ASCII)
-_NUMBER_GOES_ON = re.compile(r",\d+\s*[,.}]")
+_NUMBER_GOES_ON = re.compile(r"\{|[,}\]][\d.]")
 _WORDS = {"true": True, "false": False}
 
 # What may follow a string's closing quote.
@@ -63,7 +63,9 @@ class Parser:
         while (first := self._peek()) not in ("}", "{", ""):
             if key := _KEY.match(self.text, self.position):
                 self.position = key.end()
-                found[key[1] or key[2] or ""] = self.value(depth + 1)
+                value = found[key[1] or key[2] or ""] = self.value(depth + 1)
+                if isinstance(value, dict) and self._peek() == "]":
+                    break  # that brace was ours, and the list around us ends
             else:
                 self.position = self._find(_RESUME, self.position + 1)
         if first == "}":
@@ -115,7 +117,8 @@ class Parser:
         if not (plain and (_AFTER_ITEM if in_array else _AFTER_MEMBER).match(text, plain.end())):
             if depth == 1 and not in_array and (end := self._find(_EVENT_KEY, start)) < len(text):
                 self.position = end
-                return text[start:end].rstrip().removesuffix('"')
+                body = text[start:end].rstrip()
+                return None if _NUMBER.fullmatch(body) else body.removesuffix('"')
             if (end := self._likely_end(_ITEM_END if in_array else _MEMBER_END, start)) < len(text):
                 self.position = end + 1
                 return text[start:end]

@@ -8,7 +8,6 @@ import os
 import queue
 import re
 import stat
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -89,15 +88,12 @@ class Source:
         if self.is_plain:
             yield Path(self.path)
             return
-        with tempfile.TemporaryDirectory(prefix="kernelpair-") as folder:
-            copy = Path(folder, "trace")
-            try:
-                with copy.open("wb") as file:
-                    file.writelines(self.blocks())
-            except OSError as error:
-                cause = f"It could not be unpacked to {copy.parent.parent}: {error.strerror}."
-                remedy = "Free some space there, or point TMPDIR at another folder."
-                raise InputError(self.path, cause, remedy) from None
+        from kernelpair.readers.tables.scratch import scratch_folder
+
+        with scratch_folder(self.path) as folder:
+            copy = folder / "trace"
+            with copy.open("wb") as file:
+                file.writelines(self.blocks())
             yield copy
 
     def report(self, done_bytes: int) -> None:

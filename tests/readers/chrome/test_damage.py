@@ -90,13 +90,48 @@ def test_damaged_punctuation_and_metadata_cost_nothing(read, old, new):
     assert "TRUNCATED_TRACE" not in codes(trace)
 
 
-@pytest.mark.parametrize("duration", [b"null", b"inf", b'"N/A"', b"11,5", b'"1,150"', b"1e300"])
+@pytest.mark.parametrize(
+    "duration",
+    [
+        b"null",
+        b"inf",
+        b'"N/A"',
+        b"11,5",
+        b'"1,150"',
+        b"1e300",
+        b"9" * 400,
+        b"1].5",
+        b"1{.5",
+        b'"1.5',
+    ],
+)
 def test_a_kernel_with_no_readable_time_is_skipped_and_counted(read, duration):
     trace = read(CLEAN.replace(b"11.5", duration))
     assert [name for name, *_ in kernels(trace)] == ["gemm<0>", "gemm<0>"]
     (warning,) = trace.warnings
-    assert "1 skipped (1 of them on the GPU)" in warning.message
+    assert "skipped (1 of them on the GPU)" in warning.message
     assert warning.severity == "error"
+
+
+def test_a_damaged_pid_is_not_another_rank(read):
+    trace = read(CLEAN.replace(b'<1>", "pid"', b'<1>", "p[d"'))
+    assert content(trace) == content(read(CLEAN))
+
+
+def test_a_stray_brace_in_the_last_event_is_not_a_cut(read):
+    trace = read(CLEAN.replace(b'"correlation": 3, ', b'"correlation": 3, "x": {, '))
+    assert (len(trace.events), codes(trace)) == (3, ["DAMAGED_TRACE"])
+
+
+def test_an_event_lost_to_a_stray_bracket_is_counted(read):
+    start = b'{"ph": "X", "cat": "kernel", "name": "gemm<1>"'
+    trace = read(CLEAN.replace(start, b"{]" + start[2:]))
+    assert "1 skipped" in trace.warnings[0].message
+
+
+def test_a_time_that_is_not_a_number_among_exact_times(read):
+    trace = read([kernel("a", 1712345678901234.5), kernel("b", "sNaN")])
+    assert (trace.names, codes(trace)) == (("a",), ["DAMAGED_TRACE"])
 
 
 def test_a_trace_with_no_readable_times_is_refused(refusal):

@@ -63,6 +63,16 @@ def test_numbers_written_as_text(read):
     assert content(read(data)) == content(read(eager_run()))
 
 
+def test_whole_numbers_written_with_a_point(read):
+    data = json.dumps(json.loads(document(eager_run()), parse_int=float)).encode()
+    assert content(read(data)) == content(read(eager_run()))
+
+
+def test_text_around_the_json(read):
+    data = b"Welcome to node7\n" + document(eager_run()) + b"\nConnection closed.\n"
+    assert content(read(data)) == content(read(eager_run()))
+
+
 def test_old_categories_and_labels(read):
     old = {"kernel": "Kernel", "cpu_op": "Operator", "cuda_runtime": "Runtime"}
     old["user_annotation"] = "Operator"
@@ -168,7 +178,7 @@ def test_ranks_merged_with_a_rank_argument(read_all):
 
 
 def test_two_gpus_that_are_both_device_0_stay_apart(read_all):
-    traces = read_all([kernel("a", 1), kernel("b", 1) | {"pid": 1000}])
+    traces = read_all([kernel("a", 1), kernel("b", 1) | {"pid": 1000}] * 2)
     assert [(t.rank, t.names) for t in traces] == [(0, ("a",)), (1, ("b",))]
 
 

@@ -11,13 +11,14 @@ from itertools import compress
 from operator import attrgetter
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from kernelpair.model.text import printable
 from kernelpair.model.trace import EventKind, Geometry, Indices, Inputs, Nanoseconds, SpanKind
 from kernelpair.readers import repair
 from kernelpair.readers.chrome import xla
-from kernelpair.readers.chrome.events import Event, Label
+from kernelpair.readers.chrome.events import Event, Int64, Label
 from kernelpair.readers.chrome.frames import MODULE_PREFIX
 from kernelpair.readers.recording import Recording, Stream, Thread
 
@@ -233,10 +234,10 @@ def _inputs(shapes: bytes, dtypes: bytes) -> Inputs | None:
         return value if isinstance(value, list) else []
 
     def shape(dims: Any) -> tuple[int, ...]:
-        is_tensor = isinstance(dims, list) and all(
-            re.fullmatch(r"-?\d{1,19}", str(d)) for d in dims
-        )
-        return tuple(map(int, dims)) if is_tensor else ()
+        try:
+            return msgspec.convert(dims, tuple[Int64, ...], strict=False)
+        except msgspec.ValidationError:  # a list of tensors
+            return ()
 
     found = [shape(dims) for dims in listed(shapes)]
     types = [dtype if isinstance(dtype, str) else "" for dtype in listed(dtypes)]

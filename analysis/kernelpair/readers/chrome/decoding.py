@@ -66,7 +66,9 @@ def _one_by_one(piece: bytes, decoder: Decoder) -> Decoded:
         if footer and not cutting.PHASE_KEY.search(fragments[-1]):
             footer.append(fragments.pop())
             continue
-        footer.clear()  # more events follow, so that was a stray bracket
+        # If a footer had begun, more events follow it, so its bracket was a stray one.
+        result.skipped += any(b'"' in text for text in footer)
+        footer.clear()
         try:
             event = decoder.one.decode(fragments[-1].rstrip(cutting.SEPARATORS))
         except NOT_JSON:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 Label = int | float | str | None
-Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 NOT_JSON = (msgspec.DecodeError, ValueError, RecursionError)
 # From here on a double no longer holds three decimals.
 _PRECISE_BELOW = 2.0**43
@@ -21,10 +21,10 @@ _NOTHING = Raw(b"")
 class Args(Struct, frozen=True, gc=False):
     device: Label = None
     stream: Label = None
-    correlation: Id = -1
+    correlation: Int64 = -1
     grid: tuple[int, ...] | None = None
     block: tuple[int, ...] | None = None
-    record_id: Id = field(default=-1, name="Record function id")
+    record_id: Int64 = field(default=-1, name="Record function id")
     dtypes: Raw = field(default=_NOTHING, name="Input type")
     shapes: Raw = field(default=_NOTHING, name="Input Dims")
     old_shapes: Raw = field(default=_NOTHING, name="Input dims")
@@ -43,13 +43,17 @@ class Event(Struct, gc=False):
     name: str = ""
     pid: Label = None
     tid: Label = None
-    ts: int | float = -math.inf
-    dur: int | float = -math.inf
+    ts: Int64 | float = -math.inf
+    dur: Int64 | float = -math.inf
     args: Args = Args()
 
 
 class _ExactEvent(Event, gc=False):
     ts: Decimal = Decimal("-inf")  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.ts.is_nan():
+            raise ValueError("not a time")
 
 
 class Decoder:

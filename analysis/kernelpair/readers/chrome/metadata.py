@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import orjson
 
 from kernelpair.model.trace import Device
@@ -80,7 +82,7 @@ def separate_ranks(recording: Recording) -> None:
     """Give a merged trace's streams and threads their ranks. A GPU's pid names no process."""
     ranks = _labelled_ranks(
         {s.process or "" for s in recording.streams} | {t.process for t in recording.threads}
-    ) or _ranks_sharing_a_stream(list(recording.streams))
+    ) or _ranks_sharing_a_stream(recording)
     streams: Pool[Stream] = Pool()
     numbers = streams.indices(
         Stream(s.device, s.stream, None, ranks.get(s.process or "", s.rank))
@@ -107,12 +109,15 @@ def _labelled_ranks(pids: set[str]) -> dict[str, int]:
     return {pid: numbers[label[0]] for pid, label in labels.items()}
 
 
-def _ranks_sharing_a_stream(streams: list[Stream]) -> dict[str, int]:
+def _ranks_sharing_a_stream(recording: Recording) -> dict[str, int]:
     """Ranks that each see their GPU as device 0 differ only in the pid that a merger gave them."""
+    sizes = np.bincount(recording.events["stream"], minlength=len(recording.streams))
+    # A pid that few events have is damage, not a rank.
+    busy = compress(recording.streams, sizes > max(1, 0.01 * sizes.max(initial=0)))
     users: dict[tuple[int, int, int | None], set[str]] = defaultdict(set)
-    for stream in streams:
+    for stream in busy:
         users[stream.device, stream.stream, stream.rank].add(stream.process or "")
     if all(len(pids) == 1 for pids in users.values()):
         return {}
-    pids = sorted({s.process or "" for s in streams}, key=lambda pid: (len(pid), pid))
+    pids = sorted({s.process or "" for s in recording.streams}, key=lambda pid: (len(pid), pid))
     return {pid: rank for rank, pid in enumerate(pids)}

@@ -164,7 +164,8 @@ def _warnings(
     if broken and broken.code != "TRUNCATED_TRACE":
         yield broken
     if ending.footer is not None:
-        is_closed = is_bare or ending.another_trace or ending.footer.rstrip().endswith(b"}")
+        closes = ending.footer.count(b"}") > ending.footer.count(b"{")
+        is_closed = closes or is_bare or ending.another_trace
         if not is_closed or (broken and broken.code == "TRUNCATED_TRACE"):
             yield damage.cut_after_events()
     # The format lets a bare array go without its closing bracket.
