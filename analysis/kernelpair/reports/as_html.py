@@ -12,8 +12,9 @@ from kernelpair.model.text import printable
 from kernelpair.reports import charts
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.layouts import Column
-from kernelpair.reports.outline import Section, outline
+from kernelpair.reports.outline import outline
 from kernelpair.reports.rows import Row
+from kernelpair.reports.sections import Section
 
 _LIMITS = {
     "summary": 6,
@@ -21,6 +22,7 @@ _LIMITS = {
     "typical_pairs": 200,
     "fusion": 100,
     "opportunities": 100,
+    "throughput": 15,
     "same_kernels": 200,
     "operations": 100,
     "layers": 1000,

@@ -9,16 +9,17 @@ from kernelpair.model.comparison import Comparison
 from kernelpair.model.text import count, printable
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.layouts import LAYOUTS
-from kernelpair.reports.outline import Outline, Section, outline
-from kernelpair.reports.rows import Row
+from kernelpair.reports.outline import Notice, Outline, outline
+from kernelpair.reports.sections import Section
 
 _LIMITS = {
     "summary": 6,
     "causes": 5,
     "operations": 10,
     "layers": 10,
-    "typical_pairs": 20,
+    "typical_pairs": 15,
     "fusion": 5,
+    "throughput": 5,
     "same_kernels": 5,
     "opportunities": 5,
     "ranks": 16,
@@ -47,9 +48,8 @@ def _blocks(report: Outline, scope: Scope) -> Iterator[str]:
         for trace in report.traces
     )
     yield _prose(report.scope)
-    notes = [w for w in report.warnings if w["severity"] == "info" and scope.table != "warnings"]
-    if warnings := [warning for warning in report.warnings if warning not in notes]:
-        yield from ("**Warnings**", _warnings(warnings, report))
+    if report.warnings:
+        yield from ("**Warnings**", _warnings(report.warnings))
     for part in report.parts:
         yield from (f"#### {_prose(part.title)}", _prose(part.note))
         shown = [s for s in part.sections if s.table in (*_UNFOLDED, scope.table)]
@@ -58,9 +58,9 @@ def _blocks(report: Outline, scope: Scope) -> Iterator[str]:
         yield from _folded([s for s in part.sections if s not in shown])
     for section in report.sections:
         yield from _section(section) if scope.table else _folded([section])
-    if notes:
-        yield f"<details><summary>{count(len(notes), 'note')}</summary>"
-        yield from (_warnings(notes, report), "</details>")
+    if report.notes:
+        yield f"<details><summary>{count(len(report.notes), 'note')}</summary>"
+        yield from (_warnings(report.notes), "</details>")
 
 
 def _folded(sections: list[Section]) -> Iterator[str]:
@@ -72,13 +72,11 @@ def _folded(sections: list[Section]) -> Iterator[str]:
         yield "</details>"
 
 
-def _warnings(warnings: list[Row], report: Outline) -> str:
-    lines = []
-    for warning in warnings:
-        side = f" in {warning['trace'].upper()}" if warning["trace"] and report.compares else ""
-        text = _prose(f"{warning['message']} {warning['suggestion']}")
-        lines.append(f"- {warning['severity']} {_code(warning['code'])}{side}: {text}")
-    return "\n".join(lines)
+def _warnings(warnings: list[Notice]) -> str:
+    return "\n".join(
+        f"- {w.severity} {_code(w.code)}{w.where}: {_prose(f'{w.message} {w.suggestion}')}"
+        for w in warnings
+    )
 
 
 def _section(section: Section) -> Iterator[str]:

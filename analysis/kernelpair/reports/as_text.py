@@ -9,22 +9,24 @@ from itertools import zip_longest
 from kernelpair.model.comparison import Comparison
 from kernelpair.model.text import printable
 from kernelpair.reports.choices import Scope
-from kernelpair.reports.outline import Outline, Section, outline
-from kernelpair.reports.rows import Row
+from kernelpair.reports.layouts import Style
+from kernelpair.reports.outline import Notice, Outline, outline
+from kernelpair.reports.sections import Section
 
 _LIMITS = {
     "summary": 6,
     "causes": 8,
-    "operations": 12,
+    "operations": 10,
     "layers": 12,
-    "typical_pairs": 40,
+    "typical_pairs": 20,
     "fusion": 8,
+    "throughput": 8,
     "same_kernels": 8,
     "opportunities": 8,
     "ranks": 32,
 }
 _PROSE_WIDTH = 100
-_NARROWEST_NAME = 22
+_NARROWEST_NAME = 18
 
 
 def write(comparison: Comparison, scope: Scope, width: int | None) -> Iterator[str]:
@@ -47,22 +49,19 @@ def _lines(report: Outline, width: int | None) -> Iterator[str]:
         yield from wrap(f"{trace.model}; {trace.steps}", " " * len(side))
     if report.scope:
         yield from ("", *wrap(report.scope))
-    # Before the numbers come the warnings that spoil them; the others can wait.
-    grave = [warning for warning in report.warnings if warning["severity"] == "error"]
-    others = [warning for warning in report.warnings if warning["severity"] != "error"]
-    yield from _warnings("Errors", grave, report, width)
+    yield from _warnings("Warnings", report.warnings, width)
     for part in report.parts:
         yield from ("", f"== {part.title} ==", *wrap(part.note))
         for section in part.sections:
             yield from _section(section, width)
     for section in report.sections:
         yield from _section(section, width)
-    yield from _warnings("Warnings", others, report, width)
+    yield from _warnings("Notes", report.notes, width)
 
 
 def _wrap(text: str, width: int | None, first: str, rest: str) -> list[str]:
     return textwrap.wrap(
-        text,
+        printable(text),
         max(min(width or _PROSE_WIDTH, _PROSE_WIDTH), len(rest) + 20),
         initial_indent=first,
         subsequent_indent=rest,
@@ -71,13 +70,12 @@ def _wrap(text: str, width: int | None, first: str, rest: str) -> list[str]:
     )
 
 
-def _warnings(title: str, warnings: list[Row], report: Outline, width: int | None) -> Iterator[str]:
+def _warnings(title: str, warnings: list[Notice], width: int | None) -> Iterator[str]:
     if warnings:
         yield from ("", title)
     for warning in warnings:
-        side = f" in {warning['trace'].upper()}" if warning["trace"] and report.compares else ""
-        yield f"  {warning['severity']} {warning['code']}{side}"
-        yield from _wrap(f"{warning['message']} {warning['suggestion']}", width, "    ", "    ")
+        yield f"  {warning.severity} {warning.code}{warning.where}"
+        yield from _wrap(f"{warning.message} {warning.suggestion}", width, "    ", "    ")
 
 
 def _section(section: Section, width: int | None) -> Iterator[str]:
@@ -85,35 +83,40 @@ def _section(section: Section, width: int | None) -> Iterator[str]:
     if not section.rows:
         yield "  None."
         return
+    headings = [column.heading for column in section.columns]
     styles = [column.style for column in section.columns]
-    grid = [[column.heading for column in section.columns], *section.cells]
-    widths = [
-        max(len(line) for row in grid for line in row[i].split("\n")) for i in range(len(styles))
-    ]
-    inline = [i for i, style in enumerate(styles) if style != "prose"]
-    names = [i for i in inline if styles[i] == "names"]
-    if width and names:
-        fixed = sum(widths[i] for i in inline if i not in names) + 2 * len(inline)
-        room = width - fixed
-        if len(names) > 1 and room < min(sum(widths[i] for i in names), 2 * _NARROWEST_NAME):
-            inline = [i for i in inline if i not in names]  # they go under their row instead
-        else:
-            for left, i in zip(
-                range(len(names), 0, -1), sorted(names, key=widths.__getitem__), strict=True
-            ):
-                widths[i] = min(widths[i], max(room // left, _NARROWEST_NAME))
-                room -= widths[i]
-    for row in grid:
-        for line in zip_longest(*(row[i].split("\n") for i in inline), fillvalue=""):
-            cells = (_fit(text, widths[i], styles[i]) for text, i in zip(line, inline, strict=True))
-            yield "  " + "  ".join(cells)
-        for i, style in enumerate(styles):
-            if i not in inline and row is not grid[0]:
-                label = f"{grid[0][i][0]}: " if style == "names" else ""
-                yield from _wrap(
-                    row[i].replace("\n", ", "), width, f"      {label}", " " * (6 + len(label))
-                )
+    widths = _widths([headings, *section.cells], styles, width)
+    for row in (headings, *section.cells):
+        for line in zip_longest(*(row[i].split("\n") for i in widths), fillvalue=""):
+            cells = zip(line, widths, strict=True)
+            yield "  " + "  ".join(_fit(text, widths[i], styles[i]) for text, i in cells)
+        for i, text in enumerate(row):
+            if i not in widths and row is not headings:
+                label = f"{headings[i]}: " if headings[i] and styles[i] != "prose" else ""
+                yield from _wrap(text.replace("\n", ", "), width, f"      {label}", " " * 8)
     yield from _wrap(f"{section.more} {section.note}".strip(), width, "  ", "  ")
+
+
+def _widths(grid: list[list[str]], styles: list[Style], width: int | None) -> dict[int, int]:
+    """By column. Prose, and what the terminal has no room for, is left to go under its row."""
+    widths = {
+        i: max(len(line) for row in grid for line in row[i].split("\n"))
+        for i, style in enumerate(styles)
+        if style != "prose"
+    }
+    if width is None:
+        return widths
+    names = sorted((i for i in widths if styles[i] == "names"), key=widths.__getitem__)
+    room = width - sum(widths[i] for i in widths if i not in names) - 2 * len(widths)
+    if room < sum(min(widths[i], _NARROWEST_NAME) for i in names) and 0 not in names:
+        widths = {i: size for i, size in widths.items() if i not in names}
+    else:
+        for done, i in enumerate(names):
+            widths[i] = min(widths[i], max(room // (len(names) - done), _NARROWEST_NAME))
+            room -= widths[i]
+    while len(widths) > 2 and sum(widths.values()) + 2 * len(widths) > width:
+        widths.popitem()
+    return widths
 
 
 def _fit(text: str, width: int, style: str) -> str:

@@ -36,7 +36,7 @@ def _judge(phase: PhaseComparison, percent: float) -> GateResult:
     if change > percent and busy.within_noise:
         return GateResult(True, f"{message} That is within noise; more steps would tell.")
     if change > percent:
-        if None in (busy.a_spread_us, busy.b_spread_us):
+        if busy.a_spread_us is None and busy.b_spread_us is None:
             message += " There are too few steps to tell it from noise."
         return GateResult(False, message)
     if _change(step.a_us, step.b_us) > percent and not step.within_noise:

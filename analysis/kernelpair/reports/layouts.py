@@ -16,12 +16,12 @@ Style = Literal["text", "number", "gap", "names", "prose"]
 _MARKS = {"same": "=", "counterpart": "~", "regrouped": "*", "only_a": "A", "only_b": "B"}
 _MARKS_LEGEND = "= same kernel, ~ counterpart, * fused or split on one side, A or B one side only."
 _MEASURES = {
-    "kernel": "kernel time, overlap counted twice",
+    "kernel": "kernels, added up",
     "busy": "GPU busy",
-    "exposed_communication": "of which exposed communication",
-    "copies": "of which copies and memsets",
+    "exposed_communication": "of it, exposed comm.",
+    "copies": "of it, copies",
     "idle": "GPU idle",
-    "step": "step, busy + idle",
+    "step": "step (busy + idle)",
 }
 
 
@@ -77,13 +77,20 @@ def _names(side: str, most: int) -> Column:
     def text(row: Row) -> str:
         lines = _folded(row[f"{side}_kernels"])
         if len(lines) > most:
-            lines[most - 1 :] = [f"and {len(lines) - most + 1} more"]
-        if achieved := row.get(f"{side}_throughput"):
-            digits = 0 if achieved >= 100 else 1 if achieved >= 1 else 3
-            lines.append(f"({achieved:,.{digits}f} {row[f'{side}_throughput_unit']})")
+            lines[most - 1 :] = [f"{lines[most - 1]} (+{len(lines) - most} more)"]
         return "\n".join(lines)
 
     return Column(f"{side.upper()} runs", f"{side}_kernels", "names", text, "kernels")
+
+
+def _rate(side: str) -> Column:
+    def text(row: Row) -> str:
+        if (rate := row[f"{side}_throughput"]) is None:
+            return ""
+        digits = 0 if rate >= 100 else 1 if rate >= 1 else 3
+        return f"{rate:,.{digits}f} {row[f'{side}_throughput_unit']}"
+
+    return Column(f"{side.upper()} achieves", f"{side}_throughput", "number", text, "achieves")
 
 
 def _folded(names: Sequence[str]) -> list[str]:
@@ -122,12 +129,15 @@ _TIMES = (
     _ratio("ratio"),
 )
 _CALLS = (_count("A calls", "a_calls", "calls"), _count("B calls", "b_calls"))
+_OPERATION = Column("operation", "op", "text", lambda row: f"{row['op']} {row['role']}".strip())
+_PLACE = (_text("stack", "stack"), _text("layer", "layer"))
+_RATES = (_rate("a"), _rate("b"))
 _PAIR = (
     Column("", "match", "text", lambda row: _MARKS[row["match"]]),
-    Column("operation", "op", "text", lambda row: f"{row['op']} {row['role']}".strip()),
+    _OPERATION,
     *_TIMES,
-    _names("a", 12),
-    _names("b", 12),
+    _names("a", 10),
+    _names("b", 10),
     _REMARKS,
 )
 
@@ -137,29 +147,31 @@ LAYOUTS = {
         (
             Column("", "measure", "text", lambda row: _MEASURES[row["measure"]]),
             *_TIMES,
-            _time("A std dev", "a_spread_us", "std dev"),
-            _time("B std dev", "b_spread_us"),
+            _time("A s.d.", "a_spread_us", "s.d."),
+            _time("B s.d.", "b_spread_us"),
             _REMARKS,
         ),
     ),
     "causes": Layout(
-        "Largest causes", (_text("", "name"), *_TIMES, _names("a", 3), _names("b", 3), _REMARKS)
+        "Largest causes", (_text("", "name"), *_TIMES, _names("a", 2), _names("b", 2), _REMARKS)
     ),
     "operations": Layout("By operation", (_text("operation", "name"), *_TIMES, *_CALLS, _REMARKS)),
     "layers": Layout(
         "Layers",
         (
-            _text("stack", "stack"),
-            _text("layer", "layer"),
+            *_PLACE,
             _text("kind", "kind"),
             *_TIMES,
             _REMARKS,
         ),
     ),
-    "pairs": Layout(
-        "Kernel pairs", (_text("stack", "stack"), _text("layer", "layer"), *_PAIR), _MARKS_LEGEND
-    ),
+    "pairs": Layout("Kernel pairs", (*_PLACE, *_PAIR, *_RATES), _MARKS_LEGEND),
     "typical_pairs": Layout("Typical layer", _PAIR, _MARKS_LEGEND),
+    "throughput": Layout(
+        "Throughput",
+        (*_PLACE, _OPERATION, *_TIMES[:2], *_RATES),
+        "From the recorded shapes: TFLOP/s of arithmetic, or GB/s of memory traffic.",
+    ),
     "fusion": Layout(
         "Fusion differences",
         (_text("what", "what"), *_TIMES, _REMARKS, _text("finding", "message", "prose")),

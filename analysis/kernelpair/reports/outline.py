@@ -3,37 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
 from kernelpair.model.text import count, printable
-from kernelpair.reports import rows, tables
+from kernelpair.reports import tables
 from kernelpair.reports.choices import Scope
-from kernelpair.reports.layouts import LAYOUTS, Column
-from kernelpair.reports.rows import Row
+from kernelpair.reports.sections import Section, phase_sections, section
 
 # The tables of a report, each with the most rows to show of it.
 Limits = Mapping[str, int]
-
-_GAPS = frozenset({"gap_us", "ratio", "call_ratio"})
-
-
-@dataclass(frozen=True)
-class Section:
-    table: str
-    title: str
-    note: str
-    columns: tuple[Column, ...]
-    rows: list[Row]
-    cells: list[list[str]]
-    left_out: int
-
-    @property
-    def more(self) -> str:
-        if not self.left_out:
-            return ""
-        return f"{count(self.left_out, 'more row')}; --table {self.table} lists all."
 
 
 @dataclass(frozen=True)
@@ -54,12 +34,22 @@ class TraceSummary:
 
 
 @dataclass(frozen=True)
+class Notice:
+    severity: str
+    code: str
+    where: str  # ` in A and B`, or empty
+    message: str
+    suggestion: str
+
+
+@dataclass(frozen=True)
 class Outline:
     traces: list[TraceSummary]
     scope: str  # says what a narrowed report leaves out
     parts: list[Part]
     sections: list[Section]  # of whole traces
-    warnings: list[Row]
+    warnings: list[Notice]  # to be read before the numbers
+    notes: list[Notice]
 
     @property
     def compares(self) -> bool:
@@ -75,15 +65,32 @@ def outline(comparison: Comparison, scope: Scope, limits: Limits) -> Outline:
         found = list(tables.trace_rows(table, comparison, scope)) if table in limits else []
         several = len(found) > len(comparison.traces)
         if several or table == scope.table:
-            sections.append(_section(table, found, limits[table], comparison))
-    alone = comparison.b is None
+            sections.append(section(table, found, limits[table], comparison))
+    alone, found_notices = comparison.b is None, notices(comparison, scope)
+    notes = [n for n in found_notices if n.severity == "info" and scope.table != "warnings"]
     return Outline(
         [_trace("" if alone else side.upper(), t) for side, t in comparison.traces.items()],
         _scope(scope),
         [_part(comparison, phase, scope, limits) for phase in tables.phases_in(comparison, scope)],
         sections,
-        list(tables.trace_rows("warnings", comparison, scope)),
+        [notice for notice in found_notices if notice not in notes],
+        notes,
     )
+
+
+def notices(comparison: Comparison, scope: Scope) -> list[Notice]:
+    """The warnings, with one that holds for both traces said once."""
+    sides: dict[tuple[str, str, str, str], set[str]] = {}
+    for row in tables.trace_rows("warnings", comparison, scope):
+        about = sides.setdefault(
+            (row["severity"], row["code"], row["message"], row["suggestion"]), set()
+        )
+        if row["trace"] and comparison.b is not None:
+            about.add(row["trace"].upper())
+    return [
+        Notice(severity, code, f" in {' and '.join(sorted(about))}" if about else "", *words)
+        for (severity, code, *words), about in sides.items()
+    ]
 
 
 def _trace(side: str, trace: ComparedTrace) -> TraceSummary:
@@ -117,94 +124,20 @@ def _scope(scope: Scope) -> str:
 
 
 def _part(comparison: Comparison, phase: PhaseComparison, scope: Scope, limits: Limits) -> Part:
-    title, note = f"{phase.name}: {count(len(phase.steps_a), 'step')}", "Times are a step."
+    title, note = (
+        f"{phase.name}: {count(len(phase.steps_a), 'step')}",
+        "Times are means of one step.",
+    )
     if comparison.b is not None:
         title += f" of A, {len(phase.steps_b):,} of B"
         note += " Where A-B is above 0, A is slower."
-        if None in (phase.times.busy.a_spread_us, phase.times.busy.b_spread_us):
-            note += " There are too few steps to tell a gap from noise."
     if phase.verdict.outcome == "withheld":
         note = "With the verdict withheld, times are as recorded and no gaps or causes are given."
     sections = [
-        section
+        each
         for table, limit in limits.items()
-        if table in tables.PHASE_TABLES
-        for section in _phase_sections(table, limit, comparison, phase, scope)
-        if section.rows or table == scope.table
+        if table not in tables.TRACE_TABLES
+        for each in phase_sections(table, limit, comparison, phase, scope)
+        if each.rows or table == scope.table
     ]
     return Part(phase, title, note, sections)
-
-
-def _phase_sections(
-    table: str, limit: int, comparison: Comparison, phase: PhaseComparison, scope: Scope
-) -> Iterator[Section]:
-    found = list(tables.phase_rows(table, comparison, phase, scope))
-    outcome = phase.verdict.outcome
-    withheld = outcome == "withheld"
-    if withheld and table in ("fusion", "same_kernels") and table != scope.table:
-        return
-    if len(phase.stacks) < 2 and table in ("layers", "pairs"):
-        found = [row | {"stack": None} for row in found]
-    if table == "typical_pairs":
-        layers: dict[str, list[Row]] = {}
-        for row in found:
-            stack = row["stack"] if len(phase.stacks) > 1 else ""
-            title = f"mean of {count(row['repeats'], 'layer')}"
-            layers.setdefault(", ".join(filter(None, (stack, row["kind"], title))), []).append(row)
-        for title, pairs in layers.items():
-            section = _section(table, pairs, limit, comparison, withheld)
-            yield replace(section, title=f"{section.title} ({title})")
-        return
-    title = LAYOUTS[table].title
-    if table == "summary":
-        found = [r for r in found if r["a_us"] or r["b_us"] or r["measure"] in ("busy", "step")]
-    elif table == "layers" and len(found) > limit:
-        found, title = _layers_in_brief(phase, found), "Layers in brief"
-    elif table == "causes" and outcome == "single":
-        title = "Largest costs"
-    elif table == "causes" and (outcome == "no_difference" or not phase.verdict.like_for_like):
-        title = "Largest differences"
-    if table == "causes" and outcome != "single" and table != scope.table:
-        found = [row for row in found if row["gap_us"]]
-    yield replace(_section(table, found, limit, comparison, withheld), title=title)
-
-
-def _layers_in_brief(phase: PhaseComparison, layers: list[Row]) -> list[Row]:
-    """Each stack as one row, so that the rows add up to the step, and then the outliers."""
-    brief, seen = [], set()
-    for layer in phase.layers:
-        if layer.stack is None:
-            brief.append(rows.layer_row(phase, layer))
-        elif layer.stack not in seen:
-            seen.add(layer.stack)
-            stack = phase.stacks[layer.stack]
-            sizes = dict.fromkeys(filter(None, (stack.layers_a, stack.layers_b)))
-            kinds = dict.fromkeys(x.kind for x in phase.layers if x.stack == layer.stack)
-            name = f"all {' and '.join(map(str, sizes))} layers"
-            row = {"layer": name, "kind": ", ".join(kinds), "outlier": False}
-            brief.append(rows.layer_row(phase, layer) | rows.times_row(stack.times) | row)
-    if len(phase.stacks) < 2:
-        brief = [row | {"stack": None} for row in brief]
-    outliers = (row for row in layers if row["outlier"])
-    return brief + [row | {"layer": f"of which {row['layer']}"} for row in outliers]
-
-
-def _section(
-    table: str, found: list[Row], limit: int, comparison: Comparison, withheld: bool = False
-) -> Section:
-    layout, shown, alone = LAYOUTS[table], found[:limit], comparison.b is None
-    if alone or withheld:
-        shown = [row | {"within_noise": False, "confidence": ""} for row in shown]
-    columns, texts = [], []
-    for column in layout.columns:
-        if not tables.applies(column.field, comparison) or (withheld and column.field in _GAPS):
-            continue
-        cells = [column.text(row) for row in shown]
-        if any(cells):
-            renamed = alone and column.alone is not None
-            columns.append(replace(column, heading=column.alone or "") if renamed else column)
-            texts.append(cells)
-    note = "" if alone and table in ("pairs", "typical_pairs") else layout.note
-    title = "Kernels by layer" if alone and table == "pairs" else layout.title
-    cells_by_row = [list(cells) for cells in zip(*texts, strict=True)]
-    return Section(table, title, note, tuple(columns), shown, cells_by_row, len(found) - len(shown))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
+from kernelpair.findings.throughput import throughput
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison, Total
 from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times
@@ -13,11 +15,6 @@ from kernelpair.model.text import printable
 from kernelpair.model.trace import RankTimes
 
 Row = dict[str, Any]
-
-try:
-    from kernelpair.findings.throughput import throughput
-except ImportError:  # TEMPORARY
-    throughput = lambda pair, side: None  # noqa: E731
 
 
 def times_row(times: Times) -> Row:
@@ -33,14 +30,14 @@ def times_row(times: Times) -> Row:
 
 
 def total_row(phase: PhaseComparison, total: Total) -> Row:
-    largest = phase.find(total.pairs[0]) if total.pairs else None
+    pairs = [place[1] for place in map(phase.find, total.pairs) if place]
     return {
         "name": total.name,
         **times_row(total.times),
         "a_calls": total.calls_a,
         "b_calls": total.calls_b,
-        "a_kernels": _short_names(largest[1].a) if largest else [],
-        "b_kernels": _short_names(largest[1].b) if largest else [],
+        "a_kernels": _by_time(use for pair in pairs for use in pair.a),
+        "b_kernels": _by_time(use for pair in pairs for use in pair.b),
         "pairs": total.pairs,
     }
 
@@ -213,6 +210,14 @@ def warning_row(warning: TraceWarning) -> Row:
 def _place(phase: PhaseComparison, layer: Layer) -> Row:
     stack = None if layer.stack is None else phase.stacks[layer.stack].name
     return {"stack": stack, "layer": layer.name}
+
+
+def _by_time(uses: Iterable[KernelUse]) -> list[str]:
+    times: dict[str, float] = {}
+    for use in uses:
+        name = use.site.kernel.short_name
+        times[name] = times.get(name, 0) + use.time_us
+    return sorted(times, key=times.__getitem__, reverse=True)
 
 
 def _short_names(uses: tuple[KernelUse, ...]) -> list[str]:

@@ -58,7 +58,7 @@ _OPTIONS = (
     click.option(
         "--layer-marker", metavar="REGEX", help="Matches a kernel that runs once in each layer."
     ),
-    click.option("--layers", type=click.IntRange(1), metavar="N", help="The number of layers."),
+    click.option("--layers", type=click.IntRange(2), metavar="N", help="The number of layers."),
     click.option(
         "--execution-trace",
         type=PATH,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,11 +17,8 @@ class _Stopped(BaseException):
 @contextmanager
 def tidy_on_signal() -> Iterator[None]:
     """Lets the block unwind, then dies of the signal: a shell's loop stops only if we do."""
-    owner = os.getpid()
 
     def stop(number: int, _: object) -> None:
-        if os.getpid() != owner:  # a forked worker has nothing to tidy
-            _die(number)
         for each in earlier:
             signal.signal(each, signal.SIG_IGN)
         raise _Stopped(number)
@@ -33,13 +30,10 @@ def tidy_on_signal() -> Iterator[None]:
             signal.signal(number, stop)
         yield
     except _Stopped as stopped:
-        _die(stopped.args[0])
+        (number,) = stopped.args
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        sys.exit(128 + number)  # the first process of a container is deaf to its own signals
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-
-
-def _die(number: int) -> None:
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)
-    os._exit(128 + number)  # the first process of a container is deaf to its own signals

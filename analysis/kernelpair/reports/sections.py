@@ -1,0 +1,134 @@
+"""Shapes a table for people: which rows to show, and which columns say anything."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from kernelpair.model.comparison import Comparison, PhaseComparison
+from kernelpair.model.text import count
+from kernelpair.reports import rows, tables
+from kernelpair.reports.choices import Scope
+from kernelpair.reports.filtering import matches
+from kernelpair.reports.layouts import LAYOUTS, Column
+from kernelpair.reports.rows import Row
+
+_GAPS = frozenset({"gap_us", "ratio", "call_ratio"})
+
+
+@dataclass(frozen=True)
+class Section:
+    table: str
+    title: str
+    note: str
+    columns: tuple[Column, ...]
+    rows: list[Row]
+    cells: list[list[str]]
+    left_out: int
+
+    @property
+    def more(self) -> str:
+        if not self.left_out:
+            return ""
+        table = "pairs" if self.table == "throughput" else self.table
+        rows = count(self.left_out, "smaller row" if table == "typical_pairs" else "more row")
+        return f"{rows}; --table {table} lists all."
+
+
+def phase_sections(
+    table: str, limit: int, comparison: Comparison, phase: PhaseComparison, scope: Scope
+) -> Iterator[Section]:
+    outcome, asked = phase.verdict.outcome, table == scope.table
+    withheld = outcome == "withheld"
+    if withheld and table in ("fusion", "same_kernels") and not asked:
+        return
+    if table == "throughput":
+        found = _throughput(phase, scope)
+    else:
+        found = list(tables.phase_rows(table, comparison, phase, scope))
+    title = LAYOUTS[table].title
+    if table == "summary":
+        found = [r for r in found if r["a_us"] or r["b_us"] or r["measure"] in ("busy", "step")]
+    elif table == "layers" and len(found) > limit:
+        found, title = _layers_in_brief(phase, found), "Layers in brief"
+    elif table == "causes" and outcome == "single":
+        title = "Largest costs"
+    elif table == "causes":
+        found = [row for row in found if row["gap_us"] or asked]
+        if outcome == "no_difference" or not phase.verdict.like_for_like:
+            title = "Largest differences"
+    if len(phase.stacks) < 2:
+        found = [row | {"stack": None} for row in found]
+    if table != "typical_pairs" or not found:
+        yield replace(section(table, found, limit, comparison, withheld), title=title)
+        return
+    layers: dict[str, list[Row]] = {}
+    for row in found:
+        about = (row["stack"], row["kind"], f"mean of {count(row['repeats'], 'layer')}")
+        layers.setdefault(", ".join(filter(None, about)), []).append(row)
+    for about_layer, pairs in layers.items():
+        shown = section(table, _largest_first(pairs, limit), limit, comparison, withheld)
+        yield replace(shown, title=f"{title} ({about_layer})")
+
+
+def _largest_first(pairs: list[Row], limit: int) -> list[Row]:
+    """The `limit` largest, still in running order, and then the others."""
+    by_size = sorted(range(len(pairs)), key=lambda n: -_size(pairs[n]))
+    return [pairs[n] for n in sorted(by_size[:limit]) + by_size[limit:]]
+
+
+def _size(row: Row) -> float:
+    return float(max(row["a_us"], row["b_us"]))
+
+
+def _throughput(phase: PhaseComparison, scope: Scope) -> list[Row]:
+    """The pairs whose throughput is known, of the typical layers and of the work outside them."""
+    layers = [layer for stack in phase.stacks for layer in stack.typical]
+    layers += [layer for layer in phase.layers if layer.stack is None]
+    found = [
+        (layer.repeats, rows.pair_row(phase, layer, pair))
+        for layer in layers
+        for pair in layer.pairs
+        if matches(scope.filter, pair)
+    ]
+    found.sort(key=lambda each: -each[0] * _size(each[1]))
+    return [row for _, row in found if row["a_throughput"] or row["b_throughput"]]
+
+
+def _layers_in_brief(phase: PhaseComparison, layers: list[Row]) -> list[Row]:
+    """Each stack as one row, so that the rows add up to the step, and then the outliers."""
+    brief, seen = [], set()
+    for layer in phase.layers:
+        if layer.stack is None:
+            brief.append(rows.layer_row(phase, layer))
+        elif layer.stack not in seen:
+            seen.add(layer.stack)
+            stack = phase.stacks[layer.stack]
+            sizes = dict.fromkeys(filter(None, (stack.layers_a, stack.layers_b)))
+            kinds = dict.fromkeys(x.kind for x in phase.layers if x.stack == layer.stack)
+            name = f"all {' and '.join(map(str, sizes))} layers"
+            row = {"layer": name, "kind": ", ".join(kinds), "outlier": False}
+            brief.append(rows.layer_row(phase, layer) | rows.times_row(stack.times) | row)
+    outliers = (row for row in layers if row["outlier"])
+    return brief + [row | {"layer": f"of which {row['layer']}"} for row in outliers]
+
+
+def section(
+    table: str, found: list[Row], limit: int, comparison: Comparison, withheld: bool = False
+) -> Section:
+    layout, shown, alone = LAYOUTS[table], found[:limit], comparison.b is None
+    if alone or withheld:
+        shown = [row | {"within_noise": False, "confidence": ""} for row in shown]
+    columns, texts = [], []
+    for column in layout.columns:
+        if not tables.applies(column.field, comparison) or (withheld and column.field in _GAPS):
+            continue
+        cells = [column.text(row) for row in shown]
+        if any(cells):
+            renamed = alone and column.alone is not None
+            columns.append(replace(column, heading=column.alone or "") if renamed else column)
+            texts.append(cells)
+    note = "" if alone and table in ("pairs", "typical_pairs") else layout.note
+    cells_by_row = [list(cells) for cells in zip(*texts, strict=True)]
+    left_out = len(found) - len(shown)
+    return Section(table, layout.title, note, tuple(columns), shown, cells_by_row, left_out)

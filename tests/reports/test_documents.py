@@ -1,0 +1,173 @@
+"""Text, Markdown and HTML."""
+
+import re
+from html.parser import HTMLParser
+
+import pytest
+from markdown_it import MarkdownIt
+
+from kernelpair import InputError
+from kernelpair.model.text import duration, printable
+from kernelpair.reports import TABLES, Scope, render
+
+FORMATS = ["text", "md", "html"]
+
+
+class Page(HTMLParser):
+    """What a browser would make of some HTML: its tags, its table rows and its visible text."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.tables, self.pieces = [], set(), [], []
+        self.feed(html)
+        self.text = " ".join("".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes |= {name for name, _ in attrs}
+        if tag == "table":
+            self.tables.append([])
+        elif tag == "tr":
+            self.tables[-1].append(0)
+        elif tag in ("td", "th"):
+            self.tables[-1][-1] += 1
+        if tag in ("td", "th", "br", "div"):
+            self.pieces.append(" ")
+
+    def handle_data(self, data):
+        if self.cdata_elem is None and self.tags[-1:] != ["title"]:
+            self.pieces.append(data)
+
+
+def written(comparison, format, width=None, **scope):
+    return "".join(render(comparison, format, scope=Scope(**scope), width=width))
+
+
+def page(comparison, format, **scope):
+    text = written(comparison, format, **scope)
+    return Page(MarkdownIt().enable("table").render(text) if format == "md" else text)
+
+
+def seen(comparison, format, **scope):
+    if format == "text":
+        return " ".join(written(comparison, format, **scope).split())
+    return page(comparison, format, **scope).text
+
+
+def words(text):
+    return " ".join(printable(text).split())
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_verdict_comes_first_and_nothing_that_qualifies_it_is_lost(any_comparison, format):
+    text = seen(any_comparison, format)
+    first = any_comparison.phases[0]
+    assert text.removeprefix(f"{first.name}: ").startswith(first.verdict.text)
+    for phase in any_comparison.phases:
+        assert phase.verdict.text in text and phase.verdict.caveat in text
+        for measure in (phase.times.kernel, phase.times.busy, phase.times.idle, phase.times.step):
+            assert duration(measure.a_us) in text
+    for warning in any_comparison.warnings:
+        assert warning.code in text
+        assert words(warning.message) in text and words(warning.suggestion) in text
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_three_findings_and_throughput_are_shown(fusing, format):
+    text, phase = seen(fusing, format), fusing.phases[0]
+    assert phase.fusion[0].message in text
+    assert phase.same_kernels[0].name in text
+    assert phase.opportunities[0].remedy in text and "estimates" in text
+    assert "TFLOP/s" in text
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_gaps_within_noise_are_marked(serving, format):
+    pairs = [pair for phase in serving.phases for layer in phase.layers for pair in layer.pairs]
+    noisy = sum(pair.times.within_noise and pair.times.gap_us != 0 for pair in pairs)
+    assert seen(serving, format, table="pairs").count("within noise") >= noisy > 0
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_withheld_verdict_is_followed_by_its_reason_and_by_no_causes(withheld, fusing, format):
+    text = seen(withheld, format)
+    for confident in ("Largest", "A-B", "A/B", "Fusion differences"):
+        assert confident in seen(fusing, format) and confident not in text
+    assert text.index("Half of the kernels are gone") < text.index("GPU busy")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_one_trace_has_no_b(alone, format):
+    for table in (None, *set(TABLES) - {"launches"}):
+        assert not re.search(r"(?<![\w/])B\b", seen(alone, format, table=table)), table
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_view_says_what_it_leaves_out_and_keeps_the_warnings(hostile, format):
+    text = seen(hostile, format, table="operations", filter="attention")
+    assert 'Only rows that match "attention"' in text
+    assert "gemm" not in text[text.index("By operation") :][:150]
+    assert "ODD" in text
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_names_stay_text(hostile, hostile_names, format):
+    for table in (None, "kernels", "pairs"):
+        assert not re.search("[\x00-\x09\x0b-\x1f]", written(hostile, format, table=table))
+    text = seen(hostile, format, table="kernels")
+    for site in hostile.a.profile.sites:
+        assert words(site.kernel.short_name) in text
+    for name in (*hostile_names, hostile.a.profile.name):
+        assert words(name) in text
+
+
+@pytest.mark.parametrize("format", ["md", "html"])
+def test_names_add_no_markup(hostile, format):
+    found = page(hostile, format)
+    assert not {"img", "em", "a"} & set(found.tags)
+    assert found.tags.count("script") == (format == "html")
+    assert not any(name.startswith("on") for name in found.attributes)
+    assert found.tables and all(len(set(cells)) == 1 for cells in found.tables)
+
+
+def test_markdown_mentions_nobody_and_fits_a_comment(hostile, serving):
+    assert "`@team` `#12`" in written(hostile, "md")
+    text = written(serving, "md")
+    assert len(text) < 30_000
+    assert len(re.sub("<details>.*?</details>", "", text, flags=re.S).splitlines()) < 90
+
+
+def test_html_loads_nothing_and_has_its_charts(serving):
+    html = written(serving, "html")
+    assert not re.search(r"""src=|href="[^#]|url\(|@import|https?:""", html)
+    for chart in ("The mean step", "Busy time by layer", "Busy time by step", "set aside"):
+        assert chart in html
+
+
+@pytest.mark.parametrize("width", [80, 100, 140])
+def test_text_fits_the_terminal_and_is_ascii(serving, fusing, width):
+    for comparison in (serving, fusing):
+        text = written(comparison, "text", width)
+        assert text.isascii()
+        assert max(text.splitlines(), key=len)[width:] == ""
+
+
+def test_a_cut_table_says_how_to_see_the_rest(fusing):
+    assert "more rows; --table causes lists all" in seen(fusing, "md")
+    whole = seen(fusing, "md", table="causes")
+    assert all(cause.name in whole for cause in fusing.phases[0].causes)
+
+
+@pytest.mark.parametrize(
+    ("format", "scope", "remedy"),
+    [
+        ("pdf", Scope(), "html"),
+        ("csv", Scope(table="nope"), "same_kernels"),
+        ("json", Scope(table="launches"), "csv"),
+        ("md", Scope(phase="nope"), "decode"),
+    ],
+)
+def test_a_wrong_choice_is_refused_before_anything_is_written(serving, format, scope, remedy):
+    with pytest.raises(InputError) as refused:
+        render(serving, format, scope=scope)
+    assert remedy in refused.value.remedy

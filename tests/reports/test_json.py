@@ -1,0 +1,79 @@
+import json
+from importlib.resources import files
+
+import jsonschema
+import pytest
+
+import kernelpair
+from kernelpair.reports import TABLES, Scope, render
+from sample_traces.generator import Model, write_trace
+
+
+def closed(schema):
+    """The schema lets later versions add fields; today's must all be described."""
+    if not isinstance(schema, dict):
+        return schema
+    extra = {"additionalProperties": False} if "properties" in schema else {}
+    return {key: closed(value) for key, value in schema.items()} | extra
+
+
+SCHEMA = json.loads((files("kernelpair.reports") / "schema.json").read_text(encoding="utf-8"))
+VALIDATOR = jsonschema.Draft202012Validator(closed(SCHEMA))
+
+
+def report(comparison, **scope):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    text = "".join(render(comparison, "json", scope=Scope(**scope)))
+    return json.loads(text, parse_constant=refuse)
+
+
+def test_the_schema_is_valid():
+    jsonschema.Draft202012Validator.check_schema(SCHEMA)
+
+
+def test_reports_follow_the_schema(any_comparison):
+    VALIDATOR.validate(report(any_comparison))
+
+
+@pytest.mark.parametrize("table", [table for table in TABLES if table != "launches"])
+def test_one_table_comes_with_the_verdict_and_the_warnings(fusing, table):
+    found = report(fusing, table=table)
+    VALIDATOR.validate(found)
+    assert found["verdict"]["text"] == fusing.phases[0].verdict.text
+    held = {*found, *found["phases"][0]} & set(TABLES)
+    assert held == {table, "warnings"} - {"summary"}
+
+
+def test_numbers_are_those_of_the_comparison(serving):
+    for found, phase in zip(report(serving)["phases"], serving.phases, strict=True):
+        busy = found["times"]["busy"]
+        assert busy["a_us"] == pytest.approx(phase.times.busy.a_us, abs=1e-4)
+        assert busy["gap_us"] == pytest.approx(busy["a_us"] - busy["b_us"], abs=1e-3)
+        assert busy["ratio"] == pytest.approx(busy["a_us"] / busy["b_us"], abs=1e-4)
+        assert (found["a_steps"], found["b_steps"]) == (len(phase.steps_a), len(phase.steps_b))
+
+
+def test_an_infinite_ratio_is_null(hostile):
+    pairs = report(hostile)["phases"][0]["pairs"]
+    assert {pair["ratio"] for pair in pairs if pair["match"] == "only_a"} == {None}
+
+
+def test_findings_and_throughput_are_there(fusing):
+    phase = report(fusing)["phases"][0]
+    assert phase["fusion"] and phase["same_kernels"] and phase["opportunities"]
+    assert {p["a_throughput_unit"] for p in phase["pairs"]} >= {"TFLOP/s", "GB/s"}
+
+
+def test_a_withheld_verdict_has_no_causes(withheld):
+    assert withheld.phases[0].causes
+    assert report(withheld)["phases"][0]["causes"] == []
+
+
+def test_size_does_not_grow_with_the_steps(tmp_path):
+    def size(steps):
+        path = write_trace(tmp_path / f"{steps}.json", [Model(layers=2).step()] * steps)
+        return len("".join(render(kernelpair.compare(path, path), "json")))
+
+    assert size(200) < 1.05 * size(10)
