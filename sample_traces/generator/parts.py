@@ -118,7 +118,8 @@ def mlp(p: Pass) -> None:
         if "activation" in p.unfused:
             p.run("activation", "mul", wide, wide)
         else:
-            p.run("activation", "silu_and_mul", wide, (p.tokens, 2 * width))
+            gated = (p.tokens, 2 * width)
+            p.run("activation", "silu_and_mul", wide, gated, moved=6 * p.tokens * width)
         p.linear("down", width, p.hidden)
 
 
