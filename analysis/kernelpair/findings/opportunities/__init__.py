@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from kernelpair.findings.places import where
-
 from kernelpair.findings.opportunities.estimate import estimate, external_inputs
 from kernelpair.findings.opportunities.search import Repeats, search
+from kernelpair.findings.places import where
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
 from kernelpair.model.findings import Opportunity
 from kernelpair.model.options import Options
