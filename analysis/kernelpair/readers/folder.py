@@ -22,7 +22,7 @@ from kernelpair.readers.source import OnProgress
 OnTraces = Callable[[str, list[Trace]], None]
 MAX_DEPTH = 4  # JAX writes to plugins/profile/<date>/
 MAX_FILES = 10_000
-_PARALLEL_FROM_BYTES = 4 << 20  # less is read before a child has started
+PARALLEL_FROM_BYTES = 4 << 20  # less is read before a child has started
 _RANK_IN_NAME = [
     re.compile(rf"(?<![A-Za-z]){word}([0-9]{{1,5}})(?![0-9])")
     for word in ("(?i:(?<!local_)rank[-_]?)", "(?i:worker[-_]?)", "TP-")  # `tp8` is a size
@@ -91,7 +91,7 @@ def _read_files(
             on_progress(sum(done.values()), total)
 
     children = min(jobs, len(paths))
-    if children < 2 or total < _PARALLEL_FROM_BYTES:
+    if children < 2 or total < PARALLEL_FROM_BYTES:
         _read_each(paths, cache, jobs, receive)
     else:
         by_size = sorted(paths, key=sizes.__getitem__, reverse=True)

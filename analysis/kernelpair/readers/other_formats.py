@@ -20,6 +20,9 @@ _OTHER_TABLES = (
     (r"totaltime|totalduration", "It is a summary, with no row for each kernel launch."),
     (r"domain.*function|result.*corrid", "It lists host calls, not GPU kernels."),
     (r"kernelname.*beginns", "It comes from the old rocprof, which is not supported."),
+    (r"\A(?!.*name).*(grdx|kernelid)", "The column of kernel names is missing."),
+    (r"\A(?!.*start).*(grdx|kernelid)", "The column of start times is missing."),
+    (r"\A.*(grdx|kernelid)", "The column of durations or end times is missing."),
     (r"", "It is a table, but it has no header row with each kernel's name, start and end."),
 )
 _RIGHT_TABLE = (
@@ -52,9 +55,10 @@ def _csv_reader(text: str) -> Callable[[Source], Recording] | None:
 
     if "\0" in text[:512]:  # a tar archive may well hold such a table
         return None
-    for module in (gpu_trace_csv, kernel_trace_csv):
-        if find_header(text, module.is_header):
-            return module.read
+    if find_header(text, gpu_trace_csv.is_header):
+        return gpu_trace_csv.read
+    if find_header(text, kernel_trace_csv.is_header):
+        return kernel_trace_csv.read
     return _refuse_table if looks_like_table(text) else None
 
 
@@ -70,9 +74,12 @@ def _read_database(source: Source) -> Recording:
     from kernelpair.readers.tables.database import open_database
 
     with source.as_file() as path, open_database(path, source) as database:
-        for module in (sqlite, rpd, rocpd):
-            if module.recognizes(database):
-                return module.read(database)
+        if sqlite.recognizes(database):
+            return sqlite.read(database)
+        if rpd.recognizes(database):
+            return rpd.read(database)
+        if rocpd.recognizes(database):
+            return rocpd.read(database)
     raise InputError(
         source.path,
         "It is a SQLite database, but not one from Nsight Systems, rocprofv3 or rocmProfileData.",

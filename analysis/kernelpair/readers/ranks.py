@@ -40,6 +40,13 @@ class Gpu:
         return gpu if self.rank is None else f"rank {self.rank} ({gpu})"
 
 
+@dataclass(frozen=True)
+class Waiting:
+    wait_ns: float  # of a typical GPU, over the recording
+    shares: tuple[tuple[Gpu, float], ...]  # of that wait, by who came last; largest first
+    straggler: Gpu | None
+
+
 def summarize(trace: Trace, path: str, is_communication: Callable[[str], bool]) -> Gpu:
     events = trace.events
     is_kernel = events.kind == EventKind.KERNEL
@@ -86,8 +93,8 @@ def workers(gpus: Sequence[Gpu]) -> list[Gpu]:
     return [gpu for gpu in gpus if gpu.kernels * 4 >= most]
 
 
-def straggler(gpus: Sequence[Gpu]) -> tuple[Gpu, float] | None:
-    """The GPU that the others wait for, and how long a typical one waits, in nanoseconds.
+def waiting(gpus: Sequence[Gpu]) -> Waiting | None:
+    """Who holds up the collectives, where waiting takes a real share of the recording.
 
     A collective ends on all ranks at once, so it is shortest on the rank that comes last. That
     needs no common clock, but holds only among ranks that run the same collectives.
@@ -101,12 +108,23 @@ def straggler(gpus: Sequence[Gpu]) -> tuple[Gpu, float] | None:
         or not all(gpu.is_whole for gpu in gpus)
     ):
         return None
-    times = np.array([gpu.collective_ns for gpu in gpus])
+    times = np.array([gpu.collective_ns for gpu in gpus])  # [GPU, stretch]
     times *= np.mean(counts) / times.shape[1]
-    last, next_to_last = np.argsort(times.sum(axis=1), kind="stable")[:2]
-    waits = np.median(np.delete(times, last, axis=0), axis=0) - times[last]
-    suspect = gpus[last]
-    span = suspect.compute_ns + suspect.communication_ns + suspect.idle_ns
-    is_lasting = waits.sum() - waits.max() > _LEAST_WAIT * span and (waits > 0).mean() >= 0.75
-    is_alone = (times[next_to_last] - times[last]).sum() >= 0.5 * waits.sum()
-    return (suspect, float(waits.sum())) if is_lasting and is_alone else None
+    in_order = np.sort(times, axis=0)
+    waits = np.median(in_order[1:], axis=0) - in_order[0]
+    span = np.median([gpu.compute_ns + gpu.communication_ns + gpu.idle_ns for gpu in gpus])
+    if waits.sum() - waits.max() <= _LEAST_WAIT * span:  # one hiccup is no pattern
+        return None
+    last = times.argmin(axis=0)
+    shares = np.bincount(last, waits, len(gpus)) / waits.sum()
+    order = np.argsort(-shares, kind="stable")
+    # Where two ranks are equally late, the lead of one over the other is noise.
+    lead = (np.delete(times, order[0], axis=0).min(axis=0) - times[order[0]]).sum()
+    is_one = (
+        (last == order[0]).mean() >= 0.6 and shares[order[0]] >= 0.75 and lead >= waits.sum() / 3
+    )
+    return Waiting(
+        float(waits.sum()),
+        tuple((gpus[index], float(shares[index])) for index in order if shares[index] > 0),
+        gpus[order[0]] if is_one else None,
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def load(
         gpus = [ranks.summarize(trace, path, is_communication) for trace in traces]
         chosen = _choose(source, gpus)
         trace = traces[gpus.index(chosen)]
-    late = ranks.straggler(gpus)
+    waiting = ranks.waiting(gpus)
     times = tuple(
         RankTimes(
             path=printable(gpu.path),
@@ -52,12 +52,16 @@ def load(
             communication_us=gpu.communication_ns / 1000,
             idle_us=gpu.idle_ns / 1000,
             chosen=gpu is chosen,
-            straggler=late is not None and gpu is late[0],
+            straggler=waiting is not None and gpu is waiting.straggler,
         )
         for gpu in gpus
     )
-    warnings = (*trace.warnings, *_remarks(path, chosen, gpus, late))
-    return replace(trace, rank=chosen.rank, warnings=warnings), times
+    warnings = list(trace.warnings)
+    if len(gpus) > 1 or chosen.path != path:
+        warnings.append(_say_choice(path, chosen, gpus))
+    if waiting:
+        warnings.append(_say_waiting(waiting, chosen))
+    return replace(trace, rank=chosen.rank, warnings=tuple(warnings)), times
 
 
 def _from_folder(
@@ -132,33 +136,36 @@ def _choose(source: TraceInput, gpus: Sequence[Gpu]) -> Gpu:
     return next((gpu for gpu in candidates if gpu.is_whole), candidates[0])
 
 
-def _remarks(
-    path: str, chosen: Gpu, gpus: Sequence[Gpu], late: tuple[Gpu, float] | None
-) -> Iterator[TraceWarning]:
-    if len(gpus) > 1 or chosen.path != path:
-        message = f"Using {chosen.label}"
-        message += f" of {len(gpus)} GPUs" if len(gpus) > 1 else ""
-        message += f", from {Path(chosen.path).name}." if chosen.path != path else "."
-        choices = []
-        if len(present := {gpu.rank for gpu in gpus}) > 1:
-            choices.append(f"--rank ({_listed(rank or 0 for rank in present)})")
-        if len({gpu.device.index for gpu in gpus}) > 1:
-            choices.append(f"--device ({_devices(gpus)})")
-        suggestion = f"Choose with {' or '.join(choices)}." if choices else "It has no other GPU."
-        yield TraceWarning("GPU_CHOSEN", "info", printable(message), suggestion)
-    if late:
-        gpu, wait_ns = late
-        message = (
-            f"The straggler is {gpu.label}: over the recording, a typical other GPU spends "
-            f"{duration(wait_ns / 1000)} longer in communication kernels, waiting for it."
-        )
-        option = f"--device {gpu.device.index}" if gpu.rank is None else f"--rank {gpu.rank}"
-        suggestion = (
-            "Compare it with another rank to see why it is late."
-            if gpu is chosen
-            else f"Communication times here include that wait. Pass {option} to see why it is late."
-        )
-        yield TraceWarning("STRAGGLER", "warning", message, suggestion)
+def _say_choice(path: str, chosen: Gpu, gpus: Sequence[Gpu]) -> TraceWarning:
+    message = f"Using {chosen.label}"
+    message += f", one of {len(gpus)} GPUs" if len(gpus) > 1 else ""
+    message += f", from {Path(chosen.path).name}." if chosen.path != path else "."
+    choices = []
+    if len(present := {gpu.rank for gpu in gpus}) > 1:
+        choices.append(f"--rank ({_listed(rank or 0 for rank in present)})")
+    if len({gpu.device.index for gpu in gpus}) > 1:
+        choices.append(f"--device ({_devices(gpus)})")
+    suggestion = f"Choose with {' or '.join(choices)}." if choices else "There is no other GPU."
+    return TraceWarning("GPU_CHOSEN", "info", printable(message), suggestion)
+
+
+def _say_waiting(waiting: ranks.Waiting, chosen: Gpu) -> TraceWarning:
+    wait = f"A typical GPU waits {duration(waiting.wait_ns / 1000)} in the recording's collectives"
+    if (gpu := waiting.straggler) is None:
+        shares = ", ".join(f"{share:.0%} for {gpu.label}" for gpu, share in waiting.shares[:3])
+        message = f"{wait}, but for no single straggler: {shares}."
+        suggestion = "Communication times include that wait. Look for uneven work among the ranks."
+        return TraceWarning("UNEVEN_RANKS", "info", message, suggestion)
+    option = f"--device {gpu.device.index}" if gpu.rank is None else f"--rank {gpu.rank}"
+    suggestion = (
+        "Compare it with another rank to see why it is late."
+        if gpu is chosen
+        else f"Communication times here include that wait. Pass {option} to see why it is late."
+    )
+    message = (
+        f"The straggler is {gpu.label}. {wait}, {waiting.shares[0][1]:.0%} of it for this one."
+    )
+    return TraceWarning("STRAGGLER", "warning", message, suggestion)
 
 
 def _devices(gpus: Iterable[Gpu]) -> str:

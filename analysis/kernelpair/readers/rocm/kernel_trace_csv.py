@@ -12,6 +12,7 @@ import numpy as np
 from kernelpair.model.problems import InputError, TraceWarning
 from kernelpair.model.text import printable
 from kernelpair.model.trace import EventKind
+from kernelpair.readers.assemble import NoKernelsError
 from kernelpair.readers.files import open_source
 from kernelpair.readers.other_formats import companions
 from kernelpair.readers.recording import Recording
@@ -68,6 +69,8 @@ def _read_beside(
     try:
         with open_source(str(path)) as source:
             warnings = reader(source, collector)
+    except NoKernelsError:  # a table with no rows
+        return []
     except InputError as error:
         warnings = [TraceWarning("", "warning", error.cause, error.remedy)]
     return [

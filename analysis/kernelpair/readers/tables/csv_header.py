@@ -5,19 +5,21 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import islice
 
 SEPARATORS = ",;\t|"
 _TITLE_ROWS = 200
-_UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|[_:, ](?:ts_|dur_)?([nuµμm]?s))")
+_UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|[_:, ](?:ts_|dur_)?([nuμm]?s))")
+_BARE_UNIT = re.compile(r"[^0-9]{0,14}")
 IsHeader = Callable[[Collection[str]], bool]
 
 
 @dataclass(frozen=True)
 class Header:
-    line: int  # from 1
+    line: int  # the last before the data, from 1
     separator: str
     titles: tuple[str, ...]  # as written
     columns: dict[str, int]  # by key: `Start_Timestamp (ns)` is `starttimestamp`
@@ -25,7 +27,7 @@ class Header:
 
 
 def key_and_unit(title: str) -> tuple[str, str]:
-    title, unit = title.strip().lower(), ""
+    title, unit = unicodedata.normalize("NFKC", title).strip().lower(), ""
     if len(title) < 100 and (match := _UNIT.fullmatch(title)):
         title, unit = match[1], (match[2] or match[3] or "").strip()
     return re.sub(r"[^a-z0-9]", "", title), unit
@@ -39,14 +41,22 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def find_header(text: str, is_header: IsHeader) -> Header | None:
-    for number, line in enumerate(islice(io.StringIO(text, newline=""), _TITLE_ROWS), 1):
+    lines = list(islice(io.StringIO(text, newline=""), _TITLE_ROWS))
+    for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
             if line.count(separator) < 2:
                 continue
             titles = split(line, separator)
             keys = list(map(key_and_unit, titles))
-            if is_header(columns := {key: i for i, (key, _) in reversed(list(enumerate(keys)))}):
-                return Header(number, separator, tuple(titles), columns, dict(reversed(keys)))
+            if not is_header(columns := {key: i for i, (key, _) in list(enumerate(keys))[::-1]}):
+                continue
+            units = {key: keys[index][1] for key, index in columns.items()}
+            below = split("".join(lines[number : number + 1]), separator)
+            if has_units_row := len(below) == len(titles) and all(map(_BARE_UNIT.fullmatch, below)):
+                units = {
+                    k: u or below[columns[k]].strip("()[]- ").lower() for k, u in units.items()
+                }
+            return Header(number + has_units_row, separator, tuple(titles), columns, units)
     return None
 
 

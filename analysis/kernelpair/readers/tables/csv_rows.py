@@ -6,8 +6,9 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from kernelpair.model.problems import InputError, TraceWarning
 from kernelpair.model.text import count, printable
 from kernelpair.model.trace import Nanoseconds
 from kernelpair.readers import damage
+from kernelpair.readers.assemble import NoKernelsError
 from kernelpair.readers.pieces import pieces
 from kernelpair.readers.source import Source
 from kernelpair.readers.tables import csv_numbers
@@ -23,6 +25,7 @@ from kernelpair.readers.tables.csv_header import Header, key_and_unit, split
 from kernelpair.readers.tables.csv_times import ORIGINAL, UNREADABLE, Times
 
 _NEXT_REPORT = re.compile(r"\s*(Processing \[|\*\* )")  # nsys stats can print several in a row
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|average):?\s*", re.IGNORECASE)
 _MOST_UNREADABLE = 0.1
 
 
@@ -63,8 +66,11 @@ class Rows:
             }
             start, second = self._times.read(cells, lines)
             good = (start != UNREADABLE) & (second != UNREADABLE)
+            names = set(cells[self._name])
+            if bad := {name for name in names if not name.strip() or _TOTAL.fullmatch(name)}:
+                good &= [name not in bad for name in cells[self._name]]
             if not good.all():
-                for index in np.flatnonzero(~good):
+                for index in np.flatnonzero(~good).tolist():
                     self._skip(lines[index], rows[index])
                 cells = {key: list(compress(column, good)) for key, column in cells.items()}
                 start, second = start[good], second[good]
@@ -72,7 +78,7 @@ class Rows:
                 end = start + second if self._keys[1] == "duration" else second
                 self._kept += len(start)
                 self._typical.append(float(np.median(end - start)))
-                self._seen.update(cells[self._name])
+                self._seen |= names
                 yield Batch(start, end, list(map(str.strip, cells[self._name])), cells)
 
     def number(self, cell: str, default: int = 0) -> int:
@@ -99,6 +105,9 @@ class Rows:
             warnings.append(
                 TraceWarning("DAMAGED_TRACE", "error" if serious else "warning", cause, suggestion)
             )
+        if not self._kept and not self._is_cut and not self._source.broken:
+            remedy = "Check that the profiler was tracing kernels while the model ran."
+            raise NoKernelsError(self._source.path, "The table has a header and no rows.", remedy)
         if self._typical:
             warnings += self._times.check_rounding(float(np.median(self._typical)))
         return warnings
@@ -111,8 +120,9 @@ class Rows:
         start = cell(self._keys[0])
         if not any(map(str.strip, row)) or key_and_unit(start)[0] == self._keys[0]:
             return  # an empty row, or the header again
-        if not cell(self._name) and not re.match(r"\W*\d", start) and sum(map(bool, row)) < 3:
-            return  # a note or a total
+        is_note = sum(map(bool, row)) < 3 and sum(map(str.isdigit, "".join(row))) < 12
+        if is_note or any(map(_TOTAL.fullmatch, row)):
+            return
         if not self._skipped or line < self._first_skipped[0]:
             times = [cell(key) for key in self._keys if len(row) == self._width]
             mark = self._times.decimal_mark or "."
@@ -145,15 +155,19 @@ class Rows:
 
     def _split(self, lines: list[str]) -> list[list[str]]:
         separator = self._header.separator
-        try:
-            return list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
-        except csv.Error:  # a stray quote must not swallow the rows after it
-            return [split(line, separator) or [line[:100]] for line in lines]
+        with suppress(csv.Error):
+            rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+            cells = chain.from_iterable(rows)
+            # A cell may hold a line break, but a stray quote must not swallow the rows after it.
+            if len(rows) == len(lines) or not any(map(_holds_rows, cells)):
+                return rows
+        return [split(line, separator) or [line[:100]] for line in lines]
 
     def _evened(
         self, rows: list[list[str]], numbers: Sequence[int]
     ) -> tuple[list[list[str]], list[int], bool]:
-        even, kept = [], []
+        even: list[list[str]] = []
+        kept: list[int] = []
         for row, number in zip(rows, numbers, strict=True):
             if len(row) < 3 and _NEXT_REPORT.match("".join(row)):
                 return even, kept, True
@@ -172,10 +186,14 @@ class Rows:
         if len(row) < self._width:
             return any(map(str.isdigit, lines[-1])) or lines[-1].startswith('"')
         name = row[index := self._header.columns[self._name]]
-        if index < self._width - 1 or lines[-1].endswith('"'):
+        if index < self._width - 1:
             return False
         seen = self._seen | {row[index] for row in self._split(lines[:-1]) if index < len(row)}
         return name not in seen and any(other.startswith(name) for other in seen)
+
+
+def _holds_rows(cell: str) -> bool:
+    return ("\n" in cell or "\r" in cell) and bool(re.search(r"[0-9]{6}", cell))
 
 
 def _last_line(buffer: bytes) -> int:

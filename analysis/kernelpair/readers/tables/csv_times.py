@@ -104,9 +104,13 @@ class Times:
         self._finest[key] = min(self._finest.get(key, (power, cell)), (power, cell))
 
     def _find_mark(self, columns: Mapping[str, Sequence[str]], lines: Sequence[int]) -> str | None:
-        votes = Counter(m for cells in columns.values() for m in csv_numbers.decimal_marks(cells))
-        if votes:
-            return votes.most_common(1)[0][0]
+        votes = (Counter(csv_numbers.decimal_marks(cells)) for cells in columns.values())
+        marks = {vote.most_common(1)[0][0] for vote in votes if vote}
+        if len(marks) > 1:
+            cause = "One of its time columns needs a decimal point and the other a decimal comma."
+            raise InputError(self._path, cause, ORIGINAL)
+        if marks:
+            return marks.pop()
         doubtful = [
             (key, cell, line, mark)
             for key, cells in columns.items()
