@@ -117,6 +117,7 @@ def test_limits(refusal, monkeypatch):
     for _ in range(5):
         data = gzip.compress(data)
     assert "more than 4 times over" in refusal(data)
+    assert "500,000 objects" in refusal(b'{"traceEvents": [' + b"{}," * 900_000)
     monkeypatch.setattr(limits, "EVENT_BYTES", 1 << 20)
     assert "more than 1 MiB" in refusal([kernel("k" * (3 << 20), 1)])
     monkeypatch.setattr(limits, "EXPANSION_FROM_BYTES", 1000)

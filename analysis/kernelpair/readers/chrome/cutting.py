@@ -29,7 +29,11 @@ def open_events(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]] | None
     for block in blocks:
         searched = max(len(seen) - 1000, 0)
         seen += block
-        if found := _BARE_ARRAY.match(seen, 0, 1 << 16) or EVENTS_KEY.search(seen, searched):
+        found = _BARE_ARRAY.match(seen, 0, 1 << 16)
+        if found and not PHASE_KEY.search(seen, searched):
+            if len(seen) > 1 << 20:
+                break
+        elif found := found or EVENTS_KEY.search(seen, searched):
             return bytes(seen[: found.end()]), chain([bytes(seen[found.end() :])], blocks)
         if _EVENT_A_LINE.match(seen, 0, 1 << 14):
             return b"", chain([bytes(seen)], blocks)
@@ -38,22 +42,24 @@ def open_events(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]] | None
     return None
 
 
-def object_starts(text: bytes, start: int = 0) -> list[int]:
+def object_starts(text: bytes) -> list[int]:
     """Every event's start but the first, and the starts of some objects nested in events."""
-    return [match.end() for match in _BETWEEN.finditer(text, start)]
+    return [match.end() for match in _BETWEEN.finditer(text)]
 
 
 def last_event_start(text: bytes) -> int | None:
     """A place near the end of `text` where an event is sure to start."""
-    window = 1 << 12
+    last, window = text.rfind(b'"ph"') + len(b'"ph" :'), 1 << 12
+    after = _BETWEEN.search(text, last)
     while True:
-        starts = object_starts(text, max(len(text) - window, 0))
+        starts = [match.end() for match in _BETWEEN.finditer(text, max(last - window, 0), last)]
         if starts and CERTAIN_START.match(text, starts[-1]):
             return starts[-1]
+        starts += [after.end()] if after else []
         for end, start in pairwise(reversed(starts)):
             if _is_event(text[start:end]):
                 return start
-        if window >= len(text):
+        if window >= last:
             return None
         window *= 8
 
@@ -70,5 +76,5 @@ def _is_event(fragment: bytes) -> bool:
 
 def open_brackets(fragment: bytes) -> NDArray[np.int64]:
     """Counted outside strings, and counted everywhere, since the quotes may be wrong."""
-    texts = _STRING.sub(b"", fragment), fragment
+    texts = _STRING.sub(b"", fragment[: 1 << 20]), fragment
     return np.array([text.count(b"[") - text.count(b"]") for text in texts])

@@ -25,6 +25,7 @@ from kernelpair.readers.source import Source
 # Below this much work, starting a process costs more than it saves.
 BYTES_A_JOB = 96 << 20
 MOST_JOBS = 8
+_NOT_A_PROFILER = "No profiler writes that. Check that this is the trace file."
 
 
 @dataclass
@@ -57,8 +58,7 @@ def read(source: Source, jobs: int = 1) -> Recording | None:
         cause = "None of its GPU events has a readable `ts` and `dur`."
         remedy = "Both must be plain numbers of microseconds. Open the file as it was recorded."
         raise InputError(source.path, cause, remedy)
-    is_trace = not is_bare or recording.names or recording.has_python_stacks or source.broken
-    return recording if is_trace or len(part.collected.uncategorized.timeline.events) else None
+    return recording
 
 
 def decoded_pieces(
@@ -75,16 +75,22 @@ def decoded_pieces(
         following = next(remaining, None)
         is_last = ends_file and following is None
         short = None if is_last else shorten(piece)
+        if len(piece) > 4 * compression.BLOCK_BYTES and _is_swollen(piece):
+            cause = f"It has an event of more than {limits.EVENT_OBJECTS:,} objects."
+            raise InputError(path, cause, _NOT_A_PROFILER)
         try:
             decoded = decode(piece if short is None else short)
         except TooDeepError:
             cause = f"Its JSON is nested more than {limits.NESTING} levels deep."
-            remedy = "No profiler writes that. Check that this is the trace file."
-            raise InputError(path, cause, remedy) from None
+            raise InputError(path, cause, _NOT_A_PROFILER) from None
         if not is_last and not decoded.another_trace:
             decoded.go_on()
         yield decoded
         piece = None if decoded.another_trace else following
+
+
+def _is_swollen(piece: bytes) -> bool:
+    return piece.count(b"{") - 10 * piece.count(b'"ph"') > limits.EVENT_OBJECTS
 
 
 def _read_part(blocks: Iterable[bytes], path: str, *, ends_file: bool = True) -> _Part:
