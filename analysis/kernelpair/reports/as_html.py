@@ -18,10 +18,10 @@ from kernelpair.reports.sections import Section
 
 _LIMITS = {
     "summary": 6,
-    "causes": 10,
-    "typical_pairs": 200,
+    "causes": 12,
     "fusion": 100,
     "opportunities": 100,
+    "typical_pairs": 200,
     "throughput": 15,
     "same_kernels": 200,
     "operations": 100,

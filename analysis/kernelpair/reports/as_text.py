@@ -15,14 +15,14 @@ from kernelpair.reports.sections import Section
 
 _LIMITS = {
     "summary": 6,
-    "causes": 8,
-    "operations": 10,
-    "layers": 12,
-    "typical_pairs": 20,
-    "fusion": 8,
-    "throughput": 8,
-    "same_kernels": 8,
-    "opportunities": 8,
+    "causes": 6,
+    "operations": 6,
+    "layers": 16,
+    "typical_pairs": 14,
+    "fusion": 5,
+    "throughput": 5,
+    "same_kernels": 5,
+    "opportunities": 5,
     "ranks": 32,
 }
 _PROSE_WIDTH = 100

@@ -75,14 +75,19 @@ def step_bars(comparison: Comparison, phase: PhaseComparison) -> list[StepBar]:
     return bars
 
 
-def layer_plot(comparison: Comparison, phase: PhaseComparison) -> Plot | None:
-    layers = [layer for layer in phase.layers if layer.stack is not None]
-    if len(layers) < 3:
-        return None
-    a = [(x, layer.times.a_us) for x, layer in enumerate(layers) if layer.index_a is not None]
-    b = [(x, layer.times.b_us) for x, layer in enumerate(layers) if layer.index_b is not None]
-    lines = {("A", "line a"): a, ("B", "line b"): b if comparison.b else []}
-    return _plot("Busy time by layer", lines, [layer.name for layer in layers])
+def layer_plot(phase: PhaseComparison) -> Plot | None:
+    a: Points = []
+    b: Points = []
+    labels: list[str] = []
+    for stack in range(len(phase.stacks)):
+        labels += [""] if labels else []  # a gap between stacks
+        for layer in (layer for layer in phase.layers if layer.stack == stack):
+            a += [] if layer.index_a is None else [(len(labels), layer.times.a_us)]
+            b += [] if layer.index_b is None else [(len(labels), layer.times.b_us)]
+            labels.append(layer.name)
+    title = "Busy time by layer" + (", stack after stack" if len(phase.stacks) > 1 else "")
+    lines = {("A", "line a"): a, ("B", "line b"): b}
+    return _plot(title, lines, labels) if len(labels) > 2 else None
 
 
 def step_plot(comparison: Comparison) -> Plot | None:
@@ -110,7 +115,10 @@ def _plot(title: str, lines: dict[tuple[str, str], Points], labels: list[str]) -
     series = []
     for (label, style), points in lines.items():
         if style.startswith("line"):
-            path = "M" + "L".join(f"{across(x)} {down(y)}" for x, y in points)
+            drawn = {x for x, _ in points}
+            path = "".join(
+                f"{'L' if x - 1 in drawn else 'M'}{across(x)} {down(y)}" for x, y in points
+            )
         else:  # thousands of steps share a few hundred pixels
             mark = "h0" if style.startswith("dots") else "m-3-3l6 6m0-6l-6 6"
             spots = dict.fromkeys((round(across(x)), round(down(y))) for x, y in points)

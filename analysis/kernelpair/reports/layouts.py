@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -53,7 +53,7 @@ def _time(heading: str, field: str, alone: str | None = None) -> Column:
 
 def _count(heading: str, field: str, alone: str | None = None) -> Column:
     def text(row: Row) -> str:
-        return "" if row[field] is None else f"{row[field]:,.2f}".rstrip("0").rstrip(".")
+        return "" if row[field] is None else _number(row[field])
 
     return Column(heading, field, "number", text, alone)
 
@@ -75,7 +75,7 @@ def _side(field: str) -> Column:
 
 def _names(side: str, most: int) -> Column:
     def text(row: Row) -> str:
-        lines = _folded(row[f"{side}_kernels"])
+        lines = _folded(row[f"{side}_kernels"], row.get(f"{side}_kernel_calls"))
         if len(lines) > most:
             lines[most - 1 :] = [f"{lines[most - 1]} (+{len(lines) - most} more)"]
         return "\n".join(lines)
@@ -93,9 +93,15 @@ def _rate(side: str) -> Column:
     return Column(f"{side.upper()} achieves", f"{side}_throughput", "number", text, "achieves")
 
 
-def _folded(names: Sequence[str]) -> list[str]:
-    runs = ((name, len(list(run))) for name, run in groupby(names))
-    return [name if length == 1 else f"{length} x {name}" for name, length in runs]
+def _folded(names: Sequence[str], calls: Sequence[float] | None = None) -> list[str]:
+    """`3 x gemm` for a run of one name; `0.04 x norm` for one that few layers or steps run."""
+    runs = groupby(zip(names, calls or [1] * len(names), strict=True), key=lambda use: use[0])
+    counts = ((name, _number(sum(use[1] for use in run))) for name, run in runs)
+    return [name if times == "1" else f"{times} x {name}" for name, times in counts]
+
+
+def _number(value: float) -> str:
+    return f"{value:.1g}" if value < 0.01 else f"{value:,.2f}".rstrip("0").rstrip(".")
 
 
 def _remarks(row: Row) -> str:
@@ -118,7 +124,7 @@ def _opportunity(row: Row) -> str:
 
 
 def _shapes(row: Row) -> str:
-    return {True: "agree", False: "differ", None: "not recorded"}[row["shapes_agree"]]
+    return {True: "agree", False: "differ", None: "unknown"}[row["shapes_agree"]]
 
 
 _REMARKS = Column("", "remarks", "text", _remarks)
@@ -153,7 +159,7 @@ LAYOUTS = {
         ),
     ),
     "causes": Layout(
-        "Largest causes", (_text("", "name"), *_TIMES, _names("a", 2), _names("b", 2), _REMARKS)
+        "Largest causes", (_text("work", "name"), *_TIMES, _names("a", 2), _names("b", 2), _REMARKS)
     ),
     "operations": Layout("By operation", (_text("operation", "name"), *_TIMES, *_CALLS, _REMARKS)),
     "layers": Layout(
@@ -185,7 +191,8 @@ LAYOUTS = {
             _ratio("call_ratio"),
             *_CALLS,
             Column("shapes", "shapes_agree", "text", _shapes),
-            _REMARKS,
+            # Noise is judged on the total, which speaks for a call only if the calls are as many.
+            replace(_REMARKS, text=lambda r: _remarks(r) if r["a_calls"] == r["b_calls"] else ""),
         ),
         "Where their shapes agree, these are the cleanest comparison of the hardware.",
     ),

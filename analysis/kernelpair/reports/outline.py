@@ -126,7 +126,7 @@ def _scope(scope: Scope) -> str:
 def _part(comparison: Comparison, phase: PhaseComparison, scope: Scope, limits: Limits) -> Part:
     title, note = (
         f"{phase.name}: {count(len(phase.steps_a), 'step')}",
-        "Times are means of one step.",
+        "Times are for one step, on average.",
     )
     if comparison.b is not None:
         title += f" of A, {len(phase.steps_b):,} of B"

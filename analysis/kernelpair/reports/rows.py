@@ -68,7 +68,8 @@ def pair_row(phase: PhaseComparison, layer: Layer, pair: Pair) -> Row:
     for side, uses in zip(SIDES, (pair.a, pair.b), strict=True):
         calls = sum(use.calls for use in uses)
         achieved = throughput(pair, side) if uses else None
-        row[f"{side}_kernels"] = _short_names(uses)
+        row[f"{side}_kernels"] = [use.site.kernel.short_name for use in uses]
+        row[f"{side}_kernel_calls"] = [round(float(use.calls), 4) for use in uses]
         row[f"{side}_calls"] = calls
         row[f"{side}_call_us"] = sum(u.calls * u.call_us for u in uses) / calls if calls else None
         row[f"{side}_throughput"] = achieved.value if achieved else None
@@ -218,7 +219,3 @@ def _by_time(uses: Iterable[KernelUse]) -> list[str]:
         name = use.site.kernel.short_name
         times[name] = times.get(name, 0) + use.time_us
     return sorted(times, key=times.__getitem__, reverse=True)
-
-
-def _short_names(uses: tuple[KernelUse, ...]) -> list[str]:
-    return [use.site.kernel.short_name for use in uses]

@@ -14,6 +14,8 @@ from kernelpair.reports.layouts import LAYOUTS, Column
 from kernelpair.reports.rows import Row
 
 _GAPS = frozenset({"gap_us", "ratio", "call_ratio"})
+_NEED_TRUE_PAIRS = frozenset({"pairs", "typical_pairs", "throughput", "fusion", "same_kernels"})
+_MOST_OUTLIERS = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ def phase_sections(
 ) -> Iterator[Section]:
     outcome, asked = phase.verdict.outcome, table == scope.table
     withheld = outcome == "withheld"
-    if withheld and table in ("fusion", "same_kernels") and not asked:
+    if withheld and table in _NEED_TRUE_PAIRS and not asked:
+        return
+    if table == "layers" and len(phase.layers) == 1 and not asked:  # that is the step again
         return
     if table == "throughput":
         found = _throughput(phase, scope)
@@ -96,7 +100,7 @@ def _throughput(phase: PhaseComparison, scope: Scope) -> list[Row]:
 
 
 def _layers_in_brief(phase: PhaseComparison, layers: list[Row]) -> list[Row]:
-    """Each stack as one row, so that the rows add up to the step, and then the outliers."""
+    """Each stack as one row, so that the rows add up to the step, with its worst outliers."""
     brief, seen = [], set()
     for layer in phase.layers:
         if layer.stack is None:
@@ -109,8 +113,10 @@ def _layers_in_brief(phase: PhaseComparison, layers: list[Row]) -> list[Row]:
             name = f"all {' and '.join(map(str, sizes))} layers"
             row = {"layer": name, "kind": ", ".join(kinds), "outlier": False}
             brief.append(rows.layer_row(phase, layer) | rows.times_row(stack.times) | row)
-    outliers = (row for row in layers if row["outlier"])
-    return brief + [row | {"layer": f"of which {row['layer']}"} for row in outliers]
+            outliers = (row for row in layers if row["outlier"] and row["stack"] == stack.name)
+            largest = sorted(outliers, key=lambda row: -abs(row["gap_us"]))[:_MOST_OUTLIERS]
+            brief += [row | {"layer": f"of them, {row['layer']}"} for row in largest]
+    return brief
 
 
 def section(

@@ -16,8 +16,9 @@ MEASURES = ("kernel", "busy", "exposed_communication", "copies", "idle", "step")
 _TIMES = "a_us b_us gap_us ratio a_spread_us b_spread_us within_noise"
 _TOTAL = f"name {_TIMES} a_calls b_calls a_kernels b_kernels pairs"
 _PAIR = (
-    f"op role {_TIMES} a_kernels b_kernels a_calls b_calls a_call_us b_call_us a_throughput"
-    " a_throughput_unit b_throughput b_throughput_unit match confidence reason fusion"
+    f"op role {_TIMES} a_kernels b_kernels a_kernel_calls b_kernel_calls a_calls b_calls a_call_us"
+    " b_call_us a_throughput a_throughput_unit b_throughput b_throughput_unit match confidence"
+    " reason fusion"
 )
 PHASE_TABLES = {
     "summary": f"measure {_TIMES} outcome like_for_like verdict caveat",
