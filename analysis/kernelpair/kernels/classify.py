@@ -112,15 +112,15 @@ class Rules:
         primitives = parts.operation(rule.primitives, found)
         functions = parts.functions(rule.functions, found)
         is_aten_loop = naming.is_aten_loop(signature)
-        dtype = (
-            "" if is_aten_loop or naming.is_inductor(signature) else _label(subject, self._dtypes)
-        )
+        dtype = "" if naming.is_inductor(signature) else _label(subject, self._dtypes)
         dtype = dtype or naming.argument_dtype(signature, integers=is_aten_loop)
         sizes_matter = not rule.helper and not HEAVY.isdisjoint(primitives)
         return Kernel(
             name=name,
             demangled=signature.demangled,
-            short_name=naming.short_name(signature, rule.name, functions, dtype),
+            short_name=naming.short_name(
+                signature, rule.name, functions, dtype, sizes_matter=sizes_matter
+            ),
             identity=naming.identity(signature, dtype, sizes_matter=sizes_matter),
             primitives=primitives,
             functions=functions,

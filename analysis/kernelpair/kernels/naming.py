@@ -81,7 +81,9 @@ def identity(signature: Signature, dtype: str, *, sizes_matter: bool) -> str:
     return f"{path}<{','.join((*names, *values))}>" if names or values else path
 
 
-def short_name(signature: Signature, stated: str, functions: tuple[str, ...], dtype: str) -> str:
+def short_name(
+    signature: Signature, stated: str, functions: tuple[str, ...], dtype: str, *, sizes_matter: bool
+) -> str:
     function = signature.function
     if stated:
         tile = _tile(signature)
@@ -96,8 +98,7 @@ def short_name(signature: Signature, stated: str, functions: tuple[str, ...], dt
         return _fit(" ".join(filter(None, words)))
     if len(plain) < 3:  # `gemvx::kernel`
         plain = "::".join((*signature.scopes[-1:], function))
-    tile = _tile(signature)
-    if tile and (len(plain) > _WIDTH or tile not in plain):
+    if sizes_matter and (tile := _tile(signature)):
         # What a GEMM is comes before its tile; of the tuning that follows, only its variant.
         family, _, tuning = plain.partition(tile)
         tail = " ".join((tile, *_VARIANT.findall(tuning)[-3:]))

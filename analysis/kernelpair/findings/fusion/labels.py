@@ -1,0 +1,57 @@
+"""The user's words for what some kernels do: `add + RMSNorm`, `SwiGLU`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernelpair.model.kernel import Kernel
+
+ARITHMETIC = frozenset({"add", "elementwise", "reduction", "copy", "memset"})
+
+_NORMS = {
+    "rms_norm": "RMSNorm",
+    "layer_norm": "LayerNorm",
+    "batch_norm": "batch norm",
+    "group_norm": "group norm",
+}
+_ACTIVATIONS = {"silu": ("SiLU", "SwiGLU"), "gelu": ("GELU", "GeGLU"), "relu": ("ReLU", "ReGLU")}
+_PRIMITIVES = {
+    "gemm": "GEMM",
+    "moe_gemm": "expert GEMM",
+    "moe_routing": "MoE routing",
+    "moe_finalize": "MoE finalizing",
+    "kv_cache": "KV-cache write",
+    "rope": "RoPE",
+    "ssm": "SSM scan",
+    "elementwise": "elementwise work",
+}
+
+
+def label(kernels: Sequence[Kernel], spelled_out: Sequence[Kernel] = ()) -> str:
+    """`spelled_out` is the same work on the other side, which may tell which norm it is."""
+    primitives = list(dict.fromkeys(p for kernel in kernels for p in kernel.primitives))
+    functions = [f for kernel in kernels for f in kernel.functions]
+    hints = [f for kernel in spelled_out for f in kernel.functions]
+    if not ARITHMETIC.issuperset(primitives):
+        primitives = [p for p in primitives if p == "add" or p not in ARITHMETIC]
+    elif len(primitives) > 1:
+        primitives = ["norm" if _spells_rms_norm(functions) else "elementwise"]
+    return " + ".join(_primitive(primitive, functions, hints) for primitive in primitives)
+
+
+def _primitive(primitive: str, functions: list[str], hints: list[str]) -> str:
+    if primitive == "norm":
+        guess = "RMSNorm" if _spells_rms_norm(functions + hints) else "norm"
+        return next((_NORMS[f] for f in functions + hints if f in _NORMS), guess)
+    if primitive == "activation":
+        names = next((_ACTIVATIONS[f] for f in functions + hints if f in _ACTIVATIONS), None)
+        # A spelled-out norm or GELU multiplies too, so only a lone `mul` is a gate.
+        gated = "mul" in functions or [f for f in hints if f not in _ACTIVATIONS] == ["mul"]
+        return names[gated] if names else primitive
+    if primitive == "communication" and "all_reduce" in functions + hints:
+        return "all-reduce"
+    return _PRIMITIVES.get(primitive, primitive)
+
+
+def _spells_rms_norm(functions: list[str]) -> bool:
+    return {"pow", "mean", "rsqrt"} <= set(functions) and "sub" not in functions
