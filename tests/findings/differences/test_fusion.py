@@ -80,7 +80,8 @@ def test_a_fused_kernel_against_its_parts(compared, what, unfused, fused):
 
 def test_a_loop_over_experts_against_grouped_gemms(compared):
     routed = ["router_gemm", "topk_softmax"]
-    loop = model(up=routed + ["expert_linear_kernel", "silu_kernel"] * 4, activation=[], down=[])
+    expert = ["up_gemm", "gelu_kernel", "down_gemm"]
+    loop = model(up=routed + expert * 4, activation=[], down=[])
     grouped = model(up=[*routed, "fused_moe_kernel"], down=["fused_moe_kernel"])
     assert ("fused", "the loop over experts", "b") in claims(compared(loop, grouped))
 
