@@ -88,7 +88,7 @@ def test_evidence_in_every_layer_is_one_typical_pair(comparison):
     phase = comparison.phases[0]
     ids = [attention(numbered(phase, index)).id for index in range(LAYERS)]
     assert [layer.repeats for layer, _ in evidence(phase, ids)] == [LAYERS]
-    assert [layer.index_a for layer, _ in evidence(phase, [ids[4], ids[1]])] == [4, 1]
+    assert [layer.index_a for layer, _ in evidence(phase, [ids[4], ids[2]])] == [2, 4]
 
 
 def test_a_steps_kernels_add_up_to_it(comparison, step):

@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from kernelpair.pipeline.run import run
 
+import kernelpair
 from kernelpair.model.options import Options, TraceInput
+from kernelpair.pipeline.run import run
 from kernelpair_tui.app import KernelpairApp
-from kernelpair_tui.session import pipeline
 
 SAMPLES = Path(__file__).parents[2] / "sample_traces" / "pairs"
 
@@ -27,7 +27,8 @@ class User:
         await self.pilot.pause(0)
         while self.app.keys_pending:
             await asyncio.sleep(0.001)
-        await self.pilot.pause(0)
+        for _ in ("styles", "layout", "resized panes"):
+            await self.pilot.pause(0)
 
     async def sees(self, text):
         for _ in range(3000):
@@ -72,6 +73,8 @@ def recorded():
 def start(recorded, tmp_path, monkeypatch):
     """Runs the app. Its first run replays `recorded` events, unless a stream is given."""
     monkeypatch.chdir(tmp_path)
+    # Pilot sleeps after each key, guessing when it has been handled. `User.settle` knows.
+    monkeypatch.setattr("textual.app.wait_for_idle", asyncio.sleep)
 
     @asynccontextmanager
     async def start(a="moe_amd", b="moe_nvidia", *, size=(120, 35), stream=None, **more):
@@ -82,7 +85,7 @@ def start(recorded, tmp_path, monkeypatch):
                 for event in recorded(a, b):
                     yield event
             else:
-                async for event in pipeline(x, y, options):
+                async for event in kernelpair.stream(x, y, options):
                     yield event
 
         app = KernelpairApp(*inputs, stream=stream or replay, **more)

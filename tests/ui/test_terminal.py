@@ -156,7 +156,7 @@ async def silent(a, b, options):
 async def main():
     async with KernelpairApp(TraceInput("a"), TraceInput("b"), stream=silent).run_test() as pilot:
         await pilot.press("4", "question_mark")
-    print(*{"numpy", "jinja2", "kernelpair.pipeline", "textual"} & set(sys.modules))
+    print(*{"numpy", "jinja2", "kernelpair.alignment", "textual"} & set(sys.modules))
 
 asyncio.run(main())
 """

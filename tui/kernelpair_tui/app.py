@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -18,6 +17,7 @@ from textual.dom import DOMNode
 from textual.filter import LineFilter
 from textual.screen import Screen
 
+import kernelpair
 from kernelpair import reports
 from kernelpair.model.events import Finished
 from kernelpair.model.options import Options, TraceInput
@@ -29,7 +29,7 @@ from kernelpair_tui.dialogs.export import ExportDialog
 from kernelpair_tui.dialogs.help import help_page, keys_of, own_bindings
 from kernelpair_tui.dialogs.page import Page
 from kernelpair_tui.screen import PaneScreen
-from kernelpair_tui.session import Session, Slot, Stream, pipeline
+from kernelpair_tui.session import Session, Slot, Stream, import_for_views
 from kernelpair_tui.terminal import THEME, AsciiFilter
 from kernelpair_tui.typeahead import OrderedKeysApp
 from kernelpair_tui.views.ranks import RankRow
@@ -62,7 +62,7 @@ class KernelpairApp(OrderedKeysApp):
         b: TraceInput | None = None,
         options: Options | None = None,
         *,
-        stream: Stream = pipeline,
+        stream: Stream = kernelpair.stream,
         ascii_only: bool = False,
     ) -> None:
         super().__init__()
@@ -118,18 +118,19 @@ class KernelpairApp(OrderedKeysApp):
         try:
             async with aclosing(session.run(self._stream)) as coming:
                 async for event in coming:
+                    if isinstance(event, Finished):
+                        await import_for_views()
                     session.apply(event)
                     if isinstance(event, Finished):
                         self._last_result = session
                     elif not self._redraw_due:
                         self._redraw_due = True
                         self.set_timer(_REDRAW_S, self._redraw)
-                    await asyncio.sleep(0)
-        except InputError as error:
-            session.error = error
+        except Exception as error:
+            session.error = error if isinstance(error, InputError) else _as_bug(error)
             self.session = self._last_result or session
             self.browser.show(self.session)
-            self.browser.show_error(error)
+            self.browser.show_error(session.error)
         else:
             self.browser.show(session)
         self._redraw_due = False
@@ -211,3 +212,8 @@ class KernelpairApp(OrderedKeysApp):
             "Panes": [PaneScreen],
         }
         await self.push_screen(Page("Help", partial(help_page, sections)))
+
+
+def _as_bug(error: Exception) -> InputError:
+    cause = f"The analysis failed with {type(error).__name__}: {error}."
+    return InputError("kernelpair", cause, "This is a bug. Please report it, with this message.")

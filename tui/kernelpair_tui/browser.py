@@ -16,6 +16,7 @@ from kernelpair_tui import look
 from kernelpair_tui.dialogs.details import SENT, DetailsPage
 from kernelpair_tui.dialogs.page import Page
 from kernelpair_tui.screen import PaneScreen
+from kernelpair_tui.views.catalog import VIEWS
 from kernelpair_tui.views.pairs import pair_as_text
 from kernelpair_tui.views.steps import step_page
 from kernelpair_tui.views.warnings import about_warning, traces_page
@@ -26,6 +27,7 @@ class Browser(PaneScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "next_gap(1)", "Next largest gap"),
         Binding("N", "next_gap(-1)", "Previous largest gap"),
+        Binding("space", "read", "Read all that is known of the row"),
         Binding("y", "copy", "Copy the row; of a pair, its full names"),
         Binding("i", "about", "About the traces"),
     ]
@@ -57,6 +59,17 @@ class Browser(PaneScreen):
             is_pair = self.pane is self.layers_view.pairs_table
             self.app.copy_to_clipboard(pair_as_text(row) if is_pair else self.pane.row_as_text())
             self.say(f"{SENT} To save to a file, press e.")
+
+    async def action_read(self) -> None:
+        session, phase, row = self.session, self.session.phase, self.pane.current
+        view = next((view for view in VIEWS if view.table == self.pane.id), None)
+        if row is not None and self.pane is self.warnings:
+            await self._read_warning(row)
+        elif row is not None and phase and view and view.about:
+            page = view.about(session, phase, row)
+            await self.app.push_screen(Page(view.title, lambda width: page))
+        else:
+            self.pane.action_open()
 
     async def action_about(self) -> None:
         await self.app.push_screen(Page("The traces", lambda width: traces_page(self.session)))
@@ -106,5 +119,8 @@ class Browser(PaneScreen):
         elif comparison and any(word in warning.code for word in ("RANK", "DEVICE", "STRAGGLER")):
             await self.go("ranks", remember=True)
         else:
-            page = Group(about_warning(warning), Text(), traces_page(self.session))
-            await self.app.push_screen(Page("Warning", lambda width: page))
+            await self._read_warning(warning)
+
+    async def _read_warning(self, warning: TraceWarning) -> None:
+        page = Group(about_warning(warning), Text(), traces_page(self.session))
+        await self.app.push_screen(Page("Warning", lambda width: page))

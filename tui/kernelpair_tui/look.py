@@ -15,7 +15,7 @@ from kernelpair.model.text import duration
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from kernelpair.model.pairs import Times
+    from kernelpair.model.pairs import Pair, Times
 
 SIDE = {"a": "cyan", "b": "magenta"}
 KEY = "bold green"
@@ -32,7 +32,13 @@ LEVELS = "▁▂▃▄▅▆▇█"
 
 
 def side_name(side: str | None) -> Text:
-    return Text(side.upper(), f"bold {SIDE[side]}") if side else Text()
+    return Text.styled(side.upper(), f"bold {SIDE[side]}") if side else Text()
+
+
+def match_in_words(pair: Pair) -> str:
+    """`counterpart: same operation and shapes`."""
+    words = MATCH[pair.match][1]
+    return pair.reason if pair.reason.startswith(words) else f"{words}: {pair.reason}"
 
 
 def gap_style(times: Times) -> str:
@@ -52,7 +58,7 @@ def gap_in_words(times: Times) -> Text:
         return Text("no gap")
     noise = " (within noise)" if times.within_noise else ""
     words = f"{'AB'[times.gap_us < 0]} slower by {duration(abs(times.gap_us))}{noise}"
-    return Text(words, gap_style(times))
+    return Text.styled(words, gap_style(times))
 
 
 def time(microseconds: float) -> Text:
@@ -76,12 +82,12 @@ def file_size(size: int) -> str:
 
 def calls(value: float) -> str:
     """A mean number of calls: `3`, `0.5`, `1,024`."""
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+    return f"{value:,.0f}" if value >= 10 else f"{round(value, 2) or value:.2g}"
 
 
 def bar(share: float, width: int, style: str) -> Text:
-    whole, part = divmod(round(min(share, 1) * width * 8), 8)
-    return Text("█" * whole + " ▏▎▍▌▋▊▉"[part].strip(), style)
+    cells = min(share, 1) * width
+    return Text.styled("▇" * round(cells) or "▏" * (cells > 0.1), style)
 
 
 def sparkline(values: Sequence[int]) -> str:

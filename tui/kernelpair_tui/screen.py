@@ -29,7 +29,7 @@ _ROOMY = 32  # rows from which the causes, the timeline and the warnings are sho
 
 class PaneScreen(Screen[None]):
     AUTO_FOCUS = "#layers"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (150, "-very-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_ROOMY, "-roomy"), (48, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab,l,right", "next_pane(1)", "Next pane"),
@@ -76,7 +76,6 @@ class PaneScreen(Screen[None]):
         self.warnings.heading = f"3 Warnings ({len(session.warnings)})"
         self.warnings.show(warnings_sheet(session))
         self._text["warnings-line"].show(lambda width: warnings_line(session.warnings, width))
-        self.set_class(session.paired, "-paired")
         self.show_headline()
         self._show_bars()
 
@@ -114,7 +113,8 @@ class PaneScreen(Screen[None]):
                 await self.mount(view, after=self.layers_view)
             if view is not self.layers_view:
                 view.show(self.session)
-            self._view.display, view.display, self._view = False, True, view
+            self._view.add_class("-away")
+            self._view = view.remove_class("-away")
         self._enter(table)
 
     async def action_pane(self, name: str) -> None:
@@ -163,6 +163,7 @@ class PaneScreen(Screen[None]):
         self.pane.set_filter(event.value.strip())
 
     def on_input_submitted(self) -> None:
+        self.pane.action_move(0)  # the row that was found stays selected when the filter goes
         self._enter(self.pane)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:

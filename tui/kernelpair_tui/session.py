@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
@@ -141,20 +139,7 @@ class Session:
                     self.apply(events.TraceReady(side, trace.profile))
 
 
-async def pipeline(
-    a: TraceInput | Profile, b: TraceInput | Profile | None, options: Options
-) -> AsyncGenerator[events.Event]:
-    """`kernelpair.stream`, imported off the event loop."""
-    stream = await asyncio.to_thread(_import_pipeline)
-    async with aclosing(stream(a, b, options)) as coming:
-        async for event in coming:
-            yield event
-
-
-def _import_pipeline() -> Stream:
+async def import_for_views() -> None:
+    """Off the event loop, and when the pipeline has done its own imports."""
     for module in _HEAVY_MODULES:
-        import_module(module)
-    stream: Stream = import_module("kernelpair").stream
-    # A full collection over every imported module takes longer than a frame.
-    gc.freeze()
-    return stream
+        await asyncio.to_thread(import_module, module)

@@ -22,7 +22,7 @@ def ranked_causes(phase: PhaseComparison) -> list[Total]:
 
 
 def evidence(phase: PhaseComparison, pair_ids: Sequence[int]) -> list[tuple[Layer, Pair]]:
-    """These pairs in their order, with the copies in most layers of a kind as one typical pair."""
+    """These pairs, the largest gap first. Copies in most layers of a kind are one typical pair."""
     wanted = set(pair_ids)
     typical = {
         member: (layer, pair)
@@ -32,7 +32,8 @@ def evidence(phase: PhaseComparison, pair_ids: Sequence[int]) -> list[tuple[Laye
         for member in pair.members
     }
     places = (typical.get(pair_id) or phase.find(pair_id) for pair_id in pair_ids)
-    return list({id(place[1]): place for place in places if place}.values())
+    distinct = {id(place[1]): place for place in places if place}.values()
+    return sorted(distinct, key=lambda place: -place[0].repeats * abs(place[1].times.gap_us))
 
 
 def example_layer(phase: PhaseComparison, layer: Layer, pair: Pair | None = None) -> Layer:

@@ -22,7 +22,7 @@ _SIGNS = {
 _MARKS = (
     ("A-B", "above 0, A is slower; times are for one step"),
     ("A/B", "above 1, A is slower"),
-    ("█", "the size of the gap, in the slower side's colour"),
+    ("▇▇", "the size of the gap, in the slower side's colour"),
     (look.NOISE, "the gap is within the noise between steps"),
     ("=", "the same kernel on both sides"),
     ("~", "different kernels that do the same work"),

@@ -32,23 +32,24 @@ def details(
     if comparison.b:
         factor = f", A/B {look.ratio(times.ratio)}" if pair.a and pair.b else ""
         doubt = "bold yellow" if pair.confidence == "low" else ""
-        match = f"{look.MATCH[pair.match][1]}, {pair.confidence} confidence"
+        confidence = f"{pair.confidence} confidence"
         rows += [
             ("gap", Text.assemble(look.gap_in_words(times), f" {each}", factor)),
-            ("paired", Text.assemble((match, doubt), ": ", pair.reason)),
+            ("paired", Text.assemble((confidence, doubt), "; ", look.match_in_words(pair))),
             ("fusion", Text(phase.note(pair), "green")),
         ]
     for side, found in sides.items():
         mean = (times.a_us, times.a_spread_us) if side == "a" else (times.b_us, times.b_spread_us)
         line = Text(f"{look.spread(*mean)} {each}")
         if found.throughput:
-            line.append(f", {found.throughput.value:,.1f} {found.throughput.unit}", "bold")
+            value = found.throughput.value
+            line.append(f", {value:,.{0 if value >= 100 else 1}f} {found.throughput.unit}", "bold")
         rows.append((look.side_name(side), line))
     if any(found.runs.samples > 1 for found in sides.values()):
         rows.append(
             ("runs", Group(*(_histogram(side, found.runs) for side, found in sides.items())))
         )
-    columns = [_kernels(side, found) for side, found in sides.items()]
+    columns = [_kernels(side, found, each) for side, found in sides.items()]
     if width < _SIDE_BY_SIDE:
         return Group(look.fields(rows), *columns)
     grid = Table.grid(padding=(0, 3), expand=True)
@@ -68,17 +69,17 @@ def _histogram(side: str, runs: Distribution) -> Text:
     )
 
 
-def _kernels(side: str, found: SideDetails) -> RenderableType:
+def _kernels(side: str, found: SideDetails, each: str) -> RenderableType:
     parts: list[RenderableType] = []
     for kernel in found.kernels[:_MOST_KERNELS]:
         name = Text(kernel.use.site.kernel.short_name, "bold")
-        parts += [Text(), Text.assemble(look.side_name(side), " ", name), _kernel(kernel)]
+        parts += [Text(), Text.assemble(look.side_name(side), " ", name), _kernel(kernel, each)]
     if hidden := len(found.kernels[_MOST_KERNELS:]):
         parts.append(Text(f"\nand {count(hidden, 'more kernel')}; y copies every name"))
     return Group(*parts)
 
 
-def _kernel(found: KernelDetails) -> RenderableType:
+def _kernel(found: KernelDetails, each: str) -> RenderableType:
     use, calls = found.use, found.durations
     site, kernel = use.site, use.site.kernel
     per_call = f"median {duration(calls.median_us)}"
@@ -91,7 +92,7 @@ def _kernel(found: KernelDetails) -> RenderableType:
     shapes = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
     return look.fields(
         [
-            ("calls", f"{look.calls(use.calls)} a step, {calls.samples:,} measured"),
+            ("calls", f"{look.calls(use.calls)} {each}, {calls.samples:,} measured"),
             ("a call", per_call),
             ("launch", ", ".join(launch)),
             (
@@ -99,7 +100,7 @@ def _kernel(found: KernelDetails) -> RenderableType:
                 " > ".join(filter(None, dict.fromkeys((site.operator, site.inner_operator)))),
             ),
             ("shapes", ", ".join(f"{list(s)} {t.removeprefix('c10::')}" for s, t in shapes if s)),
-            ("module", site.module),
+            ("module", site.module.replace("/", " > ")),
             ("kind", ", ".join(filter(None, (kernel.op, kernel.library, kernel.dtype)))),
             ("name", kernel.demangled),
             ("in the file", kernel.name if kernel.name != kernel.demangled else ""),

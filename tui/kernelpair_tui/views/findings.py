@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kernelpair.model.comparison import PhaseComparison, Total
     from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
 
-_MOST_PLACES = 8
+_MOST_PLACES = 20
 _FUSION_KINDS = {"fused": "fused", "maybe_fused": "may be fused", "launch_count": "fewer launches"}
 _SHAPES = {True: "agree", False: "differ", None: "unknown"}
 
@@ -81,7 +81,6 @@ def about_fusion(found: FusionDifference) -> RenderableType:
             [
                 (look.side_name(found.fused_side), ", ".join(found.fused_kernels)),
                 (look.side_name(other), ", ".join(found.unfused_kernels)),
-                ("gap", look.gap_in_words(found.times) + Text(f" a step, {found.where}")),
             ]
         ),
     )

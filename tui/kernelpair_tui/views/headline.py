@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
@@ -72,32 +73,30 @@ def error_message(error: InputError, *, recovered: bool) -> RenderableType:
 
 def _traces(session: Session, width: int) -> Text:
     facts = context(session)
-    labels = [_label(side, slot) for side, slot in session.slots.items()]
-    needed = sum(label.cell_len + 3 for label in labels)
-    while len(facts) > 1 and needed + len(" · ".join(facts)) > width:
-        facts.pop()
-    right = Text(" · ".join(facts))
-    room = width - right.cell_len
-    if needed > room:
-        share = room // len(labels) - 2
-        labels = [_label(side, slot, share) for side, slot in session.slots.items()]
-    left = Text("   " if needed <= room else "  ").join(labels)
+    for brief, shown in ((False, 2), (True, 2), (True, 1)):
+        labels = [_label(side, slot, brief=brief) for side, slot in session.slots.items()]
+        right = Text(" · ".join(facts[:shown]))
+        room = width - right.cell_len
+        if sum(label.cell_len + 3 for label in labels) <= room:
+            break
+    else:
+        labels = [look.shorten(label, room // len(labels) - 3, middle=True) for label in labels]
+    left = Text("   ").join(labels)
     return look.shorten(left + Text(" " * max(room - left.cell_len, 1)) + right, width)
 
 
-def _label(side: Side, slot: Slot, width: int = 200) -> Text:
-    device = slot.device.label if slot.device else ""
-    for maker in ("NVIDIA ", "AMD Instinct ", "AMD "):
-        device = device.removeprefix(maker) if slot.device and slot.device.name else device
+def _label(side: Side, slot: Slot, *, brief: bool) -> Text:
+    """Briefly, `A H100 before` for `A NVIDIA H100 80GB HBM3 before.json.gz`."""
+    gpu, name = slot.device.label if slot.device else "", slot.name
+    if brief:
+        gpu = next((word for word in gpu.split() if not word.isalpha()), gpu)
+        name = re.sub(r"(?<=.)(\.[a-z]\w*)+$", "", name)
     if slot.profile and len(slot.profile.ranks) > 1:
         trace = slot.profile.trace
         by_rank = len({times.rank for times in slot.profile.ranks}) > 1
-        device = f"{f'rank {trace.rank}' if by_rank else f'GPU {trace.device.index}'} {device}"
-    gpu = look.shorten(
-        Text(device, look.SIDE[side]), max(width - 2 - len(slot.name), width // 2 - 1)
-    )
-    name = look.shorten(Text(slot.name), width - 3 - gpu.cell_len, middle=True)
-    return Text(" ").join(part for part in (look.side_name(side), gpu, name) if part)
+        gpu = f"{f'rank {trace.rank}' if by_rank else f'GPU {trace.device.index}'} {gpu}"
+    parts = look.side_name(side), Text(gpu, look.SIDE[side]), Text(name)
+    return Text(" ").join(part for part in parts if part)
 
 
 def _progress(side: Side, slot: Slot, width: int) -> Text:
@@ -121,7 +120,7 @@ def _causes(phase: PhaseComparison, paired: bool, width: int, *, roomy: bool) ->
     causes = [c for c in ranked_causes(phase)[:3] if c.times.gap_us and not c.times.within_noise]
     if not causes:
         return []
-    names = [Text(f"{rank} ", "dim") + Text(cause.name) for rank, cause in enumerate(causes, 1)]
+    names = [Text.assemble((f"{rank} ", "dim"), cause.name) for rank, cause in enumerate(causes, 1)]
     sizes = [
         look.gap_in_words(cause.times) if paired else Text(duration(cause.times.a_us))
         for cause in causes
@@ -150,11 +149,12 @@ def _causes(phase: PhaseComparison, paired: bool, width: int, *, roomy: bool) ->
 
 
 def _explanation(phase: PhaseComparison, cause: Total, paired: bool) -> str:
-    _, pair = evidence(phase, cause.pairs)[0]
+    (_, pair), *others = evidence(phase, cause.pairs)
+    more = f", and {count(len(others), 'more pair' if paired else 'more place')}" if others else ""
     if not paired:
-        return brief_names(pair.a)
+        return brief_names(pair.a) + more
     a, b = brief_names(pair.a) or "nothing", brief_names(pair.b) or "nothing"
-    return phase.note(pair) or (f"{a} on both" if a == b else f"{a} against {b}")
+    return phase.note(pair) or (f"{a} on both" if a == b else f"{a} against {b}") + more
 
 
 def _flow(parts: list[Text], width: int) -> list[Text]:

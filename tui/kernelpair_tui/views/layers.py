@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from kernelpair.inspection.evidence import typical_layers
+from kernelpair.model.text import duration
 from kernelpair.reports import matches
 from kernelpair_tui.session import Session
 from kernelpair_tui.views.columns import time_columns, timed_sheet
@@ -55,6 +56,13 @@ def layer_name(phase: PhaseComparison | None, layer: Layer) -> str:
     if phase and len(phase.stacks) > 1 and layer.stack is not None:
         return f"{phase.stacks[layer.stack].name}: {name}"
     return name
+
+
+def layer_caption(row: LayerRow, paired: bool) -> str:
+    """Repeats the times, which a narrow pane has no columns for."""
+    if row.layer.outlier and not row.summary:
+        return "! unlike the others"
+    return f"A {duration(row.times.a_us)}, B {duration(row.times.b_us)}" if paired else ""
 
 
 def _name(row: LayerRow) -> Text:

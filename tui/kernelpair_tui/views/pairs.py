@@ -25,7 +25,7 @@ def pairs_sheet(phase: PhaseComparison | None, layer: Layer | None, paired: bool
         message = phase.note(pair) if phase else ""
         return Text(f"└ {message}" if message else "", "green")
 
-    label: Column[Pair] = Column("operation", lambda p: p.label, least=14, sort=lambda p: p.label)
+    label: Column[Pair] = Column("operation", lambda p: p.label, least=17, sort=lambda p: p.label)
     columns: list[Column[Pair]]
     if paired:
         columns = [
@@ -48,15 +48,15 @@ def pairs_sheet(phase: PhaseComparison | None, layer: Layer | None, paired: bool
 
 def mark(pair: Pair) -> Text:
     symbol, _ = look.MATCH[pair.match]
-    text = Text(symbol, look.SIDE.get(symbol.lower(), ""))
+    text = Text.styled(symbol, look.SIDE.get(symbol.lower(), ""))
     return text + Text("?", "bold yellow") if pair.confidence == "low" else text
 
 
 def pair_caption(phase: PhaseComparison | None, pair: Pair) -> str:
     """One line on why these kernels stand side by side."""
-    doubt = ", low confidence" if pair.confidence == "low" else ""
-    symbol, words = look.MATCH[pair.match]
-    return f"{symbol} {words}{doubt}: {(phase.note(pair) if phase else '') or pair.reason}"
+    doubt = "low confidence; " if pair.confidence == "low" else ""
+    note = phase.note(pair) if phase else ""
+    return f"{mark(pair)} {doubt}{note or look.match_in_words(pair)}"
 
 
 def kernel_names(uses: Sequence[KernelUse]) -> list[str]:
@@ -101,5 +101,5 @@ def _kernels(side: Side, title: str) -> Column[Pair]:
         return "\n".join(names) or " "
 
     return Column(
-        title, lines, least=14, middle=True, brief=lambda pair: brief_names(uses(pair)) or " "
+        title, lines, least=13, middle=True, brief=lambda pair: brief_names(uses(pair)) or " "
     )

@@ -70,11 +70,10 @@ def ranks_sheet(session: Session) -> Sheet[RankRow]:
 def about_rank(row: RankRow) -> RenderableType:
     return look.fields(
         [
-            ("file", printable(row.rank.path)),
-            ("GPU", row.rank.device.label),
-            ("times", "cover the whole recording; communication behind compute is not counted"),
             ("straggler", "The other ranks wait for this one." if row.rank.straggler else ""),
             ("enter", "" if row.rank.chosen else f"shows this GPU as {row.side.upper()}"),
+            ("GPU", row.rank.device.label),
+            ("file", printable(row.rank.path)),
         ]
     )
 

@@ -100,24 +100,24 @@ def steps_overview(
 def mean_step(phase: PhaseComparison, paired: bool) -> RenderableType:
     times = phase.times
     parts = {
-        "kernel time": times.kernel,
+        "kernels": times.kernel,
         "busy": times.busy,
         "copies": times.copies,
-        "exposed comm.": times.exposed_communication,
+        "exposed comm": times.exposed_communication,
         "idle": times.idle,
         "step": times.step,
     }
     grid = Table.grid(padding=(0, 2))
     grid.add_column()
-    for _ in parts:
+    for _ in range(len(parts) + 1):
         grid.add_column(justify="right")
-    grid.add_row("mean", *parts, "spread of busy", style="dim")
+    grid.add_row("mean", *parts, "busy ±", style="dim")
     for side in "ab" if paired else "a":
         spread = times.busy.a_spread_us if side == "a" else times.busy.b_spread_us
         grid.add_row(
             look.side_name(side),
             *(look.time(part.a_us if side == "a" else part.b_us) for part in parts.values()),
-            "unknown" if spread is None else f"± {duration(spread)}",
+            "unknown" if spread is None else duration(spread),
         )
     return grid
 

@@ -21,7 +21,8 @@ def warnings_sheet(session: Session) -> Sheet[TraceWarning]:
     columns: list[Column[TraceWarning]] = [
         Column("", lambda warning: Text(*look.SEVERITY[warning.severity])),
         Column("", lambda warning: look.side_name(warning.trace if session.paired else None)),
-        Column("message", lambda warning: printable(warning.message), least=30),
+        Column("message", lambda warning: printable(warning.message), least=90),
+        Column("suggestion", lambda w: Text(printable(w.suggestion), "dim"), least=40, optional=1),
     ]
     return Sheet(
         tuple(session.warnings),

@@ -12,7 +12,7 @@ from textual.containers import Container, Vertical
 from kernelpair_tui import look
 from kernelpair_tui.session import Session
 from kernelpair_tui.views.details import details
-from kernelpair_tui.views.layers import LayerRow, layer_name, layers_sheet
+from kernelpair_tui.views.layers import LayerRow, layer_caption, layer_name, layers_sheet
 from kernelpair_tui.views.pairs import pair_caption, pairs_sheet
 from kernelpair_tui.views.timeline import lanes
 from kernelpair_tui.widgets.lines import TextPane
@@ -53,10 +53,7 @@ class LayersView(Container):
         if event.table is self.pairs_table:
             self._show_pair()
         elif row:
-            outlier = row.layer.outlier and not row.summary
-            mean = row.layer.repeats > 1 and not row.heading
-            caption = "! stands out from its kind" if outlier else "mean of a layer" if mean else ""
-            self.layers_table.set_caption(Text(caption))
+            self.layers_table.set_caption(Text(layer_caption(row, self._session.paired)))
 
     def _show_pairs(self, select: Pair | None = None) -> None:
         table, phase, row = self.pairs_table, self._session.phase, self.layers_table.current
@@ -65,7 +62,7 @@ class LayersView(Container):
         table.heading = "2 Kernel pairs"
         if layer and layer.pairs:
             table.heading += f": {layer_name(phase, layer)}"
-            table.heading += ", mean of a layer" if layer.repeats > 1 else ""
+            table.heading += f", mean {layer.kind} layer" if layer.repeats > 1 else ""
         sheet = pairs_sheet(phase, layer, self._session.paired)
         if self._session.loading and layer:
             sheet = replace(sheet, empty="The typical layer comes when all layers are aligned.")

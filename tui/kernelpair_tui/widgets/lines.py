@@ -62,7 +62,7 @@ class TextPane(Lines):
         content = Text(drawing) if isinstance(drawing, str) else drawing
         self._drawing = content if callable(content) else lambda width: content
         self._lines, self._top = {}, 0
-        self.refresh(layout=self.styles.height is not None and self.styles.height.is_auto)
+        self.refresh(layout=self.styles.auto_dimensions)
 
     def lines(self, width: int) -> list[list[Segment]]:
         if width not in self._lines and self._drawing and width > 0:

@@ -7,6 +7,7 @@ from typing import Any
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from kernelpair_tui import look
 from kernelpair_tui.session import Session
 from kernelpair_tui.views.catalog import View
 from kernelpair_tui.views.steps import steps_overview
@@ -21,6 +22,8 @@ class ListView(Vertical):
         self.view = view
         self.table: Table[Any] = Table(f"{view.key} {view.title}: {view.heading}", id=view.table)
         self._about = TextPane().add_class("about" if view.about else "plot")
+        if view.about:
+            self._about.border_subtitle = look.hints([("space", "read in full")])
         self._session = Session()
         self._shown: object = None
 
@@ -39,9 +42,10 @@ class ListView(Vertical):
 
     def on_table_moved(self) -> None:
         session, row = self._session, self.table.current
+        self.set_class(not self.table.sheet.rows, "-empty")
         comparison, phase = session.comparison, session.phase
         if comparison and phase and not self.view.about:
-            height = max(min((self.screen.size.height - 22) // 4, 6), 1)
+            height = max(min((self.screen.size.height - 26) // 4, 6), 1)
             self._about.show(lambda width: steps_overview(comparison, phase, row, width, height))
         else:
             about = self.view.about

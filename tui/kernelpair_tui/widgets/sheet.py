@@ -61,21 +61,26 @@ def cell_lines(column: Column[Row], row: Row, *, tall: bool) -> list[Text]:
 def measure(sheet: Sheet[Row], *, tall: bool) -> list[int]:
     """The width that each column asks for, judged by a sample of the rows."""
     stride = len(sheet.rows) // (2 * _SAMPLE) + 1
-    sample = [*sheet.rows[:8], *sheet.rows[8::stride], *sheet.rows[-2:]]
-    return [
-        max(
-            (line.cell_len for row in sample for line in cell_lines(column, row, tall=tall)),
-            default=0,
-        )
-        for column in sheet.columns
-    ]
+    sample = [*sheet.rows[:8], *sheet.rows[8::stride], *sheet.rows[-1:]]
+    widths = []
+    for column in sheet.columns:
+        lines = (line for row in sample for line in cell_lines(column, row, tall=tall))
+        width = max((line.cell_len for line in lines), default=0)
+        # A sample may miss the widest number, and a number must not be cut.
+        widths.append(width + 2 if width and column.number and stride > 1 else width)
+    return widths
+
+
+def least_width(sheet: Sheet[Row], measured: Sequence[int]) -> int:
+    """Room for the columns that are not optional, unshortened, and for a bar."""
+    columns = zip(sheet.columns, measured, strict=True)
+    return _LEAST_BAR + 2 + sum(size + 1 for column, size in columns if not column.optional)
 
 
 def lay_out(sheet: Sheet[Row], measured: Sequence[int], width: int) -> Layout[Row]:
     spacing = 1 if width < 110 else 2
     wanted = [
-        # A number column is a cell wider, since the sample may have missed its widest row.
-        (column, max(size, len(column.title)) + column.number)
+        (column, max(size, len(column.title)))
         for column, size in zip(sheet.columns, measured, strict=True)
         if size
     ]
@@ -90,7 +95,8 @@ def lay_out(sheet: Sheet[Row], measured: Sequence[int], width: int) -> Layout[Ro
 
     # An optional column is not worth squeezing the names to their least.
     while spare(slack=8) < 0 and any(column.optional for column, _ in wanted):
-        wanted.remove(max(reversed(wanted), key=lambda entry: entry[0].optional))
+        dropped = max(column.optional for column, _ in wanted)
+        wanted = [entry for entry in wanted if entry[0].optional != dropped]
     if spare() < 0:
         bar = 0
     sizes, left = [least(column, size) for column, size in wanted], spare()

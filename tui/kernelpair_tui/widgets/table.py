@@ -24,10 +24,12 @@ from kernelpair_tui.widgets.sheet import (
     cell_lines,
     join,
     lay_out,
+    least_width,
     measure,
 )
 
 _BATCH = 2000  # rows that are filtered or weighed between two turns of the event loop
+_NO_ROW = object()
 _TALL = 14  # from this height on, rows may take several lines
 
 
@@ -58,6 +60,7 @@ class Table(Lines, Generic[Row], can_focus=True):
         self._weights: list[float] = []
         self._heaviest = 0.0
         self._places: dict[Hashable, int] = {}
+        self._chosen: Hashable = _NO_ROW  # outlasts its row, which a reload may bring back
         self._top = 0
         self._caption = Text()
         self._measured: dict[bool, list[int]] = {}
@@ -70,9 +73,8 @@ class Table(Lines, Generic[Row], can_focus=True):
 
     def show(self, sheet: Sheet[Row], select: Hashable | None = None) -> None:
         """The cursor goes to the row with the key `select`, or else stays with its own row."""
-        if select is None and self.current is not None:
-            select = self.sheet.key(self.current)
-        arranging = self._arrange(sheet, select)
+        self._chosen = self._chosen if select is None else select
+        arranging = self._arrange(sheet)
         self.workers.cancel_node(self)
         if len(sheet.rows) <= _BATCH:
             for _ in arranging:
@@ -103,9 +105,9 @@ class Table(Lines, Generic[Row], can_focus=True):
             self.show(self.sheet, key)
 
     def move_to(self, index: int) -> None:
-        self.cursor = max(min(index, len(self.rows) - 1), 0)
-        self._redraw()
-        self.post_message(self.Moved(self))
+        if self.rows:
+            self._place(max(min(index, len(self.rows) - 1), 0))
+            self._chosen = self.sheet.key(self.rows[self.cursor])
 
     def next_heaviest(self, direction: int, *, start: bool) -> None:
         """Go to the row with the next largest weight, or the largest."""
@@ -115,6 +117,9 @@ class Table(Lines, Generic[Row], can_focus=True):
         first = start and ranking[0] != self.cursor
         rank = 0 if first else (ranking.index(self.cursor) + direction) % len(ranking)
         self.move_to(ranking[rank])
+
+    def get_content_width(self, container: Size, viewport: Size) -> int:
+        return least_width(self.sheet, measure(self.sheet, tall=False)) + 2
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return max(len(self.rows), 1) + self.sheet.header
@@ -161,7 +166,7 @@ class Table(Lines, Generic[Row], can_focus=True):
         lines = self._lines()
         return self.strip(lines[y][1] if y < len(lines) else Text())
 
-    def _arrange(self, sheet: Sheet[Row], select: Hashable | None) -> Generator[None]:
+    def _arrange(self, sheet: Sheet[Row]) -> Generator[None]:
         rows: list[Row] = []
         keys: list[Any] = []
         column = self._sort_column(sheet)
@@ -190,11 +195,16 @@ class Table(Lines, Generic[Row], can_focus=True):
         self.sheet, self.rows, self._weights, self._places = sheet, shown, weights, places
         self._heaviest = max(weights, default=0)
         # The row under the cursor also keeps its line on the screen.
-        cursor = places.get(select, 0)
+        cursor = places.get(self._chosen, 0)
         self._top = max(cursor - (self.cursor - self._top), 0)
-        self.move_to(cursor)
-        if self.styles.height and self.styles.height.is_auto:
+        self._place(cursor)
+        if self.styles.auto_dimensions:
             self.refresh(layout=True)
+
+    def _place(self, cursor: int) -> None:
+        self.cursor = cursor
+        self._redraw()
+        self.post_message(self.Moved(self))
 
     def _sort_column(self, sheet: Sheet[Row]) -> Column[Row] | None:
         return next((c for c in sheet.columns if c.sort and c.title == self._sorted_by), None)
@@ -227,7 +237,8 @@ class Table(Lines, Generic[Row], can_focus=True):
         sheet, (width, height) = self.sheet, self.size
         if not self.rows:
             words = Text("Nothing matches. Esc clears the filter." if sheet.rows else sheet.empty)
-            return [(None, line) for line in words.wrap(self.app.console, max(width, 1))]
+            wrapped = words.wrap(self.app.console, max(width - 4, 1))
+            return [(None, Text("  ") + line) for line in wrapped]
         tall = height >= _TALL
         if tall not in self._measured:
             self._measured[tall] = measure(sheet, tall=tall)
@@ -278,9 +289,6 @@ class Table(Lines, Generic[Row], can_focus=True):
         if tall and sheet.note and (note := sheet.note(row)):
             lines.append(look.shorten(Text("     ") + note, self.size.width))
         return lines
-
-
-_NO_ROW = object()
 
 
 async def _in_turns(work: Generator[None]) -> None:
