@@ -15,7 +15,7 @@ LAYER = {
     "activation": ["gelu_kernel"],
     "down": ["down_gemm"],
 }
-ADD, MUL, COPY = map(kernel_name, ("add", "mul", "contiguous"))
+ADD, MUL, NEG, CAT, COPY = map(kernel_name, ("add", "mul", "neg", "cat", "contiguous"))
 
 
 def model(layers=4, **changed):
@@ -67,6 +67,7 @@ def test_a_finding_says_who_fuses_what_and_what_it_costs(compared):
             {"ffn": ["allreduce_rmsnorm_kernel"]},
         ),
         ("RoPE + KV-cache write", {}, {"rope": [], "cache": ["rope_reshape_and_cache"]}),
+        ("RoPE", {"rope": [MUL, NEG, CAT, MUL, ADD]}, {"rope": ["qk_norm_rope_kernel"]}),
         (
             "GeGLU",
             {"activation": ["gelu_kernel", MUL]},
@@ -132,6 +133,13 @@ def test_more_launches_of_one_operation_are_not_called_fusion(compared):
 )
 def test_no_claim(compared, other):
     assert claims(compared(model(), other)) == set()
+
+
+def test_without_layers_only_what_one_side_never_runs_is_guessed_at(compared):
+    names = ["conv2d_a", "batch_norm", "conv2d_b", "max_pool", "conv2d_c", "a_gemm", "argmax"]
+    a, b = ([Kernel(n, 10) for n in step] for step in (names, names))
+    a[3:3] = [Kernel("batch_norm", 10), Kernel("relu", 10)]
+    assert claims(compared(a, b)) == {("maybe_fused", "ReLU", "b")}
 
 
 def test_real_eager_against_served(real_traces):

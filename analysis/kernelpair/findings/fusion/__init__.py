@@ -42,7 +42,7 @@ def fusion_differences(
         cases = [case for pair in pairs if (case := two_sided_case(pair))]
         # Around the layers, engines differ in what they do at all.
         if layer.stack is not None or (not phase.stacks and phase.verdict.like_for_like):
-            cases += _one_sided_cases(pairs, a, b)
+            cases += _one_sided_cases(pairs, a, b, in_layer=layer.stack is not None)
             inside += pairs
         for case in cases:
             groups[case.kind, case.what, case.fused_side].append(case)
@@ -59,12 +59,17 @@ def fusion_differences(
     return tuple(sorted(found, key=lambda f: (-abs(f.times.gap_us), f.what, f.kind)))
 
 
-def _one_sided_cases(layer: list[Pair], a: ComparedTrace, b: ComparedTrace) -> Iterator[Case]:
+def _one_sided_cases(
+    layer: list[Pair], a: ComparedTrace, b: ComparedTrace, *, in_layer: bool
+) -> Iterator[Case]:
     alone = {
         match: {p for pair in layer if pair.match == match for p in _primitives(pair)}
         for match in ("only_a", "only_b")
     }
     fusable = FUSABLE - (alone["only_a"] & alone["only_b"])  # less what runs in another order
+    if not in_layer:  # a whole step is aligned too loosely to trust anything that both sides run
+        paired = (_primitives(pair) for pair in layer if pair.a and pair.b)
+        fusable = fusable.difference(*paired)
     for match, run in groupby(layer, key=lambda pair: pair.match):
         pairs = list(run)
         if match not in alone or any(u.site.kernel.is_heavy for p in pairs for u in p.a + p.b):

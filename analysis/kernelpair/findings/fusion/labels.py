@@ -8,6 +8,15 @@ from kernelpair.model.kernel import Kernel
 
 ARITHMETIC = frozenset({"add", "elementwise", "reduction", "copy", "memset"})
 
+# What one of its kernels would be, were the operation spelled out.
+_SIGNS = {
+    "norm": ("reduction",),
+    "rope": ("elementwise",),
+    "activation": ("elementwise",),
+    "softmax": ("reduction",),
+    "attention": ("softmax",),
+    "moe_routing": ("softmax", "sort"),
+}
 _NORMS = {
     "rms_norm": "RMSNorm",
     "layer_norm": "LayerNorm",
@@ -32,6 +41,10 @@ def label(kernels: Sequence[Kernel], spelled_out: Sequence[Kernel] = ()) -> str:
     primitives = list(dict.fromkeys(p for kernel in kernels for p in kernel.primitives))
     functions = [f for kernel in kernels for f in kernel.functions]
     hints = [f for kernel in spelled_out for f in kernel.functions]
+    if spelled_out:  # a fused kernel may do more than the kernels that it is paired with
+        theirs = {p for kernel in spelled_out for p in kernel.primitives}
+        shared = [p for p in primitives if p in theirs or not theirs.isdisjoint(_SIGNS.get(p, ()))]
+        primitives = shared or primitives
     if not ARITHMETIC.issuperset(primitives):
         primitives = [p for p in primitives if p == "add" or p not in ARITHMETIC]
     elif len(primitives) > 1:

@@ -56,15 +56,21 @@ def _cost(times: Times, place: str) -> str:
         measured = f"{duration(times.a_us)} a step in A against {duration(times.b_us)} in B"
     else:
         measured = f"{duration(times.a_us or times.b_us)} a step"
+    if place == "in the step":
+        return f"That takes {measured}."
     return f"{place[:1].upper()}{place[1:]}: {measured}."
 
 
 def _counted(places: Sequence[Uses]) -> str:
     counts = sorted({max(round(launches(uses)), 1) for uses in places})
     number = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-    return f"{'one kernel' if number == '1' else number + ' kernels'} ({_listed(places)})"
+    if number == "1":
+        return f"one kernel ({_listed(places, ' or ')})"
+    return f"{number} kernels ({_listed(places)})"
 
 
-def _listed(places: Sequence[Uses]) -> str:
+def _listed(places: Sequence[Uses], joint: str = ", ") -> str:
     found = names(places)
-    return ", ".join(found[:_NAMES_IN_A_MESSAGE]) + (", ..." if found[_NAMES_IN_A_MESSAGE:] else "")
+    return joint.join(found[:_NAMES_IN_A_MESSAGE]) + (
+        ", ..." if found[_NAMES_IN_A_MESSAGE:] else ""
+    )
