@@ -1,0 +1,1 @@
+"""Measures speed and memory on synthetic traces: `python -m benchmarks --help`."""
