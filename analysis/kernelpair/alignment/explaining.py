@@ -114,7 +114,8 @@ def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, st
             "between the same neighbours; a name does not say what its kernel does",
         )
     if same_kernel:
-        return "same", "medium" if moved else "high", reason + order
+        plain = GENERIC >= set(a.primitives)
+        return "same", ("low" if plain else "medium") if moved else "high", reason + order
     if not (same_op or same_operator):
         overlap = set(a.primitives) & set(b.primitives)
         related = f"{a.op} against {b.op}" + (f", {reason}" if last else "")
@@ -122,5 +123,7 @@ def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, st
     if a.role and b.role and not same_role:
         return "counterpart", "low", f"{reason}, but the roles differ"
     distinctive = same_role or not (GENERIC >= set(a.primitives) or "gemm" in a.primitives)
-    sure = (same_operator or distinctive) and not moved
+    sure = (
+        distinctive or (same_operator and (agreements["module"] or agreements["shapes"]))
+    ) and not moved
     return "counterpart", "high" if sure else "medium", reason + order

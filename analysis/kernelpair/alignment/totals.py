@@ -123,16 +123,18 @@ class Totals:
         for layer in layers:
             seen: Counter[Hashable] = Counter()
             for position, pair in enumerate(layer.pairs):
-                key = pair.op, pair.role, bool(pair.a), bool(pair.b)
+                # The first layer has no residual to add yet, but its norm is the same step.
+                lone = "" if pair.a and pair.b else (pair.a or pair.b)[0].site.kernel.identity
+                key = pair.op.removeprefix("add+"), pair.role, bool(pair.a), lone * (not pair.role)
                 seen[key] += 1
                 places[key, seen[key]].append((position / len(layer.pairs), pair))
         pairs = []
         for found in sorted(places.values(), key=lambda found: median(x for x, _ in found)):
             members = [pair for _, pair in found]
-            usual = Counter((x.match, x.reason) for x in members).most_common(1)[0][0]
+            usual = Counter((x.op, x.match, x.reason) for x in members).most_common(1)[0][0]
             pairs.append(
                 replace(
-                    next(x for x in members if (x.match, x.reason) == usual),
+                    next(x for x in members if (x.op, x.match, x.reason) == usual),
                     a=_mean_uses([pair.a for pair in members], len(layers)),
                     b=_mean_uses([pair.b for pair in members], len(layers)),
                     times=self.times(members, over=len(layers)),

@@ -67,3 +67,4 @@ class Throughput:
 
     value: float
     unit: Literal["TFLOP/s", "GB/s"]
+    note: str = ""  # what may make it wrong

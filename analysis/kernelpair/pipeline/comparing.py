@@ -16,12 +16,16 @@ from kernelpair.model.events import LayerAligned, WarningRaised
 from kernelpair.model.options import Options
 from kernelpair.model.problems import SIDES, TraceWarning
 from kernelpair.model.profile import Profile
+from kernelpair.pipeline.explaining import with_findings
 from kernelpair.pipeline.loading import Emit
+from kernelpair.readers.operator_calls import ExecutionTrace
 
 _SEVERITIES = ("error", "warning", "info")
 
 
-def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> Comparison:
+def compare_profiles(
+    profiles: list[Profile], graphs: list[ExecutionTrace | None], options: Options, emit: Emit
+) -> Comparison:
     warnings = [
         replace(warning, trace=side)
         for side, profile in zip(SIDES, profiles, strict=False)
@@ -51,6 +55,7 @@ def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> C
         ComparedTrace(profile, tuple(own), pairs >= 0, pairs)
         for profile, own, pairs in zip(profiles, reasons, pair_of_event, strict=True)
     ]
+    phases = [with_findings(phase, traces, graphs, options) for phase in phases]
     warnings.sort(key=lambda warning: _SEVERITIES.index(warning.severity))
     return Comparison(traces[0], traces[1] if traces[1:] else None, tuple(phases), tuple(warnings))
 

@@ -16,6 +16,7 @@ from kernelpair.readers.children import in_children, tell_parent, usable_cores
 
 if TYPE_CHECKING:
     from kernelpair.model.profile import Profile
+    from kernelpair.readers.operator_calls import ExecutionTrace
 
     Source = FilePath | TraceInput | Profile
 
@@ -69,6 +70,24 @@ def load_profiles(
     if len(profiles) < len(sources):
         raise Stopped
     return [profiles[index] for index in range(len(sources))]
+
+
+def load_graphs(profiles: list[Profile], interrupt: int | None) -> list[ExecutionTrace | None]:
+    """The execution trace that the user gave for each profile, if any."""
+    paths = list({x.execution_trace: None for x in profiles if x.execution_trace})
+    read = in_children(
+        _graph, [(path,) for path in paths], jobs=2, source=" or ".join(paths), interrupt=interrupt
+    )
+    graphs = {paths[number]: graph for number, graph in read}
+    if len(graphs) < len(paths):
+        raise Stopped
+    return [graphs.get(profile.execution_trace or "") for profile in profiles]
+
+
+def _graph(path: str) -> ExecutionTrace:
+    from kernelpair.readers.execution_trace import read_execution_trace
+
+    return read_execution_trace(path)
 
 
 def _hand_over(source: TraceInput, stack: ExitStack) -> tuple[TraceInput, list[int]]:

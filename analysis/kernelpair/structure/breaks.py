@@ -6,7 +6,6 @@ embedding. Each sign is weighed, because stray kernels can fake any single one.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
 from statistics import median_low
@@ -14,49 +13,73 @@ from statistics import median_low
 from kernelpair.structure import traits as t
 from kernelpair.structure.mixers import Mixer
 from kernelpair.structure.stretch import Stretch
+from kernelpair.structure.traits import Run
 
 _PEERS = 3  # on each side; in a two-layer model the middle one of them is a break itself
 _REACH = 24
 _MANY_NEW_KERNELS = 6
+_OTHER_WIDTH = 1.25  # a ratio of GEMM times that one stack does not show
 
 
 class Break(IntEnum):
     NONE = 0
-    MISSING_MIXER = 1  # two layers' worth of kernels: the mixer between them was lost or renamed
-    WEAK = 2
-    CERTAIN = 3
+    WEAK = 1
+    CERTAIN = 2
 
 
-def find_breaks(mixers: Sequence[Mixer], stretches: Sequence[Stretch]) -> list[Break]:
+def find_breaks(run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch]) -> list[Break]:
     """One verdict for each stretch; `stretches[i]` lies between mixers `i` and `i + 1`."""
     shapes = [(mixers[i].kind, mixers[i + 1].kind, x.ffn) for i, x in enumerate(stretches)]
+    plain = [i for i in range(len(stretches)) if _turns_the_pass(stretches, i)]
     known: dict[tuple[object, ...], Break] = {}
-    verdicts = []
-    for i, stretch in enumerate(stretches):
-        low, high = max(i - _REACH, 0), i + _REACH + 1
-        key = (i - low, *stretches[low:high])
-        if key not in known:
-            left = [stretches[j] for j in range(i - 1, low - 1, -1) if shapes[j] == shapes[i]]
-            right = [
-                x for j, x in enumerate(stretches[i + 1 : high]) if shapes[i + 1 + j] == shapes[i]
-            ]
-            adjacent = [*stretches[max(i - 1, 0) : i], *stretches[i + 1 : i + 2]]
-            known[key] = (
-                Break.CERTAIN
-                if _samples_or_embeds(stretch, stretches[low:high])
-                else _judge(stretch, left[:_PEERS], right[:_PEERS], adjacent)
-            )
-        verdicts.append(known[key])
-    _drop_unsupported(verdicts, stretches)
+    verdicts: list[Break] = []
+    # Peers are sought within the stacks on either side, as far as those are known.
+    for stop in [*plain, len(stretches)]:
+        start = len(verdicts)
+        for i in range(start, stop):
+            low, high = max(i - _REACH, start), min(i + _REACH + 1, stop)
+            adjacent = _adjacent(stretches, i)
+            key = (i - low, *adjacent, *stretches[low:high])
+            if key not in known:
+                left, right = (
+                    [stretches[j] for j in side if shapes[j] == shapes[i]][:_PEERS]
+                    for side in (range(i - 1, low - 1, -1), range(i + 1, high))
+                )
+                known[key] = (
+                    Break.CERTAIN
+                    if _changes_design(stretches, i)
+                    else _judge(stretches[i], left, right, adjacent)
+                )
+            verdicts.append(known[key])
+            if known[key] is Break.CERTAIN:
+                start = i + 1
+        verdicts.append(Break.CERTAIN)
+    verdicts.pop()
+    if Break.WEAK in verdicts:
+        _settle_weak(run, mixers, stretches, verdicts)
     return verdicts
 
 
-def _samples_or_embeds(stretch: Stretch, around: Sequence[Stretch]) -> bool:
-    """Holds for breaks that follow each other too, as after the passes of a draft model."""
+def _adjacent(stretches: Sequence[Stretch], index: int) -> list[Stretch]:
+    return [*stretches[max(index - 1, 0) : index], *stretches[index + 1 : index + 2]]
+
+
+def _turns_the_pass(stretches: Sequence[Stretch], index: int) -> bool:
+    """Whether it samples, embeds or convolves, as most stretches around it do not."""
+    stretch = stretches[index]
+    if not stretch.all_traits & t.PASS_EDGE:
+        return False
+    if stretch.all_traits & t.CONVOLUTION and (adjacent := _adjacent(stretches, index)):
+        # Some encoders convolve in every layer.
+        if not any(other.all_traits & t.CONVOLUTION for other in adjacent):
+            return True
+    around = stretches[max(index - _REACH, 0) : index + _REACH + 1]
+    entry = stretch.parsed[1]
     return any(
         sum(stretch.tokens[i] in other.light for other in around) <= (len(around) + 1) // 2
-        for i in _middle(stretch)
-        if stretch.traits[i] & (t.SAMPLING | t.EMBEDDING)
+        for i in range(stretch.gap(entry).start if entry else 0, len(stretch))
+        # A compiler may repeat the embedding's look-up inside the first layers' norms.
+        if stretch.traits[i] & t.PASS_EDGE and not stretch.traits[i] & (t.NORM | t.CONVOLUTION)
     )
 
 
@@ -71,21 +94,20 @@ def _judge(
         if stretch.tokens[i] in stretch.light
         and not any(stretch.tokens[i] in other.light for other in adjacent)
     }
-    sides = [side for side in (left, right) if side]
-    if sides:
-        gemms = max(median_low(len(x.gemms) for x in side) for side in sides)
-        norms = max(median_low(x.norms for x in side) for side in sides)
-        extra_gemms, extra_norms = len(stretch.gemms) - gemms, stretch.norms - norms
-    else:
-        gemms, extra_gemms, extra_norms = 0, 0, 0
-    if any(traits & t.PASS_EDGE for traits in new.values()):
-        return Break.CERTAIN
-    if extra_gemms == gemms > 1 and extra_norms > 0 and len(new) < 2:
-        return Break.MISSING_MIXER
-    signs = (
-        (extra_gemms > 0) + (extra_norms > 0) + (len(new) >= 2) + (len(new) >= _MANY_NEW_KERNELS)
+    sides = [side for side in (left, right) if side] or [[stretch]]
+    # A joint would end as those on its left do, and begin as those on its right.
+    gemms, norms = (
+        median_low(x.halves[0][k] for x in sides[0]) + median_low(x.halves[1][k] for x in sides[-1])
+        for k in (0, 1)
     )
-    if signs >= 3 or _changes_design(stretch, left, right):
+    extra_gemms, extra_norms = len(stretch.gemms) - gemms, stretch.norms - norms
+    signs = (extra_gemms > 0) + (extra_norms > 0) + (len(new) >= 2)
+    signs += len(new) >= _MANY_NEW_KERNELS
+    signs += extra_norms > 0 and any(traits & t.PASS_EDGE for traits in new.values())
+    if left and right and signs:
+        before, after = left[0].light.keys(), right[0].light.keys()
+        signs += 2 * len(before & after) < len(before | after)
+    if signs >= 3:
         return Break.CERTAIN
     return Break.WEAK if signs == 2 else Break.NONE
 
@@ -99,28 +121,30 @@ def _middle(stretch: Stretch) -> range:
     return range(stretch.gap(entry).start, stretch.gap(max(later, default=entry)).stop)
 
 
-def _changes_design(stretch: Stretch, left: list[Stretch], right: list[Stretch]) -> bool:
+def _changes_design(stretches: Sequence[Stretch], index: int) -> bool:
     """Whether two designs of layer meet here with nothing between, as in a diffusion model."""
-    if len(left) < 2 or len(right) < 2 or stretch.ffn == "moe":
+    around = stretches[max(index - 2, 0) : index + 3]
+    if index < 2 or len(around) < 5 or any(x.ffn == "moe" for x in around):
         return False
-    before, after = ({(len(x.gemms), x.norms) for x in side[:2]} for side in (left, right))
-    if len(before) > 1 or len(after) > 1:
-        return False
-    (gemms, norms), (later_gemms, later_norms) = *before, *after
-    is_last_of_old = (len(stretch.gemms), stretch.norms) not in (
-        (gemms, norms),
-        (later_gemms, later_norms),
-    )
-    return is_last_of_old and abs(gemms - later_gemms) >= 2 and norms != later_norms
+    earlier, before, own, after, later = ((len(x.gemms), x.norms) for x in around)
+    steady = earlier == before and after == later and own not in (before, after)
+    return steady and abs(before[0] - after[0]) >= 2 and before[1] != after[1]
 
 
-def _drop_unsupported(verdicts: list[Break], stretches: Sequence[Stretch]) -> None:
-    """Where passes end beyond doubt, a weak break between like layers is a side branch."""
-    if Break.WEAK not in verdicts:
-        return
-    kinds = Counter(verdicts)
-    for i, verdict in enumerate(verdicts):
-        if verdict is Break.WEAK and 0 < i < len(stretches) - 1:
-            alike = stretches[i - 1].tokens == stretches[i + 1].tokens
-            if alike and kinds[Break.CERTAIN]:
+def _settle_weak(
+    run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch], verdicts: list[Break]
+) -> None:
+    """Two stacks with one skeleton differ in speed; around a side branch, layers stay alike."""
+
+    def gemm_time(index: int) -> int:
+        part = run[mixers[index].stop : mixers[index + 1].start]
+        return 1 if part.durations is None else int(part.durations[part.where(t.GEMM)].sum()) + 1
+
+    others_are_sure = Break.CERTAIN in verdicts
+    for i in range(1, len(stretches) - 1):
+        if verdicts[i] is Break.WEAK:
+            low, high = sorted(gemm_time(j) for j in (i - 1, i + 1))
+            if high > _OTHER_WIDTH * low:
+                verdicts[i] = Break.CERTAIN
+            elif others_are_sure and stretches[i - 1].tokens == stretches[i + 1].tokens:
                 verdicts[i] = Break.NONE

@@ -22,6 +22,7 @@ from kernelpair.structure.sites import find_sites
 from kernelpair.structure.steps import Draft, adopt_strays, group_steps, measure
 from kernelpair.structure.timing import share_time
 from kernelpair.structure.traits import Run, run_of
+from kernelpair.structure.unknowns import with_guesses
 
 
 def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
@@ -38,7 +39,8 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     segments = find_segments(trace, order, launch)
     undo_swaps(order, site, segments)
     layouts = Layouts(trace, _markers(sites, site_run, options.layer_marker), options.layers)
-    run = site_run[site[order]]
+    launched, durations = site[order], events.duration[order]
+    run = replace(with_guesses(site_run, launched, durations)[launched], durations=durations)
     drafts = adopt_strays(
         [
             Draft(x.start + placed.start, x.start + placed.stop, placed.shape, x.label, x.left_over)

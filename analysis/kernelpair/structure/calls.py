@@ -16,12 +16,11 @@ from kernelpair.model.trace import Indices, SpanKind, Trace
 from kernelpair.structure import traits as t
 from kernelpair.structure.arrays import look_up
 from kernelpair.structure.labels import read_label
-from kernelpair.structure.mixers import find_mixers
+from kernelpair.structure.mixers import MOST_MIXERS, find_mixers
 from kernelpair.structure.sites import module_class
 from kernelpair.structure.stacks import FoundStack
 from kernelpair.structure.traits import Run
 
-_MOST_MIXERS = 3  # in one layer
 _COVERAGE = 0.85
 _SOURCES = {SpanKind.MODULE: "module calls", SpanKind.ANNOTATION: "annotations"}
 
@@ -154,7 +153,7 @@ def _repeats(siblings: list[_Call], *, has_mixers: bool) -> list[list[_Call]]:
         for group in groups
         if len(group) > 1
         and any(counts[call.family] > 1 for call in group)
-        and all(call.mixers <= _MOST_MIXERS for call in group)
+        and all(call.mixers <= MOST_MIXERS for call in group)
         and all(a.stop <= b.start for a, b in pairwise(group))
         and len({call.name for call in group}) > 1
     ]

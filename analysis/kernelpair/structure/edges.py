@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kernelpair.structure import traits as t
 from kernelpair.structure.stretch import Stretch
 
+_GRADIENT_KERNELS = 4
 _STRAYS = 2  # unrelated kernels that may lie among the last few of a layer
 
 
@@ -25,13 +26,15 @@ class Joint(NamedTuple):
 
     def boundary(self, *, post_norm: bool, backward: bool) -> int:
         position = self.stretch.boundary(self.gap, post_norm=post_norm)
-        floor = self.stretch.gap(self.gap).start
-        # The gradient of a norm takes several kernels, and the residual's gradient is added last.
-        while (
-            backward and position > floor and self.stretch.traits[position - 1] & (t.NORM | t.ADD)
-        ):
-            position -= 1
-        return position
+        return with_gradient_sums(self.stretch, position) if backward else position
+
+
+def with_gradient_sums(stretch: Stretch, start: int) -> int:
+    """The gradient of a norm takes several kernels, and that of the residual is added last."""
+    floor = max(start - _GRADIENT_KERNELS, 0)
+    while start > floor and stretch.traits[start - 1] & (t.NORM | t.ADD | t.HELPER):
+        start -= 1
+    return start
 
 
 class Edge(NamedTuple):
@@ -60,13 +63,13 @@ def is_post_norm(lead: Stretch, tail: Stretch, kind: str, joints: Counter[Joint]
     model, gap = _entry_gap(lead, kind, joints)
     inside = model.stretch
     norms = [i for i in inside.gap(model.gap) if inside.traits[i] & t.NORM]
-    if gap < 0 or not norms or inside.traits_in(range(len(inside))) & t.POSITIONAL:
+    if gap < 0 or kind != "attn" or not norms or inside.all_traits & t.POSITIONAL:
         return False
     positions = lead.gap(gap)
     before = [i for i in positions if lead.traits[i] & (t.ANY_NORM | t.UNKNOWN | t.REDUCTION)]
     if not before:
-        return bool(lead.gap_traits[gap] & t.EMBEDDING)
-    if kind != "attn" or not inside.traits[norms[-1]] & t.LAYER_NORM:
+        return not _familiar(lead, positions, joints)
+    if not inside.traits[norms[-1]] & t.LAYER_NORM:
         return False
     if (
         lead.traits_in(range(positions.stop)) & t.CONVOLUTION
@@ -124,14 +127,15 @@ def first_layer_start(
 
 
 def last_layer_stop(
-    tail: Stretch, kind: str, joints: Counter[Joint], places: dict[Joint, int]
+    tail: Stretch, kind: str, joints: Counter[Joint], places: dict[Joint, int], *, may_be_bare: bool
 ) -> Edge:
     ffn, gap = tail.parse(to_the_end=True)
     gaps = {joint.gap for joint in joints}
     # The LM head can pass for one more projection, so the count of GEMMs must have a precedent.
     has_experts = gap and tail.traits_in(range(tail.gap(gap).start)) & (t.MOE | t.SORT)
     alike = [joint for joint in joints if joint.left == kind]
-    if gap is None or (gap not in gaps and not has_experts and (alike or not ffn)):
+    is_precedented = gap in gaps or has_experts or (may_be_bare if ffn is None else not alike)
+    if gap is None or not is_precedented:
         gap = _usual(joints, alike).gap
     if gap > len(tail.gemms):
         return Edge(len(tail), is_cut=True)

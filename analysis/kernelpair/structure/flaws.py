@@ -142,7 +142,7 @@ def _is_short(index: int, drafts: list[Draft], steps: list[Step]) -> bool:
     peers = [
         i
         for i in range(1, len(drafts) - 1) or range(len(drafts))
-        if i != index and drafts[i].phase == draft.phase and not drafts[i].left_over
+        if i != index and steps[i].phase == step.phase and not drafts[i].left_over
     ]
     if not peers:
         return False

@@ -30,6 +30,7 @@ class Shape:
     doubt: str
     is_open: bool  # the run begins or ends inside one of its stacks
     phase: str  # a part of training, or what the kernels show; may be empty
+    mixers_decode: bool  # its mixers serve decoding only
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ class Layouts:
         self, run: Run, launch: Indices, backward: bool, annotated: bool
     ) -> list[FoundStack]:
         stacks: list[FoundStack] = []
-        for tree in self._trees:
+        # In a backward pass, module calls show only what checkpointing computes again.
+        for tree in [] if backward else self._trees:
             stacks = stacks or called_stacks(run, launch, tree)
         # Compiled parts of a model have no module calls, so repetition reads what is left.
         bounds = [0, *(edge for x in stacks for edge in (x.start, x.stop)), len(run)]
@@ -133,6 +135,7 @@ class Layouts:
                 next((stack.doubt for stack in stacks if stack.doubt), ""),
                 any(stack.open_start or stack.open_end for stack in stacks),
                 phase or _phase_of_kernels(run),
+                bool(np.any(run.traits[run.where(t.MIXER)] & t.DECODE)),
             )
         return self._shapes[key]
 

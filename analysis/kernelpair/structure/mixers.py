@@ -11,6 +11,7 @@ import numpy as np
 from kernelpair.structure import traits as t
 from kernelpair.structure.traits import Run
 
+MOST_MIXERS = 3  # in one layer
 # Beside these, a softmax routes experts or samples tokens.
 _NOT_IN_ATTENTION = t.MOE | t.SORT | t.SAMPLING | t.LOSS | t.ANY_NORM | t.MIXER
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
+from kernelpair.model.trace import Indices
 from kernelpair.structure import traits as t
 from kernelpair.structure.stacks import FoundStack
 from kernelpair.structure.traits import Run
@@ -25,16 +26,26 @@ class Pass:
 def find_passes(run: Run, stacks: list[FoundStack], designs: list[Design]) -> list[Pass]:
     """A new pass begins each time that the model's deepest stack comes round."""
     firsts = _first_stacks(run, stacks, designs)
-    whole = [i for i in range(len(stacks)) if not stacks[i].open_start]
-    lead = run[: stacks[0].start] if whole[:1] == [0] else None
+
+    def before(index: int) -> Run:
+        return run[stacks[index - 1].stop if index else 0 : stacks[index].start]
+
+    openers: dict[int, list[int]] = defaultdict(list)
+    for index in firsts:
+        if not stacks[index].open_start:
+            openers[len(designs[index])].append(index)
     tail = None if stacks[-1].open_end else run[stacks[-1].stop :]
-    known: dict[bytes, int] = {}
+    known: dict[tuple[bytes, int | None], int] = {}
     starts = [0]
     for index in firsts[1:]:
-        gap = run[stacks[index - 1].stop : stacks[index].start]
-        if gap.key not in known:
-            known[gap.key] = _cut(gap, lead, tail)
-        starts.append(stacks[index - 1].stop + known[gap.key])
+        alike = openers[len(designs[index])] if not stacks[index].open_end else []
+        model = next(
+            (i for i in alike or firsts[:2] if i != index and not stacks[i].open_start), None
+        )
+        gap = before(index)
+        if (gap.key, model) not in known:
+            known[gap.key, model] = _cut(gap, None if model is None else before(model), tail)
+        starts.append(stacks[index - 1].stop + known[gap.key, model])
     return [
         Pass(start, stop, tuple(range(first, following)))
         for (start, stop), (first, following) in zip(
@@ -59,97 +70,88 @@ def mark_fragments(run: Run, stacks: list[FoundStack]) -> list[FoundStack]:
 
 
 def _names(run: Run, stack: FoundStack) -> frozenset[int]:
+    """Its kernels, but for those that change with the batch size."""
     layers = run[stack.start : stack.stop]
-    return frozenset(layers.tokens[(layers.traits & t.HEAVY) != 0].tolist())
+    return frozenset(layers.tokens[(layers.traits & (t.GEMM | t.HELPER)) == 0].tolist())
 
 
 def _first_stacks(run: Run, stacks: list[FoundStack], designs: list[Design]) -> list[int]:
     """The index of the first stack of each pass."""
     whole = [i for i, x in enumerate(stacks) if not (x.open_start or x.open_end)]
-    depth = Counter(len(designs[i]) for i in whole or range(len(stacks)))
-    deepest = max(depth, key=lambda layers: (layers * depth[layers], layers))
-    mains = [i for i in whole if len(designs[i]) == deepest]
-    if _are_towers(run, stacks, designs, mains):
-        mains = mains[::2]
-    firsts = {0}
-    if len(mains) > 1:
-        # What comes before the first main stack may come before every one: an encoder, a tower.
-        before = [i for i in whole if i < mains[0]]
-        echo = range(mains[1] - len(before), mains[1])
-        recurs = echo.start > mains[0] and [designs[i] for i in before] == [
-            designs[i] for i in echo
-        ]
-        for previous, main in pairwise([-1, *mains]):
-            firsts.add(max(main - len(before), previous + 1) if recurs else main)
-    # A stack as deep as the main one but for a layer or two is the same model, miscounted.
-    firsts |= {
+    depths = Counter(len(designs[i]) for i in whole or range(len(stacks)))
+    deepest = max(depths, key=lambda layers: (layers * depths[layers], layers))
+    # A stack that is short by a layer or two, after sampling, is the main one miscounted.
+    mains = [
         i
         for i in whole
-        if i
-        and run[stacks[i - 1].stop : stacks[i].start].count(t.SAMPLING)
-        and abs(len(designs[i]) - deepest) <= 2
-        and len(mains) > 1
-    }
-    if len(stacks) > 1 and stacks[0].open_start and _recurs(run, stacks, 0):
-        firsts.add(_next_pass(firsts, whole))
-    if len(stacks) > 1 and stacks[-1].open_end and _follows_a_pass(run, stacks, mains):
-        firsts.add(len(stacks) - 1)
+        if len(designs[i]) == deepest
+        or (abs(len(designs[i]) - deepest) <= 2 < deepest and _after_sampling(run, stacks, i))
+    ]
+    if _are_towers(run, stacks, mains):
+        mains = mains[::2]
+    firsts = {0}
+    lead = mains[0] - whole[0] if mains else 0
+    if len(mains) > 1:
+        # What comes before the first main stack may come before every one: an encoder, a tower.
+        first, second = mains[:2]
+        lead = min(lead, second - first - 1)
+        while designs[first - lead : first] != designs[second - lead : second]:
+            lead -= 1
+        firsts |= {max(main - lead, previous + 1) for previous, main in pairwise([-1, *mains])}
+    if len(stacks) > 1 and stacks[0].open_start:
+        own = _names(run, stacks[0])
+        if _after_sampling(run, stacks, 1) or any(own <= _names(run, x) for x in stacks[1:9]):
+            firsts.add(min(firsts - {0}, default=1))
+    if len(stacks) > 1 and stacks[-1].open_end:
+        opener = stacks[mains[0] - lead if mains else 0]
+        if _after_sampling(run, stacks, -1) or _names(run, stacks[-1]) <= _names(run, opener):
+            firsts.add(len(stacks) - 1)
     return sorted(firsts)
 
 
-def _recurs(run: Run, stacks: list[FoundStack], index: int) -> bool:
-    own = _names(run, stacks[index])
-    gap = run[stacks[0].stop : stacks[1].start]
-    return bool(gap.count(t.SAMPLING)) or any(own <= _names(run, x) for x in stacks[1:9])
+def _after_sampling(run: Run, stacks: list[FoundStack], index: int) -> bool:
+    return index != 0 and run[stacks[index - 1].stop : stacks[index].start].count(t.SAMPLING) > 0
 
 
-def _next_pass(firsts: set[int], whole: list[int]) -> int:
-    return min(firsts - {0}, default=whole[0] if whole else 1)
-
-
-def _follows_a_pass(run: Run, stacks: list[FoundStack], mains: list[int]) -> bool:
-    own = _names(run, stacks[-1])
-    gap = run[stacks[-2].stop : stacks[-1].start]
-    return bool(gap.count(t.SAMPLING)) or own <= _names(run, stacks[mains[0] if mains else 0])
-
-
-def _are_towers(
-    run: Run, stacks: list[FoundStack], designs: list[Design], mains: list[int]
-) -> bool:
+def _are_towers(run: Run, stacks: list[FoundStack], mains: list[int]) -> bool:
     """Whether stacks of one depth alternate within a pass, as an encoder and a decoder do."""
     if len(mains) < 2 or len(mains) % 2:
         return False
     first, second = mains[:2]
     if run[stacks[first].stop : stacks[second].start].count(t.SAMPLING):
         return False
-    marks = [(designs[i], _names(run, stacks[i])) for i in mains[:6]]
-    phases = {
-        int(np.bitwise_or.reduce(run.traits[stacks[i].start : stacks[i].stop])) & t.DECODE
-        for i in (first, second)
-    }
-    return len(phases) == 1 and marks[0] != marks[1] and marks[2:] == marks[:-2]
+    marks = [set(run.tokens[stacks[i].start : stacks[i].stop].tolist()) for i in mains[:6]]
+    a, b = (
+        np.bitwise_or.reduce(run.traits[stacks[i].start : stacks[i].stop]) for i in (first, second)
+    )
+    prefill_then_decode = (a ^ b) & t.DECODE and not (a ^ b) & (t.LAYER_NORM | t.POSITIONAL)
+    return not prefill_then_decode and marks[0] != marks[1] and marks[2:] == marks[:-2]
 
 
 def _cut(gap: Run, lead: Run | None, tail: Run | None) -> int:
     """Where the head of one pass ends and the preparation of the next begins.
 
-    The start and the end of the run show it if they are whole; else the kernels' work does.
+    What `gap` shares with the `lead` of another pass is preparation, and what it shares with the
+    `tail` of the last is head. The kernels' own work bounds both guesses, or replaces them.
     """
-    ends_as_run = tail is not None and np.array_equal(gap.tokens[: len(tail)], tail.tokens)
-    by_lead = len(gap) - len(lead) if lead is not None else -1
-    starts_as_run = (
-        lead is not None and by_lead >= 0 and np.array_equal(gap.tokens[by_lead:], lead.tokens)
-    )
-    if tail is not None and ends_as_run and starts_as_run and by_lead == len(tail):
+    by_lead = len(gap) - _common(gap.tokens[::-1], lead.tokens[::-1]) if lead is not None else -1
+    by_tail = _common(gap.tokens, tail.tokens) if tail is not None else -1
+    if by_lead == by_tail >= 0:
         return by_lead
     earliest = max(gap.where(t.SAMPLING | t.LOSS | t.OPTIMIZER), default=-1) + 1
-    latest = next((i for i in gap.where(t.EMBEDDING | t.CONVOLUTION) if i >= earliest), len(gap))
-    if not earliest and latest < len(gap):
-        earliest = max(gap[:latest].where(t.GEMM | t.ANY_NORM), default=-1) + 1
-    if starts_as_run and earliest <= by_lead <= latest:
+    embeddings = [i for i in gap.where(t.EMBEDDING | t.CONVOLUTION) if i >= earliest]
+    latest = min(embeddings, default=len(gap))
+    after_head = max(gap[:latest].where(t.GEMM | t.ANY_NORM), default=-1) + 1
+    if embeddings and not earliest:
+        earliest = after_head
+    if max(earliest, 1) <= by_lead <= min(latest, len(gap) - 1):
         return by_lead
-    if tail is not None and ends_as_run and earliest <= len(tail) <= latest:
-        return len(tail)
-    if earliest or latest < len(gap):
-        return earliest
-    return max(gap.where(t.GEMM | t.ANY_NORM), default=-1) + 1
+    if tail is not None and by_tail == len(tail) and earliest <= by_tail <= latest:
+        return by_tail
+    return earliest or after_head
+
+
+def _common(a: Indices, b: Indices) -> int:
+    """The length of the start that two sequences share."""
+    size = min(len(a), len(b))
+    return int(np.argmin(np.append(a[:size] == b[:size], False)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -11,32 +10,20 @@ import numpy as np
 
 from kernelpair.structure import traits as t
 from kernelpair.structure.breaks import Break, find_breaks
-from kernelpair.structure.edges import Joint, first_layer_start, is_post_norm, last_layer_stop
-from kernelpair.structure.mixers import Mixer, find_mixers, guess_mixers
+from kernelpair.structure.edges import (
+    Joint,
+    first_layer_start,
+    is_post_norm,
+    last_layer_stop,
+    with_gradient_sums,
+)
+from kernelpair.structure.mending import Stretches
+from kernelpair.structure.mixers import MOST_MIXERS, Mixer, find_mixers, guess_mixers
 from kernelpair.structure.stacks import FoundStack
 from kernelpair.structure.stretch import Stretch
 from kernelpair.structure.traits import Run
 
 SOURCE = "repetition"
-
-
-class Stretches:
-    """The stretches of one run. Equal ones are one object, which is read once."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self._tokens = run.tokens.tobytes()
-        self._known: dict[bytes, Stretch] = {}
-
-    def at(self, start: int, stop: int) -> Stretch:
-        size = self.run.tokens.itemsize
-        key = self._tokens[start * size : stop * size]
-        if key not in self._known:
-            self._known[key] = Stretch(self.run[start:stop])
-        return self._known[key]
-
-    def between(self, mixers: Sequence[Mixer]) -> list[Stretch]:
-        return [self.at(left.stop, right.start) for left, right in pairwise(mixers)]
 
 
 def repeated_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
@@ -53,22 +40,21 @@ def _gradients_only(run: Run) -> Run:
     for landmark in (t.MIXER | t.SOFTMAX, t.ANY_NORM):
         if np.any(traits[is_gradient] & landmark):
             traits[~is_gradient] &= ~landmark
-    return Run(run.tokens, traits)
+    return replace(run, traits=traits)
 
 
 def _stacks(run: Run, *, backward: bool) -> list[FoundStack]:
     mixers, doubt = find_mixers(run), ""
     if not mixers:
         mixers, doubt = guess_mixers(run), "no attention or scan kernel was recognized"
-    stretches = Stretches(run)
+    elif any(run.traits[mixer.start] & t.GUESSED for mixer in mixers[:8]):
+        doubt = "they rest on a kernel that no rule knows"
+    stretches = Stretches(run, mixers)
+    mixers = stretches.with_lost_mixers(mixers)
     mixers = _join_chains(mixers, stretches.between(mixers))
     if len(mixers) < 2:
         return []
-    between = stretches.between(mixers)
-    breaks = find_breaks(mixers, between)
-    if Break.MISSING_MIXER in breaks:
-        mixers = _with_missing(mixers, between, breaks)
-        breaks = find_breaks(mixers, stretches.between(mixers))
+    breaks = find_breaks(run, mixers, stretches.between(mixers))
 
     cuts = [0, *(i + 1 for i, verdict in enumerate(breaks) if verdict), len(mixers)]
     stacks: list[FoundStack] = []
@@ -102,43 +88,40 @@ def _join_chains(mixers: list[Mixer], between: list[Stretch]) -> list[Mixer]:
     return joined
 
 
-def _with_missing(mixers: list[Mixer], between: list[Stretch], breaks: list[Break]) -> list[Mixer]:
-    found = list(mixers)
-    for mixer, stretch, verdict in zip(mixers, between, breaks, strict=False):
-        if verdict is Break.MISSING_MIXER:
-            place = mixer.stop + stretch.gemms[len(stretch.gemms) // 2]
-            found.append(Mixer(place, place, mixer.kind))
-    return sorted(found)
-
-
 def _stack(
     stretches: Stretches, mixers: list[Mixer], floor: int, ceiling: int, *, backward: bool
 ) -> FoundStack | None:
     between = stretches.between(mixers)
     bare = [not x.ffn and x.parsed[1] is not None and not _holds_ffn(x) for x in between]
-    mixed = any(bare) and any(x.ffn for x in between)
+    tail = stretches.at(mixers[-1].stop, ceiling)
+    ends_bare = tail.all_traits & t.SAMPLING and tail.parse(to_the_end=True)[0] is None
+    mixed = any(x.ffn for x in between) and (any(bare) or ends_bare)
     # Where only some mixers have an FFN behind them, either two attentions share a layer (self
     # and cross), or every mixer and every FFN is a layer of its own (a hybrid).
     apart = mixed and any(mixer.kind == "ssm" for mixer in mixers)
     sizes = [1] * len(mixers)
     if mixed and not apart and sum(bare) * 3 >= len(bare):
-        mixers, sizes = _share_layers(mixers, bare)
+        shared = _share_layers(mixers, bare)
+        if max(shared[1]) <= MOST_MIXERS:
+            mixers, sizes = shared
     if len(mixers) < 2:
         return None
 
     joints = _joints(mixers, stretches.between(mixers))
-    lead, tail = stretches.at(floor, mixers[0].start), stretches.at(mixers[-1].stop, ceiling)
+    lead = stretches.at(floor, mixers[0].start)
     distinct = Counter(joints)
     post_norm = not backward and is_post_norm(lead, tail, mixers[0].kind, distinct)
     places = {joint: joint.boundary(post_norm=post_norm, backward=backward) for joint in distinct}
     start = first_layer_start(lead, mixers[0].kind, distinct, places, post_norm=post_norm)
-    stop = last_layer_stop(tail, mixers[-1].kind, distinct, places)
+    stop = last_layer_stop(tail, mixers[-1].kind, distinct, places, may_be_bare=bool(apart))
 
-    bounds = [floor + start.position]
-    for mixer, joint in zip(mixers, joints, strict=False):
+    bounds = [floor + (with_gradient_sums(lead, start.position) if backward else start.position)]
+    for (left, right), joint in zip(pairwise(mixers), joints, strict=True):
         if apart and (ffn := joint.stretch.parsed[0]):
-            bounds.append(mixer.stop + joint.stretch.boundary(ffn, post_norm=False))
-        bounds.append(mixer.stop + places[joint])
+            bounds.append(
+                stretches.position(left, right, joint.stretch.boundary(ffn, post_norm=False))
+            )
+        bounds.append(stretches.position(left, right, places[joint]))
     if apart and stop.ffn:
         bounds.append(mixers[-1].stop + tail.boundary(stop.ffn, post_norm=False))
     bounds.append(mixers[-1].stop + stop.position)

@@ -11,6 +11,7 @@ from kernelpair.kernels import Rules
 from kernelpair.model.profile import Site
 from kernelpair.model.trace import Indices, LaunchKind, SpanKind, Trace
 from kernelpair.structure.arrays import look_up, number_distinct
+from kernelpair.structure.traits import OPTIMIZER_STEP
 
 _INSTANCE = re.compile(r"_\d+$")
 
@@ -69,6 +70,7 @@ def _callers(trace: Trace) -> _Callers:
     # One spare slot, so that the parent -1 reads as "none".
     outer, inner, inputs, module = (np.full(len(spans) + 1, -1, np.int32) for _ in range(4))
     paths: dict[str, int] = {}
+    updates = [i for i, name in enumerate(trace.names) if name.startswith(OPTIMIZER_STEP)]
     done = np.zeros(len(spans) + 1, bool)
     done[-1] = True
     waiting = np.arange(len(spans))
@@ -77,7 +79,7 @@ def _callers(trace: Trace) -> _Callers:
         level, waiting = waiting[ready], waiting[~ready]
         done[level] = True
         parent, name = spans.parent[level], spans.name[level]
-        is_operator = spans.kind[level] == SpanKind.OPERATOR
+        is_operator = (spans.kind[level] == SpanKind.OPERATOR) | np.isin(name, updates)
         is_module = spans.kind[level] == SpanKind.MODULE
         # An operator that calls modules (a compiled region, a checkpoint) is only a wrapper.
         above = np.where(is_module, -1, outer[parent])

@@ -82,6 +82,8 @@ def _phases(drafts: list[Draft]) -> list[str]:
         if draft.shape.stack_sizes and not (draft.left_over or draft.shape.is_open):
             designs[draft.phase][draft.shape.stack_sizes] += draft.stop - draft.start
     usual = {phase: sizes.most_common(1)[0][0] for phase, sizes in designs.items()}
+    decodes = {x.shape.stack_sizes for x in drafts if x.shape.mixers_decode} - {()}
+    trains = any(draft.phase == "backward" for draft in drafts)
     names = []
     for draft in drafts:
         sizes = draft.shape.stack_sizes
@@ -89,6 +91,8 @@ def _phases(drafts: list[Draft]) -> list[str]:
         whole = sizes and not (draft.left_over or draft.shape.is_open)
         if whole and (len(sizes) != len(main) or abs(sum(sizes) - sum(main)) > sum(main) / 4):
             names.append(f"{draft.phase}:{'+'.join(map(str, sizes))}")
+        elif draft.phase == UNKNOWN_PHASE and sizes in decodes and not trains:
+            names.append("prefill")  # the same model, without the kernels that serve its decode
         else:
             names.append(draft.phase)
     return names

@@ -40,6 +40,10 @@ class Stretch:
         return [self.traits_in(self.gap(index)) for index in range(len(self.gemms) + 1)]
 
     @cached_property
+    def all_traits(self) -> int:
+        return self.traits_in(range(len(self)))
+
+    @cached_property
     def norms(self) -> int:
         return sum(bool(traits & t.ANY_NORM) for traits in self.traits)
 
@@ -54,9 +58,19 @@ class Stretch:
         gaps = range(1, len(self.gemms) + to_the_end)
         # Compiled and fused norms can hide behind a name that only says "reduction" or "add".
         for sign in (t.ANY_NORM, t.REDUCTION, t.ADD | t.COMMUNICATION, t.UNKNOWN):
-            if found := [g for g in gaps if self.gap_traits[g] & sign and not self._gated(g)]:
+            if found := [g for g in gaps if self.gap_traits[g] & sign and not self._is_inner(g)]:
                 return found
         return []
+
+    def _is_inner(self, gap: int) -> bool:
+        """Whether the norm in this gap is of queries and keys, or lies inside an FFN."""
+        traits = self.gap_traits[gap]
+        if traits & t.ANY_NORM and not traits & (t.ADD | t.LAYER_NORM | t.PASS_EDGE):
+            # A model whose layers open with LayerNorm has other norms only for queries and keys.
+            others = (x for g, x in enumerate(self.gap_traits) if g != gap)
+            if traits & t.POSITIONAL or any(x & t.LAYER_NORM and x & t.ADD for x in others):
+                return True
+        return self._gated(gap)
 
     def _gated(self, gap: int) -> bool:
         """Whether the norm in this gap follows an activation, as it does inside an FFN."""
@@ -90,7 +104,9 @@ class Stretch:
         inside = self.traits_in(range(self.gemms[first], self.gemms[following - 1] + 1))
         if inside & t.MOE:
             return True
-        if inside & (t.CAUSAL_CONVOLUTION | t.POSITIONAL) or following - first < 2:
+        if following - first < 2 or inside & (t.CAUSAL_CONVOLUTION | t.POSITIONAL):
+            return False
+        if inside & t.CONVOLUTION and following - first > 2:
             return False
         return bool(inside & t.ACTIVATION) or not sure_only
 
@@ -112,11 +128,11 @@ class Stretch:
 
     def _before_modulation(self, ffn: int | None, entry: int) -> int:
         """A diffusion block opens with an activation and a GEMM that scale its first norm."""
-        for gap in range(max(entry - 2, (ffn or entry) + 2), entry):
-            adds = [i for i in self.gap(gap) if self.traits[i] & t.ADD]
-            behind = range(adds[-1] + 1, self.gap(gap).stop) if adds else range(0)
-            before = self.traits_in(range(self.gemms[ffn or 0], self.gemms[gap - 1]))
-            if self.traits_in(behind) & before & t.ACTIVATION and not before & t.MOE:
+        if ffn is None or self.all_traits & (t.MOE | t.SORT):
+            return entry
+        for gap in range(max(entry - 2, ffn + 2), entry):
+            before = self.gap_traits[gap - 1] | self.traits[self.gemms[gap - 2]]
+            if self.gap_traits[gap] & before & t.ACTIVATION:
                 return gap
         return entry
 
@@ -132,6 +148,13 @@ class Stretch:
             return ""
         inside = self.traits_in(range(self.gemms[first], self.gemms[entry - 1] + 1))
         return "moe" if inside & (t.MOE | t.SORT) else "mlp"
+
+    @cached_property
+    def halves(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The GEMMs and norms that close a layer, and those that open the next."""
+        entry = self.parsed[1] or 0
+        closing = sum(bool(x & t.ANY_NORM) for x in self.traits[: self.gap(entry).start])
+        return (entry, closing), (len(self.gemms) - entry, self.norms - closing)
 
     def sublayer_start(self, gap: int) -> int | None:
         """The first kernel of the last norm in a gap, or None if it has no norm."""
@@ -163,6 +186,8 @@ class Stretch:
             if self.traits[start] & t.NORM and after and self._only_adds(start + 1, positions.stop):
                 return after
             return start
+        if activations := [i for i in positions if self.traits[i] & t.ACTIVATION]:
+            return max(activations[-1], after or 0)
         if after is None:
             return next((i for i in positions if not self.traits[i] & t.HELPER), positions.stop)
         if post_norm and self.traits[after - 1] & t.ROOT and not self.traits[after - 1] & t.NORM:

@@ -9,6 +9,8 @@ import numpy as np
 from kernelpair.structure import traits as t
 from kernelpair.structure.traits import Run
 
+_LEAST_UPDATES = 24
+
 
 def training_parts(run: Run) -> list[tuple[int, int, str]]:
     """(start, stop, phase) of each part; one part with no phase if `run` is no training."""
@@ -47,11 +49,10 @@ def _count_between(run: Run, traits: int, edges: list[int]) -> np.ndarray:
 def _between_backward_passes(run: Run, start: int, stop: int) -> list[tuple[int, str]]:
     """Where the optimizer, the next forward pass and the next backward pass begin."""
     gap = run[start:stop]
-    updates = gap.where(t.OPTIMIZER)
+    updates = gap.where(t.OPTIMIZER) or (_spelled_out_updates(gap) if start else [])
     cuts = []
     forward = 0
     if updates:
-        # Gradient scaling and clipping follow the last GEMM of the backward pass.
         cuts.append((start + updates[0], "optimizer"))
         forward = updates[-1] + 1
     elif start:
@@ -63,3 +64,12 @@ def _between_backward_passes(run: Run, start: int, stop: int) -> list[tuple[int,
     if stop == len(run) or not gap[backward - start :].count(t.GEMM):
         backward = stop
     return [*cuts, (start + forward, "forward"), (backward, "backward")]
+
+
+def _spelled_out_updates(gap: Run) -> list[int]:
+    """An optimizer that loops over the parameters shows as a long run of elementwise kernels."""
+    others = np.flatnonzero((gap.traits & t.ARITHMETIC) == 0)
+    edges = np.concatenate([[-1], others, [len(gap)]])
+    longest = int(np.argmax(np.diff(edges)))
+    found = range(edges[longest] + 1, edges[longest + 1])
+    return list(found) if len(found) >= _LEAST_UPDATES else []

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.profile import Site
-from kernelpair.model.trace import Indices
+from kernelpair.model.trace import Indices, Nanoseconds
+
+OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch, else an operator
 
 (
     GEMM,
@@ -39,12 +41,14 @@ from kernelpair.model.trace import Indices
     LOSS,
     OPTIMIZER,
     UNKNOWN,
+    GUESSED,  # unclassified, but given a part by its neighbours
     HELPER,
+    SCAN_HELPER,
     BACKWARD,  # a gradient kernel
     IN_AUTOGRAD,  # launched by the backward pass, as recomputed forward kernels are too
     PREFILL,
     DECODE,
-) = (1 << bit for bit in range(30))
+) = (1 << bit for bit in range(32))
 
 MIXER = ATTENTION | SSM
 HEAVY = GEMM | MIXER | CONVOLUTION
@@ -94,7 +98,7 @@ _OF_PHASE = {"backward": BACKWARD, "prefill": PREFILL, "decode": DECODE}
 def traits_of(kernel: Kernel) -> int:
     phase = _OF_PHASE.get(kernel.phase, 0)
     if kernel.helper:
-        return HELPER | phase
+        return HELPER | phase | SCAN_HELPER * ("ssm" in kernel.primitives)
     bits = phase
     for primitive in kernel.primitives:
         bits |= _OF_PRIMITIVE.get(primitive, 0)
@@ -102,6 +106,8 @@ def traits_of(kernel: Kernel) -> int:
         return bits & (GEMM | MOE | BACKWARD | NORM | ADD | COMMUNICATION)
     for function in kernel.functions:
         bits |= _OF_FUNCTION.get(function, 0)
+    if bits & SAMPLING:
+        bits &= ~REDUCTION  # which would pass for a norm
     if "causal_conv1d" in kernel.functions:
         bits = bits & ~CONVOLUTION | CAUSAL_CONVOLUTION
     return bits
@@ -112,13 +118,15 @@ class Run:
     """Consecutive kernels, reduced to what the search for layers looks at."""
 
     tokens: Indices  # equal for kernels of one name
-    traits: NDArray[np.int32]
+    traits: NDArray[np.int64]
+    durations: Nanoseconds | None = None  # no part of `key`
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def __getitem__(self, part: slice | Indices) -> Run:
-        return Run(self.tokens[part], self.traits[part])
+        durations = None if self.durations is None else self.durations[part]
+        return Run(self.tokens[part], self.traits[part], durations)
 
     @cached_property
     def key(self) -> bytes:
@@ -139,7 +147,8 @@ def run_of(sites: Sequence[Site]) -> Run:
     for site in sites:
         if site.kernel not in known:
             known[site.kernel] = traits_of(site.kernel)
-        in_autograd = site.operator.startswith("autograd::")
-        traits.append(known[site.kernel] | (IN_AUTOGRAD if in_autograd else 0))
+        in_autograd = IN_AUTOGRAD * site.operator.startswith("autograd::")
+        updates = OPTIMIZER * site.operator.startswith(OPTIMIZER_STEP)
+        traits.append(known[site.kernel] | in_autograd | updates)
     names = [tokens.setdefault(site.kernel.name, len(tokens)) for site in sites]
-    return Run(np.array(names, np.int32), np.array(traits, np.int32))
+    return Run(np.array(names, np.int32), np.array(traits, np.int64))

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelpair.model.options import Options
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile
+from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile, Step
 from kernelpair.model.text import count, duration
 from kernelpair.structure.flaws import Losses
 from kernelpair.structure.steps import Draft
@@ -22,44 +22,43 @@ _NAME_THE_LAYERS = (
 
 
 def step_warnings(profile: Profile, drafts: list[Draft]) -> Iterator[TraceWarning]:
-    for step, draft in zip(profile.steps, drafts, strict=True):
-        work = f"{count(step.kernels, 'kernel')} ({duration(step.busy_us)})"
-        if draft.left_over and step.kernels:
+    def work(steps: list[Step]) -> str:
+        kernels = count(sum(step.kernels for step in steps), "kernel")
+        return f"{kernels} ({duration(sum(step.busy_us for step in steps))})"
+
+    steps = [step for step in profile.steps if step.kernels]
+    if early := [step for step in steps if drafts[step.index].left_over]:
+        yield TraceWarning(
+            "PARTIAL_STEP",
+            "warning",
+            f"{work(early)} left over from an earlier step were set aside.",
+            "Synchronize the GPU before you start the profiler.",
+            step=early[0].index,
+        )
+    for step in steps if any(not step.flaw for step in steps) else []:
+        if step.flaw == PARTIAL and not drafts[step.index].left_over:
             yield TraceWarning(
                 "PARTIAL_STEP",
                 "warning",
-                f"{work} left over from a step before the recording were set aside.",
-                "Synchronize the GPU before you start the profiler.",
-                step=step.index,
-            )
-        elif step.flaw == PARTIAL and step.kernels and not all(x.flaw for x in profile.steps):
-            yield TraceWarning(
-                "PARTIAL_STEP",
-                "warning",
-                f"The recording holds only part of step {step.index}: {work} were set aside.",
+                f"The recording holds only part of step {step.index}: {work([step])} were set aside.",
                 "Start and stop the profiler between steps, after synchronizing the GPU.",
                 step=step.index,
             )
-    if idle := [x for x in profile.steps if x.flaw == NO_LAYERS and x.kernels]:
+    if idle := [step for step in steps if step.flaw == NO_LAYERS]:
         yield TraceWarning(
             "WORK_OUTSIDE_STEPS",
             "info",
-            f"{count(sum(x.kernels for x in idle), 'kernel')} "
-            f"({duration(sum(x.busy_us for x in idle))}) in {count(len(idle), 'step')} "
-            "that run none of the layers were set aside.",
+            f"{work(idle)} in {count(len(idle), 'step')} that run no layer were set aside.",
             "Record after start-up, while the model is serving.",
             step=idle[0].index,
         )
     if not any(draft.label and draft.label.phase for draft in drafts):
-        source = (
-            "Steps come from annotations"
-            if profile.step_source == "annotations"
-            else "Steps come from the kernel sequence"
-        )
+        source = "annotations" if profile.step_source == "annotations" else "the kernel sequence"
         yield TraceWarning(
             "NO_PHASE_ANNOTATIONS",
             "info",
-            f"No annotation names a phase or a batch size. {source}, and phases from the kernels.",
+            f"No annotation names a phase or a batch size. Steps come from {source}, and phases "
+            "from the kernels.",
             "Make sure that both runs had the same workload; serving engines can annotate steps.",
         )
 

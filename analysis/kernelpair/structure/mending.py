@@ -1,0 +1,133 @@
+"""Reads damaged stretches by the pattern of the intact ones.
+
+A kernel that is lost, stray or renamed in one layer leaves a rare stretch that is nearly a common
+one. The search for layers then sees the common one, and positions are carried back.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import pairwise
+
+from kernelpair.structure import traits as t
+from kernelpair.structure.mixers import Mixer
+from kernelpair.structure.stretch import Stretch
+from kernelpair.structure.traits import Run
+
+_PATTERNS = 8
+_RARITY = 2  # a pattern is at least this many times as common as what it mends
+_MOST_EDITS = 3
+_OVERLAP = 4  # kernels beyond a lost mixer that must fit the pattern too
+
+
+class Stretches:
+    """The stretches of one run. Equal ones are one object, which is read once."""
+
+    def __init__(self, run: Run, mixers: Sequence[Mixer]) -> None:
+        self.run = run
+        self._tokens = run.tokens.tobytes()
+        self._known: dict[bytes, Stretch] = {}
+        self._mended: dict[Stretch, tuple[Stretch, list[int]]] = {}
+        self._between = [self.at(a.stop, b.start) for a, b in pairwise(mixers)]
+        self._counts = Counter(self._between)
+        self._patterns = [x for x, n in self._counts.most_common(_PATTERNS) if n > 1 and x.gemms]
+
+    def at(self, start: int, stop: int) -> Stretch:
+        size = self.run.tokens.itemsize
+        key = self._tokens[start * size : stop * size]
+        if key not in self._known:
+            self._known[key] = Stretch(self.run[start:stop])
+        return self._known[key]
+
+    def between(self, mixers: Sequence[Mixer]) -> list[Stretch]:
+        """The stretch between each two mixers, or the pattern that mends it."""
+        return [self._mend(self.at(a.stop, b.start))[0] for a, b in pairwise(mixers)]
+
+    def position(self, left: Mixer, right: Mixer, offset: int) -> int:
+        """Where in the run an offset into the mended stretch between two mixers lies."""
+        _, places = self._mend(self.at(left.stop, right.start))
+        return left.stop + (places[offset] if places else offset)
+
+    def _mend(self, stretch: Stretch) -> tuple[Stretch, list[int]]:
+        if stretch not in self._mended:
+            options = [
+                (found[0], -self._counts[pattern], rank, found[1])
+                for rank, pattern in enumerate(self._patterns)
+                if self._counts[pattern] >= _RARITY * self._counts[stretch]
+                and pattern is not stretch
+                if (found := _edits(pattern, stretch))
+            ]
+            *_, rank, places = min(options, default=(0, 0, -1, []))
+            self._mended[stretch] = (self._patterns[rank] if options else stretch), places
+        return self._mended[stretch]
+
+    def with_lost_mixers(self, mixers: list[Mixer]) -> list[Mixer]:
+        """Add a mixer wherever a common stretch ends and another begins with none between."""
+        if not self._patterns:
+            return mixers
+        width = max(mixer.stop - mixer.start for mixer in mixers)
+        kinds = {
+            x: (a.kind, b.kind) for x, (a, b) in zip(self._between, pairwise(mixers), strict=True)
+        }
+        starts = [0, *(mixer.stop for mixer in mixers)]
+        stops = [*(mixer.start for mixer in mixers), len(self.run)]
+        known: dict[Stretch, Mixer | None] = {}
+        found = list(mixers)
+        for start, stop in zip(starts, stops, strict=True):
+            stretch = self.at(start, stop)
+            if stretch not in known:
+                known[stretch] = self._lost_mixer(stretch, width, kinds)
+            if lost := known[stretch]:
+                found.append(Mixer(start + lost.start, start + lost.stop, lost.kind))
+        return sorted(found)
+
+    def _lost_mixer(
+        self, stretch: Stretch, width: int, kinds: dict[Stretch, tuple[str, str]]
+    ) -> Mixer | None:
+        for pattern in self._patterns:
+            if self._counts[pattern] < _RARITY * self._counts[stretch]:
+                continue
+            size = len(pattern)
+            for step in (1, -1):  # from the front, then from the back
+                tokens, traits = stretch.tokens[::step], stretch.traits[::step]
+                if tokens[:size] != pattern.tokens[::step]:
+                    continue
+                fits = [
+                    (_fit(tokens[size + skip :], other.tokens[::step]), -skip)
+                    for other in self._patterns
+                    for skip in range(width + 1)
+                    if not any(x & t.PASS_EDGE for x in traits[size : size + skip + _OVERLAP])
+                ]
+                fit, skip = max(fits, default=(0, 0))
+                if fit >= 0.75:
+                    start = size if step > 0 else len(stretch) - size + skip
+                    return Mixer(start, start - skip, kinds[pattern][step > 0])
+        return None
+
+
+def _fit(tokens: list[int], pattern: list[int]) -> float:
+    return SequenceMatcher(None, tokens[: min(_OVERLAP, len(pattern))], pattern[:_OVERLAP]).ratio()
+
+
+def _edits(pattern: Stretch, stretch: Stretch) -> tuple[int, list[int]] | None:
+    """How many kernels differ, and where each position of the pattern lies; None if too many."""
+    if (
+        abs(len(pattern) - len(stretch)) > _MOST_EDITS
+        or stretch.all_traits & ~pattern.all_traits & t.PASS_EDGE
+    ):
+        return None
+    edits = landmarks = 0
+    places = []
+    matcher = SequenceMatcher(None, pattern.tokens, stretch.tokens, autojunk=False)
+    for change, first, last, start, stop in matcher.get_opcodes():
+        places += [min(start + offset, stop) for offset in range(last - first)]
+        if change != "equal":
+            edits += max(last - first, stop - start)
+            landmarks += max(
+                sum(bool(x & (t.GEMM | t.ANY_NORM)) for x in traits)
+                for traits in (pattern.traits[first:last], stretch.traits[start:stop])
+            )
+    # A second GEMM or norm may be a head, or a layer of another design.
+    return (edits, [*places, len(stretch)]) if edits <= _MOST_EDITS and landmarks <= 1 else None
