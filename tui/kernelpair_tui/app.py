@@ -138,7 +138,7 @@ class KernelpairApp(OrderedKeysApp):
     def _redraw(self) -> None:
         if self._redraw_due:
             self._redraw_due = False
-            self.browser.show(self.session)
+            self.browser.show_progress()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "command_palette" or self.screen is self.browser

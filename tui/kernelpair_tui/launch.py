@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -20,6 +21,9 @@ def run_app(a: TraceInput | None, b: TraceInput | None, options: Options) -> int
     """Returns the exit status: 2 if the input could not be read, 128 + N after signal N."""
     # The pipeline's threads give way to the screen sooner than the default 5 ms.
     sys.setswitchinterval(0.001)
+    # A full collection takes several frames, and next to nothing here is cyclic garbage.
+    gc.freeze()
+    gc.set_threshold(5000, 10, 1000)
     app = KernelpairApp(a, b, options, ascii_only=needs_ascii())
     asyncio.run(_run(app))
     return app.return_code or (2 if app.session.failed else 0)

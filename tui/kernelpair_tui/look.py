@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
-from rich.table import Table
+from rich.segment import Segment
 from rich.text import Text
 
 from kernelpair.model.text import duration
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 
     from kernelpair.model.pairs import Pair, Times
 
@@ -105,18 +105,31 @@ def shorten(text: Text, width: int, *, middle: bool = False) -> Text:
     return Text.assemble(short, text[-tail:]) if tail else short
 
 
-def fields(rows: Iterable[tuple[str | Text, RenderableType]]) -> Table:
-    """Labelled values, without the empty ones. Strings are never read as markup."""
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for label, value in rows:
-        if value:
-            grid.add_row(
-                Text(label, "dim") if isinstance(label, str) else label,
+class Fields:
+    """Labelled values, without the empty ones. Strings are never read as markup.
+
+    Rich's own table measures every cell twice, which is too slow for a pane that follows a cursor.
+    """
+
+    def __init__(self, rows: Iterable[tuple[str | Text, RenderableType]]) -> None:
+        self._rows = [
+            (
+                Text.styled(label, "dim") if isinstance(label, str) else label,
                 Text(value) if isinstance(value, str) else value,
             )
-    return grid
+            for label, value in rows
+            if value
+        ]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        indent = max((label.cell_len for label, _ in self._rows), default=0) + 2
+        options = options.update(width=max(options.max_width - indent, 8), height=None)
+        for label, value in self._rows:
+            for y, line in enumerate(console.render_lines(value, options, pad=False)):
+                yield from () if y else Text.assemble(label).render(console)
+                yield Segment(" " * (indent if y else indent - label.cell_len))
+                yield from line
+                yield Segment.line()
 
 
 def hints(keys: Iterable[tuple[str, str]]) -> Text:

@@ -76,10 +76,17 @@ class PaneScreen(Screen[None]):
         self.warnings.heading = f"3 Warnings ({len(session.warnings)})"
         self.warnings.show(warnings_sheet(session))
         self._text["warnings-line"].show(lambda width: warnings_line(session.warnings, width))
-        self.show_headline()
+        self._show_headline()
         self._show_bars()
 
-    def show_headline(self) -> None:
+    def show_progress(self) -> None:
+        """Most events while reading change only the headline."""
+        if self.session.layers or len(self.session.warnings) != len(self.warnings.sheet.rows):
+            self.show(self.session)
+        else:
+            self._show_headline()
+
+    def _show_headline(self) -> None:
         roomy = self.size.height >= _ROOMY
         self._text["headline"].show(lambda width: headline(self.session, width, roomy=roomy))
 
@@ -176,7 +183,7 @@ class PaneScreen(Screen[None]):
             self._text["warning"].show(about_warning(warning) if warning else "")
 
     def on_resize(self) -> None:
-        self.show_headline()
+        self._show_headline()
 
     def _enter(self, table: Table[Any]) -> None:
         self.remove_class("-filtering", f"-in-{self.pane.id}", update=False)

@@ -88,7 +88,7 @@ class StackPage(Page):
         self.body.show(self._draw)
 
     def _draw(self, width: int) -> RenderableType:
-        return look.fields(
+        return look.Fields(
             (
                 look.side_name(side),
                 Text.assemble((use.site.kernel.short_name, "bold"), f"\n{self._stacks[side]}\n"),

@@ -58,5 +58,5 @@ def help_page(sections: Mapping[str, Sequence[type[DOMNode]]], width: int) -> Re
 
 
 def _block(title: str, rows: Sequence[tuple[str, str]], style: str) -> RenderableType:
-    table = look.fields((Text(key, style), meaning) for key, meaning in rows)
+    table = look.Fields((Text(key, style), meaning) for key, meaning in rows)
     return Group(Text(title, "bold underline"), table, Text())

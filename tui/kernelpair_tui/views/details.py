@@ -51,12 +51,12 @@ def details(
         )
     columns = [_kernels(side, found, each) for side, found in sides.items()]
     if width < _SIDE_BY_SIDE:
-        return Group(look.fields(rows), *columns)
+        return Group(look.Fields(rows), *columns)
     grid = Table.grid(padding=(0, 3), expand=True)
     for _ in columns:
         grid.add_column(ratio=1)
     grid.add_row(*columns)
-    return Group(look.fields(rows), grid)
+    return Group(look.Fields(rows), grid)
 
 
 def _histogram(side: str, runs: Distribution) -> Text:
@@ -90,7 +90,7 @@ def _kernel(found: KernelDetails, each: str) -> RenderableType:
     launch += [f"and {count(len(found.geometries) - 1, 'other')}"] * (len(found.geometries) > 1)
     launch += [f"stream {' '.join(map(str, found.streams))}"] * bool(found.streams)
     shapes = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
-    return look.fields(
+    return look.Fields(
         [
             ("calls", f"{look.calls(use.calls)} {each}, {calls.samples:,} measured"),
             ("a call", per_call),

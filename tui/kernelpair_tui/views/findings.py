@@ -56,7 +56,7 @@ def about_total(phase: PhaseComparison, total: Total, paired: bool) -> Renderabl
         rows.append((layer_name(phase, layer), Group(*lines)))
     if len(places) > _MOST_PLACES:
         rows.append(("", f"and {count(len(places) - _MOST_PLACES, 'more pair')}"))
-    return look.fields(rows)
+    return look.Fields(rows)
 
 
 def fusion_sheet(phase: PhaseComparison) -> Sheet[FusionDifference]:
@@ -77,7 +77,7 @@ def about_fusion(found: FusionDifference) -> RenderableType:
     other = "b" if found.fused_side == "a" else "a"
     return Group(
         Text(found.message),
-        look.fields(
+        look.Fields(
             [
                 (look.side_name(found.fused_side), ", ".join(found.fused_kernels)),
                 (look.side_name(other), ", ".join(found.unfused_kernels)),
@@ -115,7 +115,7 @@ def about_opportunity(found: Opportunity) -> RenderableType:
     measured = f"{duration(found.time_us)} a step, {found.where}"
     measured += "" if fused is None else f"; the other trace runs it fused in {duration(fused)}"
     saving = f"{found.speedup:.1f}x faster, saving {duration(found.saving_us)} a step"
-    return look.fields(
+    return look.Fields(
         [
             ("remedy", found.remedy),
             ("measured", measured),
@@ -157,7 +157,7 @@ def about_same_kernel(same: SameKernel) -> RenderableType:
         ("a", same.calls_a, same.call_a_us, same.times.a_us),
         ("b", same.calls_b, same.call_b_us, same.times.b_us),
     )
-    return look.fields(
+    return look.Fields(
         [
             ("kernel", f"{same.name} ({same.op}), {same.where}"),
             *(

@@ -68,7 +68,7 @@ def ranks_sheet(session: Session) -> Sheet[RankRow]:
 
 
 def about_rank(row: RankRow) -> RenderableType:
-    return look.fields(
+    return look.Fields(
         [
             ("straggler", "The other ranks wait for this one." if row.rank.straggler else ""),
             ("enter", "" if row.rank.chosen else f"shows this GPU as {row.side.upper()}"),

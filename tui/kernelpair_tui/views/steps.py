@@ -135,7 +135,7 @@ def step_page(profile: Profile, row: StepRow) -> RenderableType:
         grid.add_row(duration(total.busy_us), f"{total.calls:,}", *names)
     if len(kernels) > _MOST_KERNELS:
         grid.add_row("", "", "", f"and {len(kernels) - _MOST_KERNELS:,} more")
-    facts = look.fields(
+    facts = look.Fields(
         [
             ("phase", step.phase),
             ("label", step.label),

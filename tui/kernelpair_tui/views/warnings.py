@@ -46,7 +46,7 @@ def warnings_line(warnings: Sequence[TraceWarning], width: int) -> Text:
 
 
 def about_warning(warning: TraceWarning) -> RenderableType:
-    return look.fields(
+    return look.Fields(
         [
             (
                 Text(warning.severity, look.SEVERITY[warning.severity][1]),
@@ -79,7 +79,7 @@ def traces_page(session: Session) -> RenderableType:
                 ("architecture", profile.architecture.name),
                 ("shown by", ", ".join(profile.architecture.evidence)),
             ]
-        parts += [look.fields(rows), Text()]
+        parts += [look.Fields(rows), Text()]
     if session.phase:
         parts.append(mean_step(session.phase, session.paired))
     return Group(*parts)

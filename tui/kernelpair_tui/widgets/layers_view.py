@@ -38,6 +38,7 @@ class LayersView(Container):
 
     def show(self, session: Session) -> None:
         self._session = session
+        self._timeline.styles.height = 7 if session.paired else 5
         self.layers_table.show(layers_sheet(session))
         self._show_pairs()
 

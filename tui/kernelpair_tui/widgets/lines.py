@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from rich.console import RenderableType
 from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
-from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.strip import Strip
@@ -17,6 +17,7 @@ from textual.widget import Widget
 Drawing = Callable[[int], RenderableType]  # takes the width
 
 _END = 10**9
+_PLAIN = Style()
 
 
 class Lines(Widget):
@@ -45,8 +46,8 @@ class Lines(Widget):
 
     def strip(self, line: Text | list[Segment]) -> Strip:
         segments = line.render(self.app.console) if isinstance(line, Text) else line
-        style = self.rich_style
-        return Strip(segments).apply_style(style).adjust_cell_length(self.size.width, style)
+        styled = (each if each.style else Segment(each.text, _PLAIN) for each in segments)
+        return Strip(styled).adjust_cell_length(self.size.width, _PLAIN)
 
 
 class TextPane(Lines):
@@ -62,7 +63,10 @@ class TextPane(Lines):
         content = Text(drawing) if isinstance(drawing, str) else drawing
         self._drawing = content if callable(content) else lambda width: content
         self._lines, self._top = {}, 0
-        self.refresh(layout=self.styles.auto_dimensions)
+        width, height = self.size
+        self.refresh(
+            layout=self.styles.auto_dimensions and (not width or len(self.lines(width)) != height)
+        )
 
     def lines(self, width: int) -> list[list[Segment]]:
         if width not in self._lines and self._drawing and width > 0:
@@ -79,8 +83,9 @@ class TextPane(Lines):
         self._top = max(min(self._top + rows, hidden), 0)
         self.refresh()
 
-    def on_resize(self, event: events.Resize) -> None:
-        self.action_move(0)
+    def on_resize(self) -> None:
+        if self._top:
+            self.action_move(0)
 
     def render_line(self, y: int) -> Strip:
         lines, (width, height) = self.lines(self.size.width), self.size
