@@ -13,6 +13,7 @@ import pytest
 from kernelpair.model.problems import InputError
 from kernelpair.model.trace import SpanKind
 from kernelpair.readers.files import read_file
+from kernelpair.readers.tables import database
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, execute, expected, kernels_of, make_run, read
 
@@ -33,6 +34,20 @@ def test_only_kernels_and_strings_are_needed(export):
     assert trace.device.label == "NVIDIA GPU"
 
 
+@pytest.mark.parametrize("rows", [1, 2, 4096])
+@pytest.mark.parametrize("as_view", [False, True])
+def test_any_batch_size_of_a_table_or_a_view(export, monkeypatch, rows, as_view):
+    monkeypatch.setattr(database, "BATCH_ROWS", rows)
+    execute(export, "UPDATE NVTX_EVENTS SET text = text || char(31, 10) || CAST(x'ff' AS TEXT)")
+    for table in ("CUPTI_ACTIVITY_KIND_KERNEL", "NVTX_EVENTS") * as_view:
+        script = f"ALTER TABLE {table} RENAME TO t{table}; CREATE VIEW {table} AS SELECT * FROM t"
+        execute(export, script + table)
+    trace = read(export)
+    assert kernels_of(trace) == expected(RUN)
+    labels = [f"step {step}" + "\ufffd" * 3 for step in range(3)]
+    assert [trace.names[name] for name in trace.spans.name] == labels
+
+
 def test_two_processes_with_the_same_ids_stay_apart(tmp_path):
     run = make_run()
     run.kernels += [replace(k, pid=500, start=k.start + 9, end=k.end + 9) for k in RUN.kernels]
@@ -41,6 +56,13 @@ def test_two_processes_with_the_same_ids_stay_apart(tmp_path):
     assert (first.rank, first.threads, first.warnings) == (0, ("400/401",), ())
     assert (second.rank, second.threads, len(second.spans)) == (1, ("500/401",), 0)
     assert kernels_of(first) == expected(RUN)
+
+
+def test_a_launcher_with_one_kernel_is_not_rank_0(tmp_path):
+    run = make_run(steps=30)
+    run.kernels.append(replace(run.kernels[0], pid=1))
+    traces = read_file(writers.nsight_sqlite(tmp_path / "two", run), cache=False)
+    assert [(trace.rank, len(kernels_of(trace))) for trace in traces] == [(0, 120), (1, 1)]
 
 
 @pytest.mark.parametrize(

@@ -58,11 +58,13 @@ def read(database: Database) -> Recording:
             if devices:
                 database.source.found(devices[min(devices)])
     threads: Memo[int] = Memo(lambda key: collector.thread(_process(key), key & 0xFFFFFF))
+    launches = database.all(integer("id"), f"StringIds WHERE {is_launch('value')}")
+    among = ", ".join(str(key) for (key,) in launches)
     for table in filter(database.has, (RUNTIME, DRIVER)):
-        names = database.column(table, "nameId")
-        for start, end, name, thread, ids in database.batches(
+        for start, end, name, thread, ids in database.scan(
+            table,
             _integers(database, table, "start", "end", "nameId", "globalTid", "correlationId"),
-            f"{table} WHERE {names} IN (SELECT id FROM StringIds WHERE {is_launch('value')})",
+            where=f"{database.column(table, 'nameId')} IN ({among})",
         ):
             collector.calls(start, end, strings.names(name), threads.indices(thread), ids)
     if database.has(NVTX):
@@ -124,7 +126,7 @@ def _read_events(
         *_integers(database, table, "globalPid", "deviceId", "streamId"),
         *_integers(database, table, *(part + a for part in ("grid", "block") for a in "XYZ")),
     ]
-    for start, end, name, ids, *rest in database.batches(columns, table):
+    for start, end, name, ids, *rest in database.scan(table, columns):
         collector.events(
             start=start,
             end=end,
@@ -138,15 +140,16 @@ def _read_events(
 
 def _read_ranges(database: Database, threads: Memo[int], collector: Collector) -> None:
     own, shared = database.column(NVTX, "text"), database.column(NVTX, "textId")
-    for start, end, label, thread in database.batches(
+    for start, end, label, thread in database.scan(
+        NVTX,
         [
             integer(database.column(NVTX, "start")),
             integer(database.column(NVTX, "end"), OPEN_END),
             text(f"COALESCE({own}, StringIds.value)"),
             integer(database.column(NVTX, "globalTid")),
         ],
-        f"{NVTX} LEFT JOIN StringIds ON StringIds.id = {shared} "
-        f"WHERE IFNULL({database.column(NVTX, 'eventType')}, 59) IN ({_RANGE_TYPES})",
+        joins=f"LEFT JOIN StringIds ON StringIds.id = {shared}",
+        where=f"IFNULL({database.column(NVTX, 'eventType')}, 59) IN ({_RANGE_TYPES})",
     ):
         collector.ranges(start, end, label, threads.indices(thread))
 

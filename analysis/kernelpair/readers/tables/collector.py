@@ -167,7 +167,10 @@ class Collector:
         for place, number in zip(places, counts.tolist(), strict=True):
             if number and place.process is not None:
                 kernels[place.process, place.device] += number
-        processes = sorted({process for process, _ in kernels}, key=lambda p: (len(p), p))
+        # A launcher that runs a handful of kernels must not take rank 0 from the workers.
+        most = max(kernels.values(), default=0)
+        workers = {process for (process, _), number in kernels.items() if number * 100 >= most}
+        processes = sorted({p for p, _ in kernels}, key=lambda p: (p not in workers, len(p), p))
         ranks = {p: rank for rank, p in enumerate(processes)} if len(processes) > 1 else {}
         main_user = {device: process for (process, device), _ in kernels.most_common()[::-1]}
         by_queue = not any(place.stream for place in places)

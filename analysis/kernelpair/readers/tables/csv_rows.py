@@ -59,8 +59,7 @@ class Rows:
         self._is_cut = False
 
     def __iter__(self) -> Iterator[Batch]:
-        for rows, lines in self._rows():
-            columns = list(zip(*rows, strict=True))
+        for columns, lines in self._columns():
             cells: dict[str, Sequence[str]] = {
                 key: columns[index] for key, index in self._header.columns.items()
             }
@@ -71,7 +70,7 @@ class Rows:
                 good &= [name not in bad for name in cells[self._name]]
             if not good.all():
                 for index in np.flatnonzero(~good).tolist():
-                    self._skip(lines[index], rows[index])
+                    self._skip(lines[index], [column[index] for column in columns])
                 cells = {key: list(compress(column, good)) for key, column in cells.items()}
                 start, second = start[good], second[good]
             if len(start):
@@ -131,27 +130,38 @@ class Rows:
             self._first_skipped = line, printable(shown[:60])
         self._skipped += 1
 
-    def _rows(self) -> Iterator[tuple[list[list[str]], Sequence[int]]]:
-        """Rows as wide as the header, with their line numbers."""
-        done, width = 0, self._width
+    def _columns(self) -> Iterator[tuple[Sequence[Sequence[str]], Sequence[int]]]:
+        """As many columns as the header has, and each row's line number."""
+        done = 0
         for piece in pieces(self._source.blocks(), _last_line, self._source.path):
             lines = list(io.StringIO(piece.decode(errors="replace"), newline=""))
-            first, done = max(self._header.line - done, 0), done + len(lines)
-            lines = lines[first:]
+            first, done = max(self._header.line, done), done + len(lines)
+            lines = lines[len(lines) - max(done - first, 0) :]
             if lines and not lines[-1].endswith(("\n", "\r")) and self._ends_early(lines):
                 self._is_cut = True
                 lines.pop()
-            rows = self._split(lines)
-            numbers: Sequence[int] = range(done - self._is_cut - len(rows) + 1, done + 1)[
-                : len(rows)
-            ]
-            is_over = False
-            if set(map(len, rows)) != {width}:
-                rows, numbers, is_over = self._evened(rows, numbers)
+            numbers = range(first + 1, first + 1 + len(lines))
+            if lines and (columns := self._regular(lines, piece)):
+                yield columns, numbers
+                continue
+            rows, kept, is_over = self._evened(self._split(lines), numbers)
             if rows:
-                yield rows, numbers
+                yield list(zip(*rows, strict=True)), kept
             if is_over:
                 return
+
+    def _regular(self, lines: list[str], piece: bytes) -> list[list[str]]:
+        """The columns, if each line is one whole row. numpy splits faster than the csv module."""
+        separator = self._header.separator
+        if separator not in lines[0] or b"\0" in piece or f'{separator} "'.encode() in piece:
+            return []
+        try:
+            cells = np.loadtxt(
+                lines, object, delimiter=separator, quotechar='"', comments=None, ndmin=2
+            )
+        except ValueError:
+            return []
+        return list(cells.T.tolist()) if cells.shape == (len(lines), self._width) else []
 
     def _split(self, lines: list[str]) -> list[list[str]]:
         separator = self._header.separator
@@ -168,7 +178,7 @@ class Rows:
     ) -> tuple[list[list[str]], list[int], bool]:
         even: list[list[str]] = []
         kept: list[int] = []
-        for row, number in zip(rows, numbers, strict=True):
+        for row, number in zip(rows, numbers, strict=False):
             if len(row) < 3 and _NEXT_REPORT.match("".join(row)):
                 return even, kept, True
             if len(row) < self._least_width or any(map(str.strip, row[self._width :])):
