@@ -36,6 +36,10 @@ def _kind(name: str) -> int:
     return next((kind for pattern, kind in _CALLS if pattern.search(name)), _Call.OTHER)
 
 
+def launches_kernels(call: str) -> bool:
+    return _kind(call) in (LaunchKind.KERNEL, LaunchKind.GRAPH)
+
+
 def join(calls: Columns, events: Columns, names: Sequence[str]) -> tuple[Columns, Indices, int]:
     """The launches by start, each event's launch, and how many events have an ambiguous id.
 
@@ -81,11 +85,12 @@ def _outermost(calls: Columns, is_launch: Mask) -> NDArray[np.intp]:
         start, end = calls["start"][mine], calls["end"][mine]
         reach = np.maximum.accumulate(end)
         outer = mine[np.searchsorted(reach, reach)]
-        wrapped = (
-            (start < end)
-            & (calls["name"][outer] != calls["name"][mine])
-            & (calls["kind"][outer] == calls["kind"][mine])
-        )
+        same = {
+            column: calls[column][outer] == calls[column][mine]
+            for column in ("name", "kind", "correlation")
+        }
+        recorded_twice = same["correlation"] & (calls["correlation"][mine] > 0)
+        wrapped = (start < end) & same["kind"] & (~same["name"] | recorded_twice)
         outermost[mine[wrapped]] = outer[wrapped]
     return outermost
 

@@ -101,7 +101,9 @@ def test_refusals(refusal, data, words):
 
 
 def test_a_trace_of_the_host_alone(read):
-    with pytest.raises(NoKernelsError, match="host activity only"):
+    with pytest.raises(NoKernelsError, match=r"host activity only.*ProfilerActivity\.CUDA"):
+        read([e for e in eager_run() if e["cat"] == "cpu_op"])
+    with pytest.raises(NoKernelsError, match="dropped its GPU records"):
         read([e for e in eager_run() if e["cat"] != "kernel"])
 
 

@@ -29,6 +29,22 @@ def test_a_driver_call_inside_a_runtime_call_is_one_launch(read):
     assert (trace.events.launch.tolist(), codes(trace)) == ([0, 1], [])
 
 
+def test_a_call_recorded_twice_is_one_launch(read):
+    trace = read([call(10, 1), call(10, 1), kernel("k", 20)])
+    assert (len(trace.launches), codes(trace)) == (1, [])
+
+
+def test_another_process_s_launches_are_not_lost_kernels(read):
+    assert len(read([call(10, 1), call(11, 2, pid=200), kernel("k", 20)]).launches) == 1
+
+
+def test_gpu_annotations_follow_a_changed_pid(read):
+    trace = read(
+        [kernel("k", 20) | {"pid": 50}, event("gpu_user_annotation", "step", 19, 5, 50, 7)]
+    )
+    assert (trace.device.index, trace.names) == (0, ("k", "step"))
+
+
 def test_launches_during_graph_capture_are_not_lost_kernels(read):
     events = [
         call(1, 1),  # the recording begins inside a capture

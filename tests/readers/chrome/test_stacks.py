@@ -1,8 +1,12 @@
+import asyncio
+import threading
+import time
 from dataclasses import replace
 
 import pytest
 
 from kernelpair.model.problems import InputError
+from kernelpair.readers import stacks
 from kernelpair.readers.stacks import python_stack
 from tests.readers.chrome.traces import call, eager_run, event, kernel
 
@@ -27,3 +31,18 @@ async def test_no_stack_without_frames_or_a_launch(read):
 async def test_a_pipe_cannot_be_read_again(read):
     with pytest.raises(InputError, match="Save it to a file"):
         await python_stack(replace(read(eager_run()), path="/dev/fd/63"), 0)
+
+
+async def test_cancelling_ends_the_reading(read, monkeypatch):
+    in_children, started, ended = stacks.in_children, threading.Event(), threading.Event()
+
+    def endless(function, arguments, **options):
+        started.set()
+        yield from in_children(time.sleep, [(3600,)], **options)
+        ended.set()
+
+    monkeypatch.setattr(stacks, "in_children", endless)
+    task = asyncio.create_task(python_stack(read(eager_run()), 0))
+    await asyncio.to_thread(started.wait)
+    task.cancel()
+    assert await asyncio.to_thread(ended.wait, 60)

@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 
 from kernelpair.model.trace import Device
-from kernelpair.readers.recording import Pool, Recording, Stream, Thread
+from kernelpair.readers.recording import Pool, Recording, Stream, Thread, used
 from kernelpair.readers.repair import Parser, TooDeepError
 from kernelpair.readers.vendors import identify
 
@@ -83,14 +83,20 @@ def separate_ranks(recording: Recording) -> None:
     ranks = _labelled_ranks(
         {s.process or "" for s in recording.streams} | {t.process for t in recording.threads}
     ) or _ranks_sharing_a_stream(recording)
+    # GPU annotations have only a pid, which a merger may have changed; kernels name their device.
+    has_events = used(recording.events["stream"], len(recording.streams))
+    devices = {s.process: s.device for s in compress(recording.streams, has_events)}
     streams: Pool[Stream] = Pool()
     numbers = streams.indices(
-        Stream(s.device, s.stream, None, ranks.get(s.process or "", s.rank))
-        for s in recording.streams
+        Stream(
+            s.device if is_named else devices.get(s.process, s.device),
+            s.stream,
+            rank=ranks.get(s.process or "", s.rank),
+        )
+        for s, is_named in zip(recording.streams, has_events, strict=True)
     )
     recording.events.renumber("stream", numbers)
     recording.gpu_annotations.renumber("stream", numbers)
-    # Keep threads of one name apart even where their ranks differ, and merge them where not.
     threads: Pool[Thread] = Pool()
     numbers = threads.indices(
         t._replace(rank=ranks.get(t.process, t.rank)) for t in recording.threads

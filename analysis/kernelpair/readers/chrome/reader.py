@@ -24,7 +24,7 @@ from kernelpair.readers.source import Source
 
 # Below this much work, starting a process costs more than it saves.
 BYTES_A_JOB = 96 << 20
-MOST_JOBS = 8
+MOST_JOBS = 4  # each has an interpreter's memory
 _NOT_A_PROFILER = "No profiler writes that. Check that this is the trace file."
 
 
