@@ -79,6 +79,7 @@ def test_the_three_findings_and_throughput_are_shown(fusing, format):
     assert phase.same_kernels[0].name in text
     assert phase.opportunities[0].remedy in text and "estimates" in text
     assert "TFLOP/s" in text
+    assert "if causal" in seen(fusing, format, table="pairs")
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -77,3 +77,11 @@ def test_size_does_not_grow_with_the_steps(tmp_path):
         return len("".join(render(kernelpair.compare(path, path), "json")))
 
     assert size(200) < 1.05 * size(10)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [("kineto/bert_h100.json.gz", "kineto/bert_mi300x.json.gz"), ("dlrm_8_ranks", None)],
+)
+def test_reports_of_real_traces_follow_the_schema(real_traces, a, b):
+    VALIDATOR.validate(report(kernelpair.compare(real_traces / a, b and real_traces / b)))

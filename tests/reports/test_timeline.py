@@ -8,26 +8,28 @@ from sample_traces.generator import Model, slowed, write_trace
 
 
 def tracks(comparison, scope=None):
-    """(process id, track name, thread id) -> slices."""
+    """(side, track name, thread id) -> slices."""
     events = json.loads("".join(render(comparison, "perfetto", scope=scope)))["traceEvents"]
     names = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
     found = defaultdict(list)
     for event in events:
         if event["ph"] == "X":
-            found[event["pid"], names[event["tid"]], event["tid"]].append(event)
+            side, name = names[event["tid"]].split(" ", 1)
+            found[side.lower(), name, event["tid"]].append(event)
     return found
 
 
-def slices(found, pid, name):
-    return [s for key, lane in found.items() if key[0] == pid and name in key[1] for s in lane]
+def slices(found, side, name):
+    return [s for key, lane in found.items() if key[0] == side and name in key[1] for s in lane]
 
 
-def test_each_trace_has_one_step_from_zero(any_comparison):
+def test_a_is_above_b_and_each_has_one_step_from_zero(any_comparison):
     found = tracks(any_comparison)
-    assert {pid for pid, _, _ in found} == set(range(1, len(any_comparison.traces) + 1))
-    for pid in {pid for pid, _, _ in found}:
-        (step,) = slices(found, pid, "step")
-        assert step["ts"] == min(kernel["ts"] for kernel in slices(found, pid, "stream")) == 0
+    from_the_top = [side for side, _, _ in sorted(found, key=lambda track: track[2])]
+    assert from_the_top == sorted(from_the_top)
+    for side in any_comparison.traces:
+        (step,) = slices(found, side, "step")
+        assert step["ts"] == min(kernel["ts"] for kernel in slices(found, side, "stream")) == 0
         assert step["args"]["verdict"] == any_comparison.phases[0].verdict.text
 
 
@@ -35,9 +37,9 @@ def test_layers_and_pairs_are_marked_in_the_phase_asked_for(serving):
     phase = serving.phases[-1]
     found = tracks(serving, Scope(phase=phase.name))
     pairs = [pair for layer in phase.layers for pair in layer.pairs]
-    for pid, expected in (1, {p.id for p in pairs if p.a}), (2, {p.id for p in pairs if p.b}):
-        assert sum(s["name"].startswith("layer ") for s in slices(found, pid, "layers")) == 24
-        assert {s["args"]["pair"] for s in slices(found, pid, "pairs")} == expected
+    for side, expected in ("a", {p.id for p in pairs if p.a}), ("b", {p.id for p in pairs if p.b}):
+        assert sum(s["name"].startswith("layer ") for s in slices(found, side, "layers")) == 24
+        assert {s["args"]["pair"] for s in slices(found, side, "pairs")} == expected
 
 
 def test_overlapping_kernels_of_the_median_step_are_all_kept_and_none_collide(tmp_path):
@@ -45,9 +47,9 @@ def test_overlapping_kernels_of_the_median_step_are_all_kept_and_none_collide(tm
     steps = [slowed(step, 1.02), slowed(step, 0.98), step]
     path = write_trace(tmp_path / "a.json", steps, annotations="vllm", overlap=0.3, host_gap_us=0)
     found = tracks(kernelpair.compare(path))
-    assert slices(found, 1, "step")[0]["name"] == "step 2 (decode)"
-    assert len(slices(found, 1, "stream")) == len(step)
-    assert slices(found, 1, "overlapping")
+    assert slices(found, "a", "step")[0]["name"].startswith("step 2 (decode) of a.json")
+    assert len(slices(found, "a", "stream")) == len(step)
+    assert slices(found, "a", "overlapping")
     for lane in found.values():
         for first, second in pairwise(lane):
             assert round(first["ts"] + first["dur"], 3) <= second["ts"]

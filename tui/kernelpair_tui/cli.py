@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,7 @@ _DEMO = ("moe_amd.json.gz", "moe_nvidia.json.gz")
 def main(args: Sequence[str] | None = None) -> NoReturn:
     # Nothing here multiplies matrices, and on a large node starting a thread a core is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # spares the interpreter a last search for garbage
     try:
         kernelpair.main(args, prog_name="kernelpair")
     except InputError as error:

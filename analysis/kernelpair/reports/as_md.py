@@ -25,6 +25,7 @@ _LIMITS = {
     "ranks": 16,
 }
 _UNFOLDED = ("summary", "causes")
+_DETAILED_PHASES = 3  # GitHub refuses a comment of over 65,536 characters
 # Backslashes do not stop a forge from making these a link, a mention or an emoji; a code span does.
 _LIVE_WORD = re.compile(r"@|://|www\.|#\d|(?<![\w:]):[\w+-]+:(?!:)", re.I)
 _SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -50,12 +51,13 @@ def _blocks(report: Outline, scope: Scope) -> Iterator[str]:
     yield _prose(report.scope)
     if report.warnings:
         yield from ("**Warnings**", _warnings(report.warnings))
-    for part in report.parts:
+    for position, part in enumerate(report.parts):
         yield from (f"#### {_prose(part.title)}", _prose(part.note))
         shown = [s for s in part.sections if s.table in (*_UNFOLDED, scope.table)]
         for section in shown:
             yield from _section(section)
-        yield from _folded([s for s in part.sections if s not in shown])
+        if position < _DETAILED_PHASES:
+            yield from _folded([s for s in part.sections if s not in shown])
     for section in report.sections:
         yield from _section(section) if scope.table else _folded([section])
     if report.notes:

@@ -10,7 +10,6 @@ import orjson
 
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
 from kernelpair.model.pairs import Layer, Pair
-from kernelpair.model.problems import Side
 from kernelpair.model.profile import Step
 from kernelpair.model.text import printable
 from kernelpair.reports import tables
@@ -33,40 +32,33 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
         side = f" in {warning.trace.upper()}" if warning.trace else ""
         about[f"warning {number}"] = f"{warning.code}{side}: {warning.message}"
     yield f'{{"displayTimeUnit":"ns","otherData":{orjson.dumps(about).decode()},"traceEvents":['
-    events = (
-        event
-        for pid, side in enumerate(comparison.traces, 1)
-        for event in _process(pid, side, comparison, phase, about)
-    )
-    for position, event in enumerate(events):
+    for position, event in enumerate(_events(comparison, phase, about)):
         text = orjson.dumps(event, option=orjson.OPT_SERIALIZE_NUMPY).decode()
         yield f"{',' if position else ''}\n{text}"
     yield "\n]}\n"
 
 
-def _process(
-    pid: int, side: Side, comparison: Comparison, phase: PhaseComparison, about: Row
-) -> Iterator[Row]:
-    trace = comparison.traces[side]
-    profile = trace.profile
-    steps = [profile.steps[index] for index in (phase.steps_a if side == "a" else phase.steps_b)]
-    name = printable(f"{side.upper()}: {profile.name} on {profile.trace.device.label}")
-    yield {"ph": "M", "pid": pid, "name": "process_name", "args": {"name": name}}
-    yield {"ph": "M", "pid": pid, "name": "process_sort_index", "args": {"sort_index": pid}}
-    if not steps:
-        return
-    median = sorted(steps, key=lambda step: step.busy_us)[(len(steps) - 1) // 2]
-    tid = pid * 100_000  # Perfetto takes equal thread ids for one thread
-    for track, slices in _tracks(comparison, trace, phase, median, about).items():
-        for number, lane in enumerate(_lanes(slices)):
-            tid += 1
-            thread = {"ph": "M", "pid": pid, "tid": tid}
-            name = f"{track}, overlapping" if number else track
-            yield thread | {"name": "thread_name", "args": {"name": name}}
-            yield thread | {"name": "thread_sort_index", "args": {"sort_index": tid}}
-            for each in lane:
-                times = {"ts": each.start / 1000, "dur": (each.end - each.start) / 1000}
-                yield thread | {"ph": "X", "name": each.name, **times, "args": each.args}
+def _events(comparison: Comparison, phase: PhaseComparison, about: Row) -> Iterator[Row]:
+    """All in one process: Perfetto orders processes as it likes, but threads by their ids."""
+    profiles = {side.upper(): trace.profile for side, trace in comparison.traces.items()}
+    title = ", ".join(f"{side}: {profile.name}" for side, profile in profiles.items())
+    yield {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": printable(title)}}
+    tid = 1
+    for side, trace in comparison.traces.items():
+        counted = phase.steps_a if side == "a" else phase.steps_b
+        steps = sorted((trace.profile.steps[n] for n in counted), key=lambda step: step.busy_us)
+        tracks = _tracks(comparison, trace, phase, steps[(len(steps) - 1) // 2], about)
+        for track, slices in tracks.items():
+            for number, lane in enumerate(_lanes(slices)):
+                tid += 1
+                thread = {"ph": "M", "pid": 1, "tid": tid}
+                # Perfetto shows the id after the name, where it would read as a step's number.
+                name = f"{side.upper()} {track}{', overlapping' if number else ''}, track"
+                yield thread | {"name": "thread_name", "args": {"name": name}}
+                yield thread | {"name": "thread_sort_index", "args": {"sort_index": tid}}
+                for each in lane:
+                    times = {"ts": each.start / 1000, "dur": (each.end - each.start) / 1000}
+                    yield thread | {"ph": "X", "name": each.name, **times, "args": each.args}
 
 
 def _tracks(
@@ -95,7 +87,8 @@ def _tracks(
                 around.end = max(around.end, end)
         kernel = _Slice(site.kernel.short_name, start, end, args)
         streams.setdefault(int(events.stream[event]), []).append(kernel)
-    whole = _Slice(f"step {step.index} ({step.phase})", 0, int(ends.max(initial=0)), about)
+    title = f"step {step.index} ({step.phase}) of {profile.name} on {profile.trace.device.label}"
+    whole = _Slice(printable(title), 0, int(ends.max(initial=0)), about)
     tracks = {"step": [whole], "layers": list(layers.values()), "pairs": list(pairs.values())}
     return tracks | {f"stream {stream}": streams[stream] for stream in sorted(streams)}
 

@@ -31,7 +31,7 @@ def _judge(phase: PhaseComparison, percent: float) -> GateResult:
     change = _change(busy.a_us, busy.b_us)
     message = (
         f"{phase.name}: GPU busy time went from {duration(busy.a_us)} to {duration(busy.b_us)}"
-        f" a step ({change:+.2f}%; the limit is {percent:g}%)."
+        f" ({change:+.2f}%; the limit is {percent:g}%)."
     )
     if change > percent and busy.within_noise:
         return GateResult(True, f"{message} That is within noise; more steps would tell.")

@@ -93,6 +93,11 @@ def _rate(side: str) -> Column:
     return Column(f"{side.upper()} achieves", f"{side}_throughput", "number", text, "achieves")
 
 
+def _rate_note(row: Row) -> str:
+    notes = dict.fromkeys(filter(None, (row["a_throughput_note"], row["b_throughput_note"])))
+    return f"Throughput {'; '.join(notes)}." if notes else ""
+
+
 def _folded(names: Sequence[str], calls: Sequence[float] | None = None) -> list[str]:
     """`3 x gemm` for a run of one name; `0.04 x norm` for one that few layers or steps run."""
     runs = groupby(zip(names, calls or [1] * len(names), strict=True), key=lambda use: use[0])
@@ -137,7 +142,7 @@ _TIMES = (
 _CALLS = (_count("A calls", "a_calls", "calls"), _count("B calls", "b_calls"))
 _OPERATION = Column("operation", "op", "text", lambda row: f"{row['op']} {row['role']}".strip())
 _PLACE = (_text("stack", "stack"), _text("layer", "layer"))
-_RATES = (_rate("a"), _rate("b"))
+_RATES = (_rate("a"), _rate("b"), Column("", "throughput_note", "prose", _rate_note))
 _PAIR = (
     Column("", "match", "text", lambda row: _MARKS[row["match"]]),
     _OPERATION,
@@ -149,7 +154,7 @@ _PAIR = (
 
 LAYOUTS = {
     "summary": Layout(
-        "Time a step",
+        "GPU time",
         (
             Column("", "measure", "text", lambda row: _MEASURES[row["measure"]]),
             *_TIMES,

@@ -128,6 +128,8 @@ def _part(comparison: Comparison, phase: PhaseComparison, scope: Scope, limits: 
         f"{phase.name}: {count(len(phase.steps_a), 'step')}",
         "Times are for one step, on average.",
     )
+    if any(warning.code == "NO_WHOLE_STEP" for warning in comparison.warnings):
+        note = "A trace has no whole step, so times are for part of one."
     if comparison.b is not None:
         title += f" of A, {len(phase.steps_b):,} of B"
         note += " Where A-B is above 0, A is slower."

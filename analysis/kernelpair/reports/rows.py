@@ -74,6 +74,7 @@ def pair_row(phase: PhaseComparison, layer: Layer, pair: Pair) -> Row:
         row[f"{side}_call_us"] = sum(u.calls * u.call_us for u in uses) / calls if calls else None
         row[f"{side}_throughput"] = achieved.value if achieved else None
         row[f"{side}_throughput_unit"] = achieved.unit if achieved else None
+        row[f"{side}_throughput_note"] = achieved.note if achieved else ""
     return row
 
 

@@ -33,8 +33,7 @@ class Section:
         if not self.left_out:
             return ""
         table = "pairs" if self.table == "throughput" else self.table
-        rows = count(self.left_out, "smaller row" if table == "typical_pairs" else "more row")
-        return f"{rows}; --table {table} lists all."
+        return f"{count(self.left_out, 'more row')}; --table {table} lists all."
 
 
 def phase_sections(
@@ -63,16 +62,29 @@ def phase_sections(
             title = "Largest differences"
     if len(phase.stacks) < 2:
         found = [row | {"stack": None} for row in found]
-    if table != "typical_pairs" or not found:
+    if table == "typical_pairs" and found:
+        yield from _typical_layers(found, limit, comparison, withheld)
+    else:
         yield replace(section(table, found, limit, comparison, withheld), title=title)
-        return
+
+
+def _typical_layers(
+    found: list[Row], limit: int, comparison: Comparison, withheld: bool
+) -> Iterator[Section]:
+    """A section for each kind of layer in each stack, or for those with the most time."""
     layers: dict[str, list[Row]] = {}
     for row in found:
         about = (row["stack"], row["kind"], f"mean of {count(row['repeats'], 'layer')}")
         layers.setdefault(", ".join(filter(None, about)), []).append(row)
-    for about_layer, pairs in layers.items():
-        shown = section(table, _largest_first(pairs, limit), limit, comparison, withheld)
-        yield replace(shown, title=f"{title} ({about_layer})")
+    by_time = sorted(layers, key=lambda name: -sum(r["repeats"] * _size(r) for r in layers[name]))
+    kept = set(by_time[: max(limit // 5, 3)])
+    rest = sum(len(pairs) for name, pairs in layers.items() if name not in kept)
+    for position, name in enumerate((name for name in layers if name in kept), 1):
+        pairs = _largest_first(layers[name], limit)
+        shown = section("typical_pairs", pairs, limit, comparison, withheld)
+        shown = replace(shown, title=f"{shown.title} ({name})")
+        last = position == len(kept)
+        yield replace(shown, left_out=shown.left_out + rest) if last else replace(shown, note="")
 
 
 def _largest_first(pairs: list[Row], limit: int) -> list[Row]:

@@ -17,8 +17,8 @@ _TIMES = "a_us b_us gap_us ratio a_spread_us b_spread_us within_noise"
 _TOTAL = f"name {_TIMES} a_calls b_calls a_kernels b_kernels pairs"
 _PAIR = (
     f"op role {_TIMES} a_kernels b_kernels a_kernel_calls b_kernel_calls a_calls b_calls a_call_us"
-    " b_call_us a_throughput a_throughput_unit b_throughput b_throughput_unit match confidence"
-    " reason fusion"
+    " b_call_us a_throughput a_throughput_unit a_throughput_note b_throughput b_throughput_unit"
+    " b_throughput_note match confidence reason fusion"
 )
 PHASE_TABLES = {
     "summary": f"measure {_TIMES} outcome like_for_like verdict caveat",

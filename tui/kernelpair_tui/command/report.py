@@ -31,7 +31,7 @@ def run_report(
     limit: float | None = None,
 ) -> int:
     """The exit status. What can be refused is refused before the traces are read."""
-    output = None if output == "-" else output
+    output = None if output in ("-", "/dev/stdout") else output
     format = format or format_of(output or "") or ("csv" if table == "launches" else "text")
     check_choices(format, table)
     if limit is not None and request.b is None:

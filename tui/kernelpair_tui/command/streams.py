@@ -34,7 +34,8 @@ def write_out(pieces: Iterable[str], *, for_people: bool) -> None:
     if sys.stdout is None:
         raise InputError("standard output", "It is closed.", "Name a file with -o.")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if for_people else "utf-8", errors="replace")
+        encoding = None if for_people else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="replace", write_through=False)
     try:
         sys.stdout.writelines(pieces)
         sys.stdout.flush()
