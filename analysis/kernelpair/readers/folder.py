@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from kernelpair.model.problems import InputError, TraceWarning
+from kernelpair.model.problems import InputError, Severity, TraceWarning
 from kernelpair.model.text import count, printable
 from kernelpair.model.trace import Trace
 from kernelpair.readers import other_formats
 from kernelpair.readers.children import in_children, tell_parent
 from kernelpair.readers.files import read_file
-from kernelpair.readers.ranks import Gpu
+from kernelpair.readers.ranks import Gpu, workers
 from kernelpair.readers.source import OnProgress
 
 OnTraces = Callable[[str, list[Trace]], None]
@@ -137,7 +137,10 @@ def one_run(folder: Path, gpus: Sequence[Gpu]) -> tuple[list[Gpu], list[TraceWar
             "so they are taken to be one run and numbered from 0 in the order of their names."
         )
         suggestion = "If they are separate runs, name one file. Else put rank0, rank1... in names."
-        warnings.append(TraceWarning("RANKS_NUMBERED", "info", message, suggestion))
+        # Two files with one GPU number are two nodes, or a before and an after.
+        doubtful = len({gpu.device.index for gpu in workers(gpus)}) < len(workers(gpus))
+        severity: Severity = "warning" if doubtful else "info"
+        warnings.append(TraceWarning("RANKS_NUMBERED", severity, message, suggestion))
     by_age = sorted(gpus, key=lambda gpu: _modified(gpu.path))
     newest = {gpu.rank: gpu.path for gpu in by_age}
     kept = [gpu for gpu in gpus if newest[gpu.rank] == gpu.path]

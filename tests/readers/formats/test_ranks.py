@@ -172,6 +172,13 @@ def test_ranks_from_names(tmp_path, names, numbers, says_so):
     assert ("RANKS_NUMBERED" in codes(trace)) == says_so
 
 
+def test_unranked_files_of_one_gpu_may_be_two_runs(tmp_path):
+    write(tmp_path / "after.json", [kernel("gemm", 1, 5)])
+    write(tmp_path / "before.json", [kernel("gemm", 1, 6)])
+    warning = opened(tmp_path)[0].warnings[0]
+    assert (warning.code, warning.severity) == ("RANKS_NUMBERED", "warning")
+
+
 def test_replicas_that_are_each_rank_0_can_all_be_chosen(tmp_path):
     for name, events in zip("ab", lockstep([[100, 101]] * 3), strict=True):
         write(tmp_path / name, events, 0)
