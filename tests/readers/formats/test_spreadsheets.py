@@ -56,6 +56,9 @@ FORMS = {
     "thousands in durations only": table([HEADER, *([r[0], f"{r[1]:,}", *r[2:]] for r in ROWS)]),
     "whole numbers with a point": table(timed("{}.00".format)),
     "exact exponents": table(timed("{:.13E}".format)),
+    "full-width digits": table(
+        timed(lambda t: "".join(chr(ord(c) + 0xFEE0) for c in decimal(t, 3)), "(us)")
+    ),
     "text cells": table(timed('="{}"'.format)),
 }
 

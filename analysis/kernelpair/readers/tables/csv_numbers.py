@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+_FULL_WIDTH = "".join(map(chr, range(0xFF0B, 0xFF1A)))
 # A no-break space in a Windows code page reaches us as U+FFFD.
-_NOISE = str.maketrans("\u2212", "-", "'\u2019\"= \t\u00a0\u202f\u2009\ufffd")
+_NOISE = str.maketrans(
+    f"\u2212{_FULL_WIDTH}", "-+,-./0123456789", "'\u2019\"= \t\u00a0\u202f\u2009\ufffd"
+)
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _OTHER = {".": ",", ",": "."}
 _GRAMMAR = {
