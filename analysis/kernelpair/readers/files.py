@@ -45,8 +45,8 @@ def open_source(
 ) -> Iterator[Source]:
     """Also turns the system's errors while reading into InputErrors."""
     try:
-        with Path(path).open("rb") as file, Source(path, file, on_progress, on_device) as source:
-            yield source
+        with Path(path).open("rb") as file:
+            yield Source(path, file, on_progress, on_device)
     except OSError as error:
         raise refusals.unreadable(path, error) from None
     except MemoryError:

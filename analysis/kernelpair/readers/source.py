@@ -5,13 +5,11 @@ from __future__ import annotations
 import codecs
 import io
 import os
-import queue
 import re
 import stat
-import threading
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -38,7 +36,7 @@ _ENCODINGS = {
 
 
 class Source:
-    """Use in a `with`. Only one of `blocks`, `text` and `as_file` may be called, and once."""
+    """Only one of `blocks`, `text` and `as_file` may be called, and once."""
 
     def __init__(
         self,
@@ -54,7 +52,6 @@ class Source:
         self.is_compressed = False
         self._on_progress, self._on_device = on_progress, on_device
         self._done, self._reported_at = 0, 0.0
-        self._cleanup = ExitStack()
         self.head, self._blocks = _peek(self._raw())
         self._unwrap()
         as_stored = self.head
@@ -62,19 +59,9 @@ class Source:
         # Whether offsets in the stream are offsets in the file.
         self.is_plain = self.size is not None and not self.is_compressed and as_stored == self.head
 
-    def __enter__(self) -> Source:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
-
-    def blocks(self, *, overlap: bool = False) -> Iterator[bytes]:
-        """The content from its start. With `overlap`, another thread decompresses ahead."""
-        blocks = self._blocks
-        if overlap and self.is_compressed and self.size is not None:
-            blocks = ahead = _ahead(blocks)
-            self._cleanup.callback(ahead.close)
-        for block in blocks:
+    def blocks(self) -> Iterator[bytes]:
+        """The content from its start."""
+        for block in self._blocks:
             self.report(self._done)
             yield block
 
@@ -170,32 +157,6 @@ def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     while len(first) < compression.HEAD_BYTES and (block := next(blocks, None)) is not None:
         first += block
     return first[: compression.HEAD_BYTES], chain([first], blocks)
-
-
-def _ahead(blocks: Iterator[bytes]) -> Generator[bytes, None, None]:
-    ready: queue.Queue[bytes | Exception | None] = queue.Queue(16)
-    wanted = True
-
-    def produce() -> None:
-        try:
-            while wanted and (block := next(blocks, None)) is not None:
-                ready.put(block)
-            ready.put(None)
-        except Exception as error:
-            ready.put(error)
-
-    thread = threading.Thread(target=produce, daemon=True)
-    thread.start()
-    try:
-        while (item := ready.get()) is not None:
-            if isinstance(item, Exception):
-                raise item
-            yield item
-    finally:
-        wanted = False
-        while not ready.empty():
-            ready.get()
-        thread.join()
 
 
 class _Readable(io.RawIOBase):

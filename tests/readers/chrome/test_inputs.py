@@ -34,7 +34,6 @@ def any_blocks(request, monkeypatch):
 def test_compression(read, kind):
     pack, expected = PACKERS[kind], content(read(CLEAN))
     assert content(read(pack(CLEAN))) == expected
-    assert content(read(pack(CLEAN), jobs=2)) == expected
     assert content(read(pack(CLEAN[:999]) + pack(b"") + pack(CLEAN[999:]) + bytes(512))) == expected
     assert content(read(gzip.compress(pack(CLEAN)))) == expected
 

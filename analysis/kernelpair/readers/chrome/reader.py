@@ -36,7 +36,7 @@ class _Part:
 
 def read(source: Source, jobs: int = 1) -> Recording | None:
     """None where the source has no event array."""
-    if not (opened := cutting.open_events(source.blocks(overlap=jobs > 1))):
+    if not (opened := cutting.open_events(source.blocks())):
         return None
     header, blocks = opened
     device = next(iter(devices_in(read_metadata(header)).values()))
