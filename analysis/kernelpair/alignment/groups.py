@@ -6,15 +6,16 @@ Whatever is done here is done to both sides alike, so that swapping A and B mirr
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from kernelpair.alignment.roles import EXPERTS, FFN_ACTIVATION
 from kernelpair.alignment.scoring import GENERIC, link
 from kernelpair.alignment.units import Unit
-from kernelpair.model.kernel import UNFUSABLE
+from kernelpair.model.kernel import HEAVY, UNFUSABLE
 
 _REACH = 3  # how many units away a fused kernel's missing part may run
+_FARTHEST_MOVE = 64
 _USUAL_MERGES = {"qkv": 3, "cross qkv": 3, "up": 2, "input": 0, "shared expert": 0}
 _SPLITS = frozenset({"attention", "ssm", "kv_cache", "rope", "moe_routing", "moe_finalize"})
 
@@ -103,6 +104,18 @@ class _Grouping:
                 for side in (0, 1):
                     for unit in sides[side]:
                         self._move(unit, side, target, "merged")
+                if role == EXPERTS:
+                    self._merge_expert_activations(target)
+
+    def _merge_expert_activations(self, experts: Group) -> None:
+        sides = [
+            [x for x in side if x.role == FFN_ACTIVATION and "norm" not in x.primitives]
+            for side in self.units
+        ]
+        target = self.group_of[sides[0][0]] if all(sides) else experts
+        for side, units in enumerate(sides):
+            for unit in units:
+                self._move(unit, side, target, "merged")
 
     def _are_merged(self, role: str, sides: tuple[list[Unit], list[Unit]]) -> bool:
         """A GEMM that is the same on both sides has not taken over the work of another."""
@@ -121,21 +134,26 @@ class _Grouping:
 
     def link_moved(self, in_layer: bool) -> None:
         """Link left-over units that do the same work but run in another order."""
-        keys = [lambda unit: (unit.identity, unit.role)]
+        position = {group: index for index, group in enumerate(self.groups)}
+        keys: list[Callable[[Unit], str]] = [lambda unit: unit.identity]
         if in_layer:
-            keys.append(
-                lambda unit: (
-                    (unit.op, unit.role) if not GENERIC >= set(unit.primitives) else ("", "")
-                )
-            )
+            keys.append(lambda unit: "" if _is_generic(unit) else unit.op)
         for key in keys:
             waiting: dict[tuple[str, str], deque[Unit]] = defaultdict(deque)
             for unit in self._alone(1):
-                waiting[key(unit)].append(unit)
+                waiting[key(unit), unit.role].append(unit)
             for unit in self._alone(0):
-                movable = in_layer or not GENERIC >= set(unit.primitives)
-                if movable and key(unit)[0] and waiting[key(unit)]:
-                    self._move(waiting[key(unit)].popleft(), 1, self.group_of[unit], "moved")
+                here, others = self.group_of[unit], waiting[key(unit), unit.role]
+                # A copy or an add says little of what it is for, unless it stays close by.
+                reach = _REACH * 2 if _is_generic(unit) else _FARTHEST_MOVE
+                while others and position[self.group_of[others[0]]] < position[here] - reach:
+                    others.popleft()
+                if (
+                    key(unit)
+                    and others
+                    and position[self.group_of[others[0]]] <= position[here] + reach
+                ):
+                    self._move(others.popleft(), 1, here, "moved")
 
     def absorb(self, side: int, in_layer: bool) -> None:
         """Give a left-over unit to the neighbouring pair whose other side does its work too."""
@@ -161,33 +179,34 @@ def _around(units: list[Unit], index: int, *, wraps: bool) -> Iterator[tuple[int
                 yield distance, units[other % len(units)]
 
 
+def _is_generic(unit: Unit) -> bool:
+    return GENERIC.issuperset(unit.primitives)
+
+
 def _belongs(unit: Unit, neighbour: Unit, distance: int, target: Group, side: int) -> str:
+    """How `unit` would join the pair of its neighbour; empty if it has no place there."""
+    others = target.sides[1 - side]
     ours, theirs = (
-        {primitive for member in target.sides[x] for primitive in member.primitives}
-        for x in (side, 1 - side)
+        {op for x in members for op in x.primitives} for members in (target.sides[side], others)
     )
     work = set(unit.primitives)
-    if unit.role == FFN_ACTIVATION and not unit.is_heavy and "norm" not in work:
-        steps = target.sides[1 - side]
-        gated = any({"mul", "gelu"} & set(x.site.kernel.functions) or x.is_heavy for x in steps)
-        if (
-            "activation" in theirs
-            and gated
-            and len(steps) == 1
-            and steps[0].identity != neighbour.identity
-            or ("activation" in theirs and "activation" not in ours)
-        ):
+    twins = any(other.identity == neighbour.identity for other in others)
+    if unit.role == FFN_ACTIVATION and "activation" in theirs and not work & {"norm", *HEAVY}:
+        # The rest of a gated or spelled-out activation.
+        whole = len(others) == 1 and {"mul", "gelu"} & set(others[0].site.kernel.functions)
+        if "activation" not in ours or (not twins and (whole or others[0].is_heavy)):
             return "fused"
-    if work <= theirs - ours and (distance == 1 or not work <= GENERIC):
+    # One kernel that normalizes queries and keys stands for two that normalize either.
+    missing = theirs - ours | (
+        theirs & {"norm"} if unit.role == "qk" and len(theirs) > 1 else set()
+    )
+    if work <= missing and (distance == 1 or not _is_generic(unit)):
         return "fused"
     if distance > 1:
         return ""
-    twins = any(x.identity == neighbour.identity for x in target.sides[1 - side])
     if work <= _SPLITS and unit.primitives == neighbour.primitives and not twins:
         return "split"
-    site, other = unit.site, target.sides[1 - side][0].site
+    site = unit.site
     one_call = (site.operator, site.module) == (neighbour.site.operator, neighbour.site.module)
-    if one_call and site.operator.startswith("aten::") and site.operator == other.operator:
-        if neighbour.is_heavy and not work & UNFUSABLE:
-            return "call"
-    return ""
+    both_call = site.operator.startswith("aten::") and site.operator == others[0].site.operator
+    return "call" if one_call and both_call and neighbour.is_heavy and not work & UNFUSABLE else ""

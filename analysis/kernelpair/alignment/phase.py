@@ -15,7 +15,7 @@ from kernelpair.alignment.selection import Selection
 from kernelpair.alignment.slots import Side, Slots
 from kernelpair.alignment.units import Place, gather
 from kernelpair.model.pairs import KernelUse, Layer, Pair
-from kernelpair.model.trace import Indices
+from kernelpair.model.trace import Indices, Mask
 
 
 class PhaseAlignment:
@@ -39,6 +39,9 @@ class PhaseAlignment:
     def layers(self) -> Iterator[Layer]:
         for row in self.rows:
             yield self._layer(row)
+
+    def paired(self, side: int) -> Mask:
+        return self._pair_of_event[side] >= self.first_id
 
     def series(self) -> tuple[Series, Series]:
         """For each side, [pair id less `first_id`, step] -> microseconds."""

@@ -14,6 +14,7 @@ from kernelpair.alignment.selection import Selection
 from kernelpair.model.comparison import StepTimes, Total
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack, Times
 from kernelpair.model.text import count
+from kernelpair.model.trace import EventKind, Mask
 
 _LEAST_EXCESS = 0.15
 _DEVIATIONS = 5
@@ -24,26 +25,23 @@ class Totals:
     def __init__(self, alignment: PhaseAlignment, layers: Sequence[Layer], *, alone: bool) -> None:
         self._noise, self._first_id = alignment.noise, alignment.first_id
         self._a, self._b = alignment.series()
-        self._layers, self._alone = layers, alone
+        self._alignment, self._layers, self._alone = alignment, layers, alone
 
     def times(self, pairs: Sequence[Pair], *, over: int = 1) -> Times:
         rows = [pair.id - self._first_id for pair in pairs]
         return self._noise.total(self._a[rows], self._b[rows], over=over)
 
     def step_times(self, selections: list[Selection]) -> StepTimes:
-        busy = [x.sum(axis=0) for x in (self._a, self._b)]
         series = [np.zeros((6, 0)), np.zeros((6, 0))]
         for side, selection in enumerate(selections):
-            kernel, whole, copies, exposed, wall = np.array(
-                [
-                    (x.kernel_us, x.busy_us, x.copy_us, x.exposed_communication_us, x.wall_us)
-                    for x in selection.steps
-                ]
-            ).T
-            # Where only some layers of a step count, they get their share of its other times.
-            share = np.where(whole > 0, busy[side] / np.maximum(whole, 1e-9), 1)
-            share[np.abs(share - 1) < 1e-9] = 1
-            series[side] = np.stack([kernel, whole, copies, wall - whole, exposed, wall]) * share
+            rows = [
+                (x.kernel_us, x.busy_us, x.copy_us, x.exposed_communication_us, x.wall_us)
+                for x in selection.steps
+            ]
+            if any(x.is_partial for x in selections):
+                rows = _part_times(selection, self._alignment.paired(side))
+            kernel, busy, copies, exposed, wall = np.array(rows).T
+            series[side] = np.stack([kernel, busy, copies, wall - busy, exposed, wall])
         return StepTimes(*self._noise.times(*series))
 
     def operations(self) -> tuple[Total, ...]:
@@ -51,25 +49,14 @@ class Totals:
 
     def causes(self) -> tuple[Total, ...]:
         surplus = Counter(x.index_a is None for x in self._layers if self._is_surplus(x))
-        stacks = {layer.stack for layer in self._layers} - {None}
+        has_layers = any(layer.stack is not None for layer in self._layers)
 
         def name(layer: Layer, pair: Pair) -> str:
             if self._is_surplus(layer):
                 in_b = layer.index_a is None
                 return f"{count(surplus[in_b], 'layer')} only in {'B' if in_b else 'A'}"
-            label = pair.label
-            if pair.role.startswith("in ") and pair.role != "in attention":
-                label = f"{pair.role[3:]} (unfused)"
-            elif pair.op in _VAGUE and not pair.role:
-                names = {use.site.kernel.short_name for use in (*pair.a[:1], *pair.b[:1])}
-                label = (
-                    f"{pair.op} {min(names)}"
-                    if len(names) == 1 and pair.op not in min(names)
-                    else pair.op
-                )
-            if layer.stack is None and stacks and not pair.role:
-                return f"{label} outside layers"
-            return label
+            outside = has_layers and layer.stack is None and pair.role != "head"
+            return _cause(pair) + " outside layers" * outside
 
         return self._totals(name)
 
@@ -112,13 +99,15 @@ class Totals:
                     f"stack {number + 1}",
                     sum(layer.index_a is not None for layer in layers),
                     sum(layer.index_b is not None for layer in layers),
-                    tuple(self._typical(alike) for alike in by_kind.values()),
+                    tuple(
+                        self._typical(x, some=len(common) < len(layers)) for x in by_kind.values()
+                    ),
                     self.times([pair for layer in layers for pair in layer.pairs]),
                 )
             )
         return tuple(stacks)
 
-    def _typical(self, layers: list[Layer]) -> Layer:
+    def _typical(self, layers: list[Layer], *, some: bool) -> Layer:
         places: dict[Hashable, list[tuple[float, Pair]]] = defaultdict(list)
         for layer in layers:
             seen: Counter[Hashable] = Counter()
@@ -142,11 +131,50 @@ class Totals:
                 )
             )
         times = self.times([pair for layer in layers for pair in layer.pairs], over=len(layers))
-        name = f"all {len(layers)} layers" if len(layers) > 1 else f"layer {layers[0].name}"
         first = layers[0]
+        name = f"{len(layers)} shared layers" if some else f"all {len(layers)} layers"
+        name = name if len(layers) > 1 else f"layer {first.name}"
         return Layer(
             name, first.stack, None, None, first.kind, tuple(pairs), times, repeats=len(layers)
         )
+
+
+def _part_times(
+    selection: Selection, counted: Mask
+) -> list[tuple[float, float, float, float, float]]:
+    """A step's times where only some of its layers count."""
+    profile, rows = selection.profile, []
+    events = profile.trace.events
+    communicates = np.array([site.kernel.communicates for site in profile.sites])
+    for step in selection.steps:
+        own = np.flatnonzero(counted & (profile.step == step.index))
+        time, is_kernel = profile.time[own] / 1000, events.kind[own] == EventKind.KERNEL
+        span = (
+            np.ptp(np.append(events.start[own], events.start[own] + profile.time[own]))
+            if len(own)
+            else 0
+        )
+        rows.append(
+            (
+                events.duration[own][is_kernel].sum() / 1000,
+                time.sum(),
+                time[~is_kernel].sum(),
+                time[communicates[profile.site[own]]].sum(),
+                max(span / 1000, time.sum()),
+            )
+        )
+    return rows
+
+
+def _cause(pair: Pair) -> str:
+    if pair.role.startswith("in ") and pair.role != "in attention":
+        return f"{pair.role.removeprefix('in ')} (unfused)"
+    if pair.role or pair.op not in _VAGUE:
+        return pair.label
+    # `copy` or `elementwise` alone would read as the total of that operation.
+    uses = (use for side in (pair.a, pair.b) for use in side if not use.site.kernel.helper)
+    name = min((use.site.kernel.short_name for use in uses), default="")
+    return name if name.startswith(f"{pair.op} ") else f"{pair.op} {name}".strip()
 
 
 def _mean_uses(sides: list[tuple[KernelUse, ...]], layers: int) -> tuple[KernelUse, ...]:

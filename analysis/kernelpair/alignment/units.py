@@ -87,5 +87,6 @@ def _served(sites: Sequence[Site]) -> list[int]:
         candidates = masters[:1] + nearest + masters[1:]
         primitive = site.kernel.primitives[0]
         alike = [i for i in candidates if primitive in sites[i].kernel.primitives]
+        alike = [] if primitive == "memset" else alike
         served[slot] = next(iter(alike + masters), slot)
     return served

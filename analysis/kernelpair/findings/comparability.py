@@ -14,6 +14,7 @@ from kernelpair.model.text import count, duration
 from kernelpair.structure.steps import UNKNOWN_PHASE
 
 HOST_BOUND = "HOST_BOUND"
+NO_WHOLE_STEP = "NO_WHOLE_STEP"
 SPOILED = "SPOILED_TIMES"
 UNRELATED = "UNRELATED_TRACES"
 # With one of these, the traces did not do the same work.
@@ -23,7 +24,7 @@ UNLIKE = frozenset(
         "DIFFERENT_LAYER_COUNTS",
         "DIFFERENT_WORKLOADS",
         "DIFFERENT_SHAPES",
-        "NO_WHOLE_STEP",
+        NO_WHOLE_STEP,
     }
 )
 
@@ -66,7 +67,7 @@ def set_aside_warnings(
 
 
 def phase_warnings(
-    name: str, selections: list[Selection], layers: Sequence[Layer], times: StepTimes
+    selections: list[Selection], layers: Sequence[Layer], times: StepTimes
 ) -> Iterator[TraceWarning]:
     for side, selection, idle, step in zip(
         SIDES,
@@ -93,7 +94,7 @@ def phase_warnings(
                 f"{count(whole, 'whole layer')} stand in for one" if whole else "its part is used"
             )
             yield TraceWarning(
-                "NO_WHOLE_STEP",
+                NO_WHOLE_STEP,
                 "warning",
                 f"The recording holds no whole step; {used}. Layer numbers may be offset.",
                 "Record for longer, starting between two steps.",
@@ -104,7 +105,7 @@ def phase_warnings(
             yield TraceWarning(
                 HOST_BOUND,
                 "warning",
-                f"The GPU is idle for {idle / step:.0%} of a {selection.phase} step "
+                f"The GPU is idle for {idle / step:.0%} of a step "
                 f"({duration(idle)} of {duration(step)}): it waits for the host.",
                 "Faster kernels will change little. Try graphs or larger batches; Python stack "
                 "recording slows the host too.",
@@ -113,7 +114,7 @@ def phase_warnings(
     pairs = [pair for layer in layers for pair in layer.pairs]
     yield from _erratic(selections, pairs, times)
     if len(selections) == 2:
-        yield from _differences(name, *selections, layers)
+        yield from _differences(*selections, layers)
 
 
 def _erratic(
@@ -140,9 +141,7 @@ def _erratic(
             )
 
 
-def _differences(
-    name: str, a: Selection, b: Selection, layers: Sequence[Layer]
-) -> Iterator[TraceWarning]:
+def _differences(a: Selection, b: Selection, layers: Sequence[Layer]) -> Iterator[TraceWarning]:
     shared = [x for x in layers if x.stack is None or None not in (x.index_a, x.index_b)]
     pairs = [pair for layer in shared for pair in layer.pairs]
     if why := _unrelated(a.profile, b.profile, pairs):
@@ -170,7 +169,7 @@ def _differences(
         yield TraceWarning(
             "DIFFERENT_LAYER_COUNTS",
             "warning",
-            f"In {name}, A has {count(depths[0], 'layer')} and B has {depths[1]}.",
+            f"A has {count(depths[0], 'layer')} and B has {depths[1]}.",
             "Compare the typical layer, not the step. If a count is wrong, pass --layers N.",
         )
     loads = [_workloads(x) for x in (a, b)]
@@ -178,15 +177,15 @@ def _differences(
         yield TraceWarning(
             "DIFFERENT_WORKLOADS",
             "warning",
-            f"In {name}, A runs {loads[0]} and B runs {loads[1]}.",
+            f"A runs {loads[0]} and B runs {loads[1]}.",
             "Record the same requests on both sides.",
         )
-    yield from _different_inputs(name, pairs)
+    yield from _different_inputs(pairs)
 
 
 def _unrelated(a: Profile, b: Profile, pairs: list[Pair]) -> str:
     names = a.architecture.name, b.architecture.name
-    if "SSM" in names and {"transformer", "MoE"} & set(names):
+    if {"SSM", "hybrid"} & set(names) and {"transformer", "MoE"} & set(names):
         return f"A's architecture is {names[0]} and B's is {names[1]}"
     matched = [x for x in pairs if x.a and x.b and x.confidence != "low"]
     shares = [
@@ -217,7 +216,7 @@ def _workloads(selection: Selection) -> str:
     return " with ".join(parts)
 
 
-def _different_inputs(name: str, pairs: list[Pair]) -> Iterator[TraceWarning]:
+def _different_inputs(pairs: list[Pair]) -> Iterator[TraceWarning]:
     """Judged on heavy one-to-one pairs, by their time."""
     shapes: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
     dtypes: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
@@ -256,6 +255,4 @@ def _different_inputs(name: str, pairs: list[Pair]) -> Iterator[TraceWarning]:
         agreeing, differing = (sum(time for time, _ in found[x]) for x in (True, False))
         if differing > _NOTABLE_SHARE * (agreeing + differing):
             example = max(found[False])[1]
-            yield TraceWarning(
-                code, "warning", f"In {name}, the {what} differ: {example}.", suggestion
-            )
+            yield TraceWarning(code, "warning", f"The {what} differ: {example}.", suggestion)

@@ -23,8 +23,9 @@ def where(phase: PhaseComparison, pair_ids: Iterable[int]) -> str:
         text = f"in layer {layers[0].name}"
     elif len(layers) == len(peers):
         text = f"in all {len(layers)} layers"
-    elif {id(x) for x in layers} == {id(x) for x in shared}:
-        text = f"in all {len(layers)} layers that both have"
+    elif len(shared) < len(peers) and {id(x) for x in layers} <= {id(x) for x in shared}:
+        some = "all" if len(layers) == len(shared) else f"{len(layers)} of"
+        text = f"in {some} {len(shared)} shared layers"
     else:
         text = f"in {len(layers)} of {len(peers)} layers"
     if len(stacks) == 1 < len(phase.stacks):

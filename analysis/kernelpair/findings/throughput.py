@@ -57,7 +57,9 @@ def throughput(pair: Pair, side: Side) -> Throughput | None:
         return None
     if heavy := [use for use in uses if use.site.kernel.is_heavy]:
         flops = _total(heavy, _flops)
-        return Throughput(flops / microseconds / 1e6, "TFLOP/s") if flops else None
+        masked = any("attention" in use.site.kernel.primitives for use in heavy)
+        note = "if unmasked; half that if causal" if masked else ""
+        return Throughput(flops / microseconds / 1e6, "TFLOP/s", note) if flops else None
     moved = _total([use for use in uses if not use.site.kernel.helper], _bytes)
     return Throughput(moved / microseconds / 1e3, "GB/s") if moved else None
 

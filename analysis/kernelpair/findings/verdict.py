@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelpair.findings.comparability import HOST_BOUND, SPOILED, UNLIKE, UNRELATED
+from kernelpair.findings.comparability import HOST_BOUND, NO_WHOLE_STEP, SPOILED, UNLIKE, UNRELATED
 from kernelpair.model.comparison import StepTimes, Verdict
 from kernelpair.model.pairs import Times
 from kernelpair.model.problems import TraceWarning
@@ -27,7 +27,7 @@ def verdict(
     codes = {warning.code for warning in warnings}
     busy = times.busy
     unit = "a step"
-    if "NO_WHOLE_STEP" in codes:
+    if NO_WHOLE_STEP in codes:
         unit = f"in {count(layers, 'whole layer')}" if layers else "in part of a step"
     if alone:
         caveat = "The profiler lost kernels, so this is too low." if SPOILED in codes else ""
@@ -42,17 +42,8 @@ def verdict(
             caveat = f"As recorded: {_against(busy)} {unit}."
             return Verdict("withheld", f"No verdict: {why}", caveat, like_for_like=False)
 
-    caveats = []
-    if differences := [words for code, words in _DIFFERENCES.items() if code in codes]:
-        *first, last = differences
-        listed = f"{', '.join(first)} and {last}" if first else last
-        caveats.append(f"Not like for like: the {listed} differ.")
-    if HOST_BOUND in codes:
-        caveats.append(f"Host-bound: with idle gaps, {_against(times.step)}.")
-    if busy.a_spread_us is None and busy.b_spread_us is None:
-        caveats.append("No step repeats, so the noise is unknown.")
-    caveat, alike = " ".join(caveats), not codes & UNLIKE
-    figures = _figures(times, unit)
+    caveat, alike = _caveat(times, codes), not codes & UNLIKE
+    figures = f"{_against(_headline_times(times))} {unit}"
     factor = max(busy.ratio, Times(busy.b_us, busy.a_us).ratio)
     if factor < _LEAST_RATIO or busy.within_noise:
         beyond = " beyond noise" if factor >= _LEAST_RATIO else ""
@@ -67,13 +58,29 @@ def _against(times: Times) -> str:
     return f"{duration(times.a_us)} against {duration(times.b_us)}"
 
 
-def _figures(times: StepTimes, unit: str) -> str:
-    """The kernels' own time leads where copies only tip the last digit."""
+def _headline_times(times: StepTimes) -> Times:
+    """The kernels' own time, which profilers' summaries give too, unless copies matter."""
     busy, copies = times.busy, times.copies
-    kernels = Times(busy.a_us - copies.a_us, busy.b_us - copies.b_us)
-    slight = max(copies.a_us / (busy.a_us or 1), copies.b_us / (busy.b_us or 1)) < _SLIGHT_COPIES
-    if slight and _against(kernels) != _against(busy):
-        return (
-            f"{_against(kernels)} {unit} ({duration(busy.a_us)}, {duration(busy.b_us)} with copies)"
-        )
-    return f"{_against(busy)} {unit}"
+    if copies.a_us > _SLIGHT_COPIES * busy.a_us or copies.b_us > _SLIGHT_COPIES * busy.b_us:
+        return busy
+    return Times(busy.a_us - copies.a_us, busy.b_us - copies.b_us)
+
+
+def _caveat(times: StepTimes, codes: set[str]) -> str:
+    caveats = []
+    if differences := [words for code, words in _DIFFERENCES.items() if code in codes]:
+        *first, last = differences
+        listed = f"{', '.join(first)} and {last}" if first else last
+        caveats.append(f"Not like for like: {listed} differ.")
+    if NO_WHOLE_STEP in codes:
+        caveats.append("No whole step was recorded.")
+    if HOST_BOUND in codes:
+        caveats.append(f"Host-bound: {_against(times.step)} with idle gaps.")
+    gap = times.busy.gap_us
+    if abs(gap) > 0.02 * times.busy.a_us and times.exposed_communication.gap_us / gap > 0.5:
+        caveats.append("Most of the gap is communication, which includes waiting for other ranks.")
+    if _against(_headline_times(times)) != _against(times.busy):
+        caveats.append(f"With copies: {_against(times.busy)}.")
+    if times.busy.a_spread_us is None and times.busy.b_spread_us is None:
+        caveats.append("Noise unknown: no step repeats.")
+    return " ".join(caveats)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -65,10 +66,13 @@ def demangle(name: str) -> str:
     if not name.startswith("_Z"):
         return name
     if len(name) <= _LONGEST_MANGLED:
-        import pycxxfilt
+        if sys.version_info >= (3, 11):
+            from pycxxfilt import demangle as library_demangle
+        else:
+            from cpp_demangle import demangle as library_demangle
 
         try:
-            return pycxxfilt.demangle(name) or name
+            return library_demangle(name) or name
         except ValueError:
             pass
     return _salvage(name[:_LONGEST_MANGLED])

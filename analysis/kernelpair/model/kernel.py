@@ -57,5 +57,9 @@ class Kernel:
         return "+".join(self.primitives)
 
     @property
+    def communicates(self) -> bool:
+        return self.primitives[0] == "communication"
+
+    @property
     def is_heavy(self) -> bool:
         return not self.helper and not HEAVY.isdisjoint(self.primitives)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -48,16 +49,29 @@ def compare_profiles(
         first_id = sum(len(layer.pairs) for phase in phases for layer in phase.layers)
         phase, found = _phase(selections, PhaseAlignment(selections, pair_of_event, first_id), emit)
         phases.append(phase)
+        # A fault that runs through several phases is told once, of the one with the most time.
+        told = {(warning.code, warning.trace) for warning in warnings}
         for warning in found:
-            warn(warning)
+            if warning.severity == "error" or (warning.code, warning.trace) not in told:
+                prefix = f"{phase.name}: " if len(chosen) > 1 else ""
+                warn(replace(warning, message=prefix + warning.message))
 
     traces = [
         ComparedTrace(profile, tuple(own), pairs >= 0, pairs)
         for profile, own, pairs in zip(profiles, reasons, pair_of_event, strict=True)
     ]
     phases = [with_findings(phase, traces, graphs, options) for phase in phases]
-    warnings.sort(key=lambda warning: _SEVERITIES.index(warning.severity))
-    return Comparison(traces[0], traces[1] if traces[1:] else None, tuple(phases), tuple(warnings))
+    return Comparison(traces[0], traces[1] if traces[1:] else None, tuple(phases), _tidy(warnings))
+
+
+def _tidy(warnings: list[TraceWarning]) -> tuple[TraceWarning, ...]:
+    """The most severe first; a note that reads the same for both traces is given once."""
+    sides = Counter(replace(warning, trace=None) for warning in warnings)
+    merged = (
+        shared if sides[shared := replace(x, trace=None)] > 1 and x.severity == "info" else x
+        for x in warnings
+    )
+    return tuple(sorted(dict.fromkeys(merged), key=lambda x: _SEVERITIES.index(x.severity)))
 
 
 def _phase(
@@ -71,7 +85,7 @@ def _phase(
         emit(LayerAligned(name, layer, len(layers), len(alignment.rows)))
     totals = Totals(alignment, layers, alone=alone)
     times = totals.step_times(selections)
-    warnings = list(phase_warnings(name, selections, layers, times))
+    warnings = list(phase_warnings(selections, layers, times))
     steps = [tuple(step.index for step in selection.steps) for selection in selections]
     phase = PhaseComparison(
         name=name,

@@ -120,7 +120,7 @@ def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
     rules = load_rules(options.rules)
     trace, ranks = load(
         source,
-        is_communication=lambda name: rules.classify(name).primitives[0] == "communication",
+        is_communication=lambda name: rules.classify(name).communicates,
         jobs=options.jobs or 1,
         cache=options.cache,
         on_progress=lambda done, total: tell_parent(Progress(side, done, total)),

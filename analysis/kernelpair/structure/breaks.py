@@ -30,7 +30,11 @@ class Break(IntEnum):
 def find_breaks(run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch]) -> list[Break]:
     """One verdict for each stretch; `stretches[i]` lies between mixers `i` and `i + 1`."""
     shapes = [(mixers[i].kind, mixers[i + 1].kind, x.ffn) for i, x in enumerate(stretches)]
-    plain = [i for i in range(len(stretches)) if _turns_the_pass(stretches, i)]
+    plain = [
+        i
+        for i in range(len(stretches))
+        if _turns_the_pass(stretches, i) or _changes_design(stretches, i)
+    ]
     known: dict[tuple[object, ...], Break] = {}
     verdicts: list[Break] = []
     # Peers are sought within the stacks on either side, as far as those are known.
@@ -45,11 +49,7 @@ def find_breaks(run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch])
                     [stretches[j] for j in side if shapes[j] == shapes[i]][:_PEERS]
                     for side in (range(i - 1, low - 1, -1), range(i + 1, high))
                 )
-                known[key] = (
-                    Break.CERTAIN
-                    if _changes_design(stretches, i)
-                    else _judge(stretches[i], left, right, adjacent)
-                )
+                known[key] = _judge(stretches[i], left, right, adjacent)
             verdicts.append(known[key])
             if known[key] is Break.CERTAIN:
                 start = i + 1
@@ -103,7 +103,8 @@ def _judge(
     extra_gemms, extra_norms = len(stretch.gemms) - gemms, stretch.norms - norms
     signs = (extra_gemms > 0) + (extra_norms > 0) + (len(new) >= 2)
     signs += len(new) >= _MANY_NEW_KERNELS
-    signs += extra_norms > 0 and any(traits & t.PASS_EDGE for traits in new.values())
+    if extra_norms > 0 and any(traits & t.LOOKUP for traits in new.values()):
+        return Break.CERTAIN
     if left and right and signs:
         before, after = left[0].light.keys(), right[0].light.keys()
         signs += 2 * len(before & after) < len(before | after)
@@ -124,7 +125,12 @@ def _middle(stretch: Stretch) -> range:
 def _changes_design(stretches: Sequence[Stretch], index: int) -> bool:
     """Whether two designs of layer meet here with nothing between, as in a diffusion model."""
     around = stretches[max(index - 2, 0) : index + 3]
-    if index < 2 or len(around) < 5 or any(x.ffn == "moe" for x in around):
+    if (
+        index < 2
+        or len(around) < 5
+        or around[1] is around[3]
+        or any(x.ffn == "moe" for x in around)
+    ):
         return False
     earlier, before, own, after, later = ((len(x.gemms), x.norms) for x in around)
     steady = earlier == before and after == later and own not in (before, after)

@@ -29,7 +29,7 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     events = trace.events
     sites, site = find_sites(trace, rules)
     site_run = run_of(sites)
-    communicates = np.array([x.kernel.primitives[0] == "communication" for x in sites])[site]
+    communicates = np.array([x.kernel.communicates for x in sites])[site]
     timing = share_time(events, communicates | (events.kind != EventKind.KERNEL))
     if not timing.share[events.kind == EventKind.KERNEL].any():
         cause = "None of its kernels has a duration."

@@ -65,7 +65,8 @@ def is_post_norm(lead: Stretch, tail: Stretch, kind: str, joints: Counter[Joint]
     norms = [i for i in inside.gap(model.gap) if inside.traits[i] & t.NORM]
     if gap < 0 or kind != "attn" or not norms or inside.all_traits & t.POSITIONAL:
         return False
-    positions = lead.gap(gap)
+    lookups = [i for i in lead.gap(gap) if lead.traits[i] & t.LOOKUP]
+    positions = range(lookups[-1], lead.gap(gap).stop) if lookups else lead.gap(gap)
     before = [i for i in positions if lead.traits[i] & (t.ANY_NORM | t.UNKNOWN | t.REDUCTION)]
     if not before:
         return not _familiar(lead, positions, joints)
@@ -73,7 +74,7 @@ def is_post_norm(lead: Stretch, tail: Stretch, kind: str, joints: Counter[Joint]
         return False
     if (
         lead.traits_in(range(positions.stop)) & t.CONVOLUTION
-        and not lead.gap_traits[gap] & t.EMBEDDING
+        and not lead.gap_traits[gap] & t.LOOKUP
     ):
         return False
     own = [i for i in positions if lead.traits[i] & t.NORM]
@@ -90,7 +91,7 @@ def is_post_norm(lead: Stretch, tail: Stretch, kind: str, joints: Counter[Joint]
     ):
         return True
     # Encoders of this design look up three embeddings, or end in a dense layer and an activation.
-    if sum(bool(lead.traits[i] & t.EMBEDDING) for i in positions) >= 3:
+    if len(lookups) >= 3:
         return True
     head = model.gap + 1
     return (
@@ -120,7 +121,7 @@ def first_layer_start(
         ):
             start -= 1
             wanted[lead.tokens[start]] -= 1
-    goes_on = gap > 0 and _familiar(lead, range(start), joints)
+    goes_on = gap > 0 and any(_agree(lead.tokens[::-1], x.stretch.tokens[::-1]) for x in joints)
     return Edge(
         start, is_cut=len(opening) > 0 and not gap and not len(lead.gap(0)), goes_on=goes_on
     )
@@ -136,7 +137,9 @@ def last_layer_stop(
     alike = [joint for joint in joints if joint.left == kind]
     is_precedented = gap in gaps or has_experts or (may_be_bare if ffn is None else not alike)
     if gap is None or not is_precedented:
-        gap = _usual(joints, alike).gap
+        usual = _usual(joints, alike).gap
+        overruns = tail.traits_in(range(tail.gap(min(usual, len(tail.gemms))).start)) & t.PASS_EDGE
+        gap = gap if gap and overruns else usual  # a last layer may be shorter than the others
     if gap > len(tail.gemms):
         return Edge(len(tail), is_cut=True)
     model = _usual(joints, [x for x in alike or joints if x.gap == gap])
@@ -152,12 +155,17 @@ def last_layer_stop(
             stop = position + 1
         elif position - stop >= _STRAYS or (traits & t.ANY_NORM and not closes_with_norm):
             break
-    rest = range(stop, len(tail))
     # A final norm and a head look like the start of a layer; more than that is one.
-    goes_on = len(tail.gemms) > gap and _familiar(tail, rest, joints)
+    goes_on = len(tail.gemms) > gap and any(_agree(tail.tokens, x.stretch.tokens) for x in joints)
     goes_on = goes_on and (len(tail.gemms) > gap + 1 or len(tail.gap(gap + 1)) > 1)
+    goes_on = goes_on and not tail.all_traits & t.PASS_EDGE
     is_cut = stop == len(tail) and bool(+wanted)
     return Edge(stop, is_cut, goes_on, ffn if ffn and ffn < gap else None)
+
+
+def _agree(a: list[int], b: list[int]) -> bool:
+    """Whether one is the start of the other."""
+    return a[: len(b)] == b[: len(a)]
 
 
 def _familiar(stretch: Stretch, positions: range, joints: Counter[Joint]) -> bool:

@@ -123,6 +123,7 @@ def find_flaws(trace: Trace, drafts: list[Draft], steps: list[Step], losses: Los
         )
         layers_expected = draft.phase in has_layers or (infers and not trains)
         is_cut = index in edges and (draft.shape.is_open or _is_short(index, drafts, steps))
+        is_cut = is_cut and not _sizes_agree(draft, [drafts[i] for i in real if i != index])
         if draft.left_over or is_cut or (last_is_cut and draft is drafts[-1]):
             flaws.append(PARTIAL)
         elif draft.phase == CAPTURE_PHASE:

@@ -10,9 +10,10 @@ import numpy as np
 
 from kernelpair.model.trace import Indices
 from kernelpair.structure import traits as t
-from kernelpair.structure.stacks import FoundStack
+from kernelpair.structure.stacks import REPETITION, Extent, FoundStack
 from kernelpair.structure.traits import Run
 
+_LEAD = 4  # kernels before a stack that tell what it is fed
 Design = tuple[str, ...]  # the kind of each layer of a stack
 
 
@@ -57,22 +58,33 @@ def find_passes(run: Run, stacks: list[FoundStack], designs: list[Design]) -> li
 def mark_fragments(run: Run, stacks: list[FoundStack]) -> list[FoundStack]:
     """A first or last stack that is a shorter copy of another one was cut by the recording."""
     marked = list(stacks)
-    for index, side in ((0, "open_start"), (-1, "open_end")):
-        stack = stacks[index]
-        beyond = run[: stack.start] if index == 0 else run[stack.stop :]
-        if beyond.count(t.PASS_EDGE):
-            continue
-        own = _names(run, stack)
-        others = stacks[1:9] if index == 0 else stacks[-9:-1]
-        if any(len(x.layers) > len(stack.layers) and own <= _names(run, x) for x in others):
-            marked[index] = replace(marked[index], **{side: True})  # type: ignore[arg-type]
+    if _is_fragment(run, stacks[0], stacks[1:9], run[: stacks[0].start]):
+        marked[0] = replace(marked[0], open_start=True)
+    if _is_fragment(run, stacks[-1], stacks[-9:-1], run[stacks[-1].stop :]):
+        marked[-1] = replace(marked[-1], open_end=True)
     return marked
 
 
-def _names(run: Run, stack: FoundStack) -> frozenset[int]:
-    """Its kernels, but for those that change with the batch size."""
-    layers = run[stack.start : stack.stop]
-    return frozenset(layers.tokens[(layers.traits & (t.GEMM | t.HELPER)) == 0].tolist())
+def _is_fragment(run: Run, stack: FoundStack, others: list[FoundStack], beyond: Run) -> bool:
+    if not others or beyond.count(t.PASS_EDGE | t.LOOKUP):
+        return False
+    if stack.source != REPETITION and beyond.count(t.HEAVY | t.REDUCTION):
+        return False
+    depths = [len(other.layers) for other in others if _runs_like(run, stack, other)]
+    return len(stack.layers) < max(depths, default=0) and len(stack.layers) not in depths
+
+
+def _runs_like(run: Run, stack: FoundStack, other: FoundStack) -> bool:
+    """Whether most of its layers run what a layer of `other` runs, GEMM variants aside."""
+
+    def steps(extent: Extent) -> bytes:
+        layer = run[slice(*extent)]
+        return np.where(layer.traits & t.GEMM, -1, layer.tokens)[
+            layer.traits & t.HELPER == 0
+        ].tobytes()
+
+    known = set(map(steps, other.layers))
+    return 2 * sum(steps(layer) in known for layer in stack.layers) >= len(stack.layers)
 
 
 def _first_stacks(run: Run, stacks: list[FoundStack], designs: list[Design]) -> list[int]:
@@ -99,12 +111,12 @@ def _first_stacks(run: Run, stacks: list[FoundStack], designs: list[Design]) -> 
             lead -= 1
         firsts |= {max(main - lead, previous + 1) for previous, main in pairwise([-1, *mains])}
     if len(stacks) > 1 and stacks[0].open_start:
-        own = _names(run, stacks[0])
-        if _after_sampling(run, stacks, 1) or any(own <= _names(run, x) for x in stacks[1:9]):
+        recurs = any(_runs_like(run, stacks[0], other) for other in stacks[1:9])
+        if recurs or _after_sampling(run, stacks, 1):
             firsts.add(min(firsts - {0}, default=1))
     if len(stacks) > 1 and stacks[-1].open_end:
         opener = stacks[mains[0] - lead if mains else 0]
-        if _after_sampling(run, stacks, -1) or _names(run, stacks[-1]) <= _names(run, opener):
+        if _after_sampling(run, stacks, -1) or _runs_like(run, stacks[-1], opener):
             firsts.add(len(stacks) - 1)
     return sorted(firsts)
 
@@ -120,7 +132,8 @@ def _are_towers(run: Run, stacks: list[FoundStack], mains: list[int]) -> bool:
     first, second = mains[:2]
     if run[stacks[first].stop : stacks[second].start].count(t.SAMPLING):
         return False
-    marks = [set(run.tokens[stacks[i].start : stacks[i].stop].tolist()) for i in mains[:6]]
+    lead = min(stacks[first].start, _LEAD)
+    marks = [set(run.tokens[stacks[i].start - lead : stacks[i].stop].tolist()) for i in mains[:6]]
     a, b = (
         np.bitwise_or.reduce(run.traits[stacks[i].start : stacks[i].stop]) for i in (first, second)
     )
@@ -140,6 +153,9 @@ def _cut(gap: Run, lead: Run | None, tail: Run | None) -> int:
         return by_lead
     earliest = max(gap.where(t.SAMPLING | t.LOSS | t.OPTIMIZER), default=-1) + 1
     embeddings = [i for i in gap.where(t.EMBEDDING | t.CONVOLUTION) if i >= earliest]
+    # A gather before the head picks the last tokens; one after it is the embedding.
+    head = min(gap.where(t.GEMM), default=-1)
+    embeddings = embeddings or [i for i in gap.where(t.LOOKUP) if i >= earliest and i > head][-1:]
     latest = min(embeddings, default=len(gap))
     after_head = max(gap[:latest].where(t.GEMM | t.ANY_NORM), default=-1) + 1
     if embeddings and not earliest:

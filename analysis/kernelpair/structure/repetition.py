@@ -19,11 +19,13 @@ from kernelpair.structure.edges import (
 )
 from kernelpair.structure.mending import Stretches
 from kernelpair.structure.mixers import MOST_MIXERS, Mixer, find_mixers, guess_mixers
-from kernelpair.structure.stacks import FoundStack
+from kernelpair.structure.stacks import REPETITION, FoundStack
 from kernelpair.structure.stretch import Stretch
 from kernelpair.structure.traits import Run
 
-SOURCE = "repetition"
+
+_LONGEST_CYCLE = 12  # layers before a hybrid runs one of the same kind
+_SAMPLE = 2000
 
 
 def repeated_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
@@ -52,9 +54,10 @@ def _stacks(run: Run, *, backward: bool) -> list[FoundStack]:
     stretches = Stretches(run, mixers)
     mixers = stretches.with_lost_mixers(mixers)
     mixers = _join_chains(mixers, stretches.between(mixers))
-    if len(mixers) < 2:
+    between = stretches.between(mixers)
+    if not between or not _repeats(between):
         return []
-    breaks = find_breaks(run, mixers, stretches.between(mixers))
+    breaks = find_breaks(run, mixers, between)
 
     cuts = [0, *(i + 1 for i, verdict in enumerate(breaks) if verdict), len(mixers)]
     stacks: list[FoundStack] = []
@@ -72,6 +75,13 @@ def _stacks(run: Run, *, backward: bool) -> list[FoundStack]:
             stack = replace(stack, doubt="little marks the place where one stack ends")
         stacks.append(replace(stack, doubt=doubt) if doubt else stack)
     return stacks
+
+
+def _repeats(between: list[Stretch]) -> bool:
+    """Whether stretches recur nearby, as they do in layers and not among scattered mixers."""
+    outlines = [stretch.outline for stretch in between[:_SAMPLE]]
+    recurring = sum(x in outlines[i + 1 : i + 1 + _LONGEST_CYCLE] for i, x in enumerate(outlines))
+    return len(outlines) < _LONGEST_CYCLE or recurring * 3 >= len(outlines)
 
 
 def _join_chains(mixers: list[Mixer], between: list[Stretch]) -> list[Mixer]:
@@ -135,7 +145,7 @@ def _stack(
         bounds[-1] = ceiling
     return FoundStack(
         tuple(pairwise(sorted(set(bounds)))),
-        SOURCE,
+        REPETITION,
         open_start=first_is_cut or (at_start and start.goes_on),
         open_end=last_is_cut or (at_end and stop.goes_on),
         first_is_cut=first_is_cut,

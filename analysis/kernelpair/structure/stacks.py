@@ -8,6 +8,7 @@ from kernelpair.structure import traits as t
 from kernelpair.structure.mixers import find_mixers
 from kernelpair.structure.traits import Run
 
+REPETITION = "repetition"
 Extent = tuple[int, int]  # start and stop
 
 

@@ -16,6 +16,7 @@ from operator import or_
 from kernelpair.structure import traits as t
 from kernelpair.structure.traits import Run
 
+_OUTLINED = t.GEMM | t.MOE | t.ANY_NORM | t.ACTIVATION | t.POSITIONAL | t.CAUSAL_CONVOLUTION
 _LONGEST_NORM = 6  # kernels of a spelled-out norm before its rsqrt
 
 
@@ -53,6 +54,12 @@ class Stretch:
         pairs = zip(self.tokens, self.traits, strict=True)
         return Counter(token for token, traits in pairs if not traits & (t.GEMM | t.HELPER))
 
+    @cached_property
+    def outline(self) -> tuple[int, ...]:
+        """Its kinds of work in the order of their first kernels, whatever side streams add."""
+        work = (traits & _OUTLINED for traits in self.traits)
+        return (*dict.fromkeys(x for x in work if x), self.norms)
+
     def residual_gaps(self, *, to_the_end: bool = False) -> list[int]:
         """The gaps in which a sublayer may begin."""
         gaps = range(1, len(self.gemms) + to_the_end)
@@ -78,7 +85,7 @@ class Stretch:
             if self.traits[position] & (t.ANY_NORM | t.ADD):
                 return False
             if self.traits[position] & t.ACTIVATION:
-                return gap > 1 and not self.gap_traits[gap] & t.ADD
+                return gap > 1 and not self.gap_traits[gap] & (t.ADD | t.LOOKUP | t.PASS_EDGE)
         return False
 
     def parse(self, *, to_the_end: bool = False) -> tuple[int | None, int | None]:
@@ -128,12 +135,22 @@ class Stretch:
 
     def _before_modulation(self, ffn: int | None, entry: int) -> int:
         """A diffusion block opens with an activation and a GEMM that scale its first norm."""
-        if ffn is None or self.all_traits & (t.MOE | t.SORT):
+        if self.all_traits & (t.MOE | t.SORT):
             return entry
-        for gap in range(max(entry - 2, ffn + 2), entry):
-            before = self.gap_traits[gap - 1] | self.traits[self.gemms[gap - 2]]
-            if self.gap_traits[gap] & before & t.ACTIVATION:
-                return gap
+        norm_follows = self.sublayer_start(entry) == self.gap(entry).start
+        for gap in range(max(entry - 2, ffn + 2 if ffn else 1), entry):
+            if self.gap_traits[gap] & t.ACTIVATION:
+                after_ffn = (
+                    ffn
+                    and (self.gap_traits[gap - 1] | self.traits[self.gemms[gap - 2]]) & t.ACTIVATION
+                )
+                after_residual = (
+                    norm_follows
+                    and self.gap_traits[gap] & t.ADD
+                    and self.traits[self.gemms[gap] - 1] & t.ACTIVATION
+                )
+                if after_ffn or after_residual:
+                    return gap
         return entry
 
     @cached_property
@@ -169,10 +186,13 @@ class Stretch:
             return last
         start = last
         for position in range(last - 1, max(floor, last - _LONGEST_NORM) - 1, -1):
+            # ATen subtracts the mean with its add kernel.
+            centres = position > floor and self.traits[position - 1] & t.MOMENT
             if self.traits[position] & t.MOMENT:
                 start = position
-            elif start < last and self.traits[position] & (t.ADD | t.ANY_NORM | t.COMMUNICATION):
-                break
+            elif self.traits[position] & (t.ADD | t.ANY_NORM | t.COMMUNICATION) and not centres:
+                if start < last:
+                    break
         casts_first = start > floor and self.traits[start - 1] & t.COPY
         return start - 1 if casts_first else start
 
@@ -182,10 +202,7 @@ class Stretch:
         closing = t.ADD | t.COMMUNICATION | t.MOE | (t.ANY_NORM if post_norm else 0)
         after = max((i + 1 for i in positions if self.traits[i] & closing), default=None)
         if not post_norm and (start := self.sublayer_start(gap)) is not None:
-            # A norm that the residual add follows closes a layer, whatever else is in the model.
-            if self.traits[start] & t.NORM and after and self._only_adds(start + 1, positions.stop):
-                return after
-            return start
+            return positions.stop if self._norms_then_adds(positions, start) else start
         if activations := [i for i in positions if self.traits[i] & t.ACTIVATION]:
             return max(activations[-1], after or 0)
         if after is None:
@@ -194,6 +211,8 @@ class Stretch:
             return positions.stop  # the scaling of a spelled-out norm is still to come
         return after
 
-    def _only_adds(self, start: int, stop: int) -> bool:
-        rest = [traits for traits in self.traits[start:stop] if not traits & t.HELPER]
-        return rest == [t.ADD | t.ARITHMETIC] and not self.traits[start - 1] & t.ADD and start > 1
+    def _norms_then_adds(self, gap: range, norm: int) -> bool:
+        """A norm that comes before the residual add, not after it, closes its layer."""
+        adds = [i for i in gap if self.traits[i] & t.ADD]
+        means = sum(bool(self.traits[i] & t.REDUCTION) for i in gap)
+        return adds == [gap.stop - 1] and adds[0] > norm and means < 2

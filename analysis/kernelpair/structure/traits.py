@@ -37,6 +37,7 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     SORT,
     COMMUNICATION,
     EMBEDDING,
+    LOOKUP,  # an embedding, or a gather that may be one
     SAMPLING,
     LOSS,
     OPTIMIZER,
@@ -48,7 +49,7 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     IN_AUTOGRAD,  # launched by the backward pass, as recomputed forward kernels are too
     PREFILL,
     DECODE,
-) = (1 << bit for bit in range(32))
+) = (1 << bit for bit in range(33))
 
 MIXER = ATTENTION | SSM
 HEAVY = GEMM | MIXER | CONVOLUTION
@@ -74,7 +75,7 @@ _OF_PRIMITIVE = {
     "reduction": REDUCTION,
     "sort": SORT,
     "communication": COMMUNICATION,
-    "embedding": EMBEDDING,
+    "embedding": EMBEDDING | LOOKUP,
     "sampling": SAMPLING,
     "loss": LOSS,
     "optimizer": OPTIMIZER,
@@ -91,6 +92,7 @@ _OF_FUNCTION = {
     "sub": MOMENT,
     "exp": EXPONENTIAL,
     "argmax": SAMPLING,
+    "gather": LOOKUP,
 }
 _OF_PHASE = {"backward": BACKWARD, "prefill": PREFILL, "decode": DECODE}
 

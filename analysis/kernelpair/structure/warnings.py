@@ -12,6 +12,7 @@ from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile, Step
 from kernelpair.model.text import count, duration
 from kernelpair.structure.flaws import Losses
+from kernelpair.structure.stacks import REPETITION
 from kernelpair.structure.steps import Draft
 from kernelpair.structure.timing import Timing
 
@@ -85,7 +86,7 @@ def layer_warnings(
             f"{cause}; each step is taken as one sequence.",
             _NAME_THE_LAYERS,
         )
-    elif profile.layer_source == "repetition":
+    elif profile.layer_source == REPETITION:
         yield TraceWarning(
             "NO_LAYER_MARKERS",
             "info",
