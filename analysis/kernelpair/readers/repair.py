@@ -17,7 +17,7 @@ _KEY = re.compile(r'(?:"([^"]{0,200})"?|(\w[\w ]{0,60})"?)\s*:\s*')
 _RESUME = re.compile(r'[,{}]|(?="[^",{}]{1,200}"\s*:)')
 _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"', re.DOTALL)
 _WORD = re.compile(r'(?:[^,}\]"{]+|"(?![^"]{0,200}"\s*:))*')
-_NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?([eE][-+]?\d{1,3})?", re.ASCII)
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,29})(\.\d+)?([eE][-+]?\d{1,3})?", re.ASCII)
 _NUMBER_GOES_ON = re.compile(r"\{|[,}\]][\d.]")
 _WORDS = {"true": True, "false": False}
 

@@ -7,6 +7,7 @@ import zlib
 
 import pytest
 
+from kernelpair.readers import compression
 from tests.readers.chrome.traces import codes, content, document, eager_run, kernel, kernels
 
 CLEAN = document(eager_run(), footer={"distributedInfo": {"rank": 2}, "traceName": "t"})
@@ -123,7 +124,10 @@ def test_a_stray_brace_in_the_last_event_is_not_a_cut(read):
     assert (len(trace.events), codes(trace)) == (3, ["DAMAGED_TRACE"])
 
 
-def test_an_event_lost_to_a_stray_bracket_is_counted(read):
+@pytest.mark.parametrize("size", [50, 10_000])
+def test_an_event_lost_to_a_stray_bracket_is_counted(read, monkeypatch, size):
+    monkeypatch.setattr(compression, "BLOCK_BYTES", size)
+    monkeypatch.setattr(compression, "HEAD_BYTES", size)
     start = b'{"ph": "X", "cat": "kernel", "name": "gemm<1>"'
     trace = read(CLEAN.replace(start, b"{]" + start[2:]))
     assert "1 skipped" in trace.warnings[0].message

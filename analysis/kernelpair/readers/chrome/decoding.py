@@ -30,7 +30,9 @@ class Decoded:
     another_trace: bool = False  # one starts in this piece, and was left out
 
     def go_on(self) -> None:
-        """More follows an unfinished event, so it lost its end to damage and not to a cut."""
+        """More events follow, so what looked like a cut or a footer was damage."""
+        self.skipped += b'"' in (self.footer or b"")
+        self.footer = None
         if self.unfinished is not None:
             if _is_recognizable(self.unfinished):
                 self.events.append(self.unfinished)
