@@ -48,8 +48,18 @@ def test_details_of_a_typical_pair_cover_every_layer_and_step(comparison, step):
     # One scale: A at its start, B's slow layer at its end.
     assert found["a"].runs.histogram[0] == LAYERS * STEPS
     assert found["b"].runs.histogram[-1] == STEPS
-    assert [kernel.use.site.kernel.name for kernel in found["a"].kernels] == [k.name for k in true]
+    assert [kernel.site.kernel.name for kernel in found["a"].kernels] == [k.name for k in true]
     assert found["a"].kernels[0].streams == (true[0].stream,)
+
+
+def test_a_kernel_that_a_pair_runs_several_times_is_listed_once(step, tmp_path):
+    unfused = Model("dense", layers=LAYERS, unfused=("rope",)).step("decode")
+    a, b = (write_trace(tmp_path / name, [s] * 2) for name, s in (("a", unfused), ("b", step)))
+    comparison = kernelpair.compare(a, b)
+    rope = next(pair for pair in numbered(comparison.phases[0], 1).pairs if pair.op == "rope")
+    kernels = pair_details(comparison, rope)["a"].kernels
+    assert max(kernel.calls for kernel in kernels) > 1
+    assert all(kernel.durations.samples == 2 * kernel.calls for kernel in kernels)
 
 
 def test_details_of_one_layer_leave_the_others_out(comparison):
@@ -72,14 +82,18 @@ def test_timeline_lanes_share_a_scale_and_hold_the_layers_busy_time(comparison, 
             busy_us
         )
         assert lane.wall_us - lane.idle_us == pytest.approx(busy_us)
-        assert any(cell.selected for cell in lane.cells)
-        assert all(cell.selected for cell in lane.cells if cell.pair == attention(layer).id)
-        assert all(cell.busy for cell in lane.cells if cell.selected)
+        selected = lane.cells_of(attention(layer))
+        assert selected
+        assert selected >= {
+            i for i, cell in enumerate(lane.cells) if cell.pair == attention(layer).id
+        }
+        assert all(lane.cells[i].busy for i in selected)
 
 
 def test_the_example_of_a_typical_layer_is_not_its_outlier(comparison):
     phase = comparison.phases[0]
-    example = example_layer(phase, typical_layers(phase)[0])
+    (typical,) = typical_layers(phase)
+    example = example_layer(phase, typical, attention(typical))
     assert example in phase.layers
     assert example.index_a != 2
 

@@ -52,6 +52,7 @@ class KernelpairApp(OrderedKeysApp):
         Binding("o", "open", "Open or replace a trace"),
         Binding("ctrl+p", "command_palette", "Search the commands"),
         Binding("question_mark", "help", "Help"),
+        Binding("ctrl+z", "suspend_process", "Suspend to the shell"),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", "Quit, from anywhere", priority=True),
     ]

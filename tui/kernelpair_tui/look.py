@@ -99,7 +99,7 @@ def shorten(text: Text, width: int, *, middle: bool = False) -> Text:
     """Kernel and file names lose their middle, since their ends tell them apart."""
     if text.cell_len <= width:
         return text
-    tail = (width - 1) // 2 if middle and width > 8 and cell_len(text.plain) == len(text) else 0
+    tail = width // 3 if middle and width > 8 and cell_len(text.plain) == len(text) else 0
     short = text.copy()
     short.truncate(max(width - tail, 1), overflow="ellipsis")
     return Text.assemble(short, text[-tail:]) if tail else short

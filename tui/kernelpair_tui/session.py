@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from kernelpair.model.trace import Device, RankTimes
 
 Stream = Callable[
-    ["TraceInput | Profile", "TraceInput | Profile | None", Options], AsyncGenerator[events.Event]
+    ["TraceInput | Profile", "TraceInput | Profile | None", Options],
+    AsyncGenerator[events.Event, None],
 ]
 
 # What the views import when they first need it. Importing it then would stall the screen.
@@ -114,7 +115,7 @@ class Session:
         session.slots[side] = Slot(source)
         return session
 
-    def run(self, stream: Stream) -> AsyncGenerator[events.Event]:
+    def run(self, stream: Stream) -> AsyncGenerator[events.Event, None]:
         a, *b = (slot.profile or slot.input for slot in self.slots.values())
         return stream(a, b[0] if b else None, self.options)
 

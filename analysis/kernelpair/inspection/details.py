@@ -11,6 +11,7 @@ from kernelpair.model.comparison import ComparedTrace, Comparison
 from kernelpair.model.findings import Throughput
 from kernelpair.model.pairs import KernelUse, Pair
 from kernelpair.model.problems import Side
+from kernelpair.model.profile import Site
 from kernelpair.model.trace import Geometry, Indices, Nanoseconds
 
 BINS = 24
@@ -32,7 +33,8 @@ class Distribution:
 
 @dataclass(frozen=True)
 class KernelDetails:
-    use: KernelUse
+    site: Site
+    calls: float  # a step; in a typical pair, a layer
     durations: Distribution  # raw, one for each call
     geometries: tuple[Geometry, ...]  # the most frequent first
     streams: tuple[int, ...]
@@ -54,7 +56,7 @@ def pair_details(comparison: Comparison, pair: Pair) -> dict[Side, SideDetails]:
     scale = np.concatenate(list(runs.values()))
     return {
         side: SideDetails(
-            tuple(_kernel(trace, events[side], use) for use in uses[side]),
+            _kernels(trace, events[side], uses[side]),
             _distribution(runs[side], scale),
             throughput(pair, side),
         )
@@ -72,16 +74,27 @@ def _runs(trace: ComparedTrace, events: Indices) -> Nanoseconds:
     return np.bincount(run, weights=trace.profile.time[events]).astype(np.int64)
 
 
-def _kernel(trace: ComparedTrace, events: Indices, use: KernelUse) -> KernelDetails:
-    site, recorded = trace.profile.site, trace.profile.trace
-    calls = events[site[events] == site[use.event]]
-    durations = recorded.events.duration[calls]
-    geometries, counts = np.unique(recorded.events.geometry[calls], return_counts=True)
+def _kernels(
+    trace: ComparedTrace, events: Indices, uses: tuple[KernelUse, ...]
+) -> tuple[KernelDetails, ...]:
+    """One for each site, however often the pair runs it."""
+    site, calls = trace.profile.site, dict[int, float]()
+    for use in uses:
+        calls[int(site[use.event])] = calls.get(int(site[use.event]), 0) + use.calls
+    sites = site[events]
+    return tuple(_kernel(trace, events[sites == own], each) for own, each in calls.items())
+
+
+def _kernel(trace: ComparedTrace, events: Indices, calls: float) -> KernelDetails:
+    profile, recorded = trace.profile, trace.profile.trace
+    durations = recorded.events.duration[events]
+    geometries, counts = np.unique(recorded.events.geometry[events], return_counts=True)
     return KernelDetails(
-        use,
+        profile.sites[profile.site[events[0]]],
+        calls,
         _distribution(durations, durations),
         tuple(recorded.geometries[g] for g in geometries[np.argsort(-counts)] if g >= 0),
-        tuple(int(stream) for stream in np.unique(recorded.events.stream[calls]) if stream >= 0),
+        tuple(int(stream) for stream in np.unique(recorded.events.stream[events]) if stream >= 0),
     )
 
 

@@ -36,11 +36,10 @@ def evidence(phase: PhaseComparison, pair_ids: Sequence[int]) -> list[tuple[Laye
     return sorted(distinct, key=lambda place: -place[0].repeats * abs(place[1].times.gap_us))
 
 
-def example_layer(phase: PhaseComparison, layer: Layer, pair: Pair | None = None) -> Layer:
+def example_layer(phase: PhaseComparison, layer: Layer, pair: Pair) -> Layer:
     """A layer that really ran: `layer`, or of a typical one the median layer that has `pair`."""
-    if layer.repeats == 1 or not layer.pairs:
+    if layer.repeats == 1:
         return layer
-    pair = pair or max(layer.pairs, key=lambda pair: len(pair.members))
     places = (phase.find(member) for member in pair.members)
     layers = sorted(
         (place[0] for place in places if place),

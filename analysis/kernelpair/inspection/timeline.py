@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,15 +18,23 @@ from kernelpair.model.trace import Indices, Mask
 class Cell:
     busy: float  # the share of the cell in which a kernel of the layer ran
     pair: int | None  # the pair that ran longest in it
-    selected: bool  # the selected pair ran in it, however briefly
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lane:
     step: int
     wall_us: float
     idle_us: float  # no kernel of this layer ran
     cells: tuple[Cell, ...]  # up to the end of this side's run
+    pair: Indices  # for each kernel, like `first` and `last`
+    first: Indices  # cell
+    last: Indices
+
+    def cells_of(self, pair: Pair) -> set[int]:
+        """The cells in which the pair ran, however briefly."""
+        own = np.isin(self.pair, pair.members)
+        stretches = set(zip(self.first[own].tolist(), self.last[own].tolist(), strict=True))
+        return {cell for first, last in stretches for cell in range(first, last + 1)}
 
 
 @dataclass(frozen=True)
@@ -36,19 +45,26 @@ class Timeline:
 
 
 def timeline(
-    comparison: Comparison, phase: PhaseComparison, layer: Layer, pair: Pair | None, cells: int
+    comparison: Comparison, phase: PhaseComparison, layer: Layer, pair: Pair, cells: int
 ) -> Timeline:
     """Both runs start at 0 and share one scale. Each is from that side's median step."""
-    layer = example_layer(phase, layer, pair)
-    ids = np.array([pair.id for pair in layer.pairs])
-    traces = comparison.traces
+    return _timeline(
+        comparison, phase, example_layer(phase, layer, pair).pairs[0].id, max(cells, 1)
+    )
+
+
+@lru_cache(maxsize=1)
+def _timeline(
+    comparison: Comparison, phase: PhaseComparison, first_pair: int, cells: int
+) -> Timeline:
+    # The layer is named by a pair because hashing a Layer would visit all of its kernels.
+    layer = next(layer for layer in phase.layers if layer.pairs and layer.pairs[0].id == first_pair)
+    ids, traces = np.array([pair.id for pair in layer.pairs]), comparison.traces
     runs = {side: _median_run(trace, np.isin(trace.pair, ids)) for side, trace in traces.items()}
     runs = {side: events for side, events in runs.items() if len(events)}
-    span = max((_wall(traces[side], events) for side, events in runs.items()), default=0)
-    selected = pair.members if pair else ()
+    span = max(_wall(traces[side], events) for side, events in runs.items())
     lanes = {
-        side: _lane(traces[side], events, selected, max(span, 1), max(cells, 1))
-        for side, events in runs.items()
+        side: _lane(traces[side], events, max(span, 1), cells) for side, events in runs.items()
     }
     return Timeline(layer, span / 1e3, lanes)
 
@@ -65,15 +81,11 @@ def _median_run(trace: ComparedTrace, in_layer: Mask) -> Indices:
 
 
 def _wall(trace: ComparedTrace, events: Indices) -> int:
-    recorded = trace.profile.trace.events
-    return int(
-        (recorded.start[events] + recorded.duration[events]).max() - recorded.start[events[0]]
-    )
+    start, duration = trace.profile.trace.events.start, trace.profile.trace.events.duration
+    return int((start[events] + duration[events]).max() - start[events[0]])
 
 
-def _lane(
-    trace: ComparedTrace, events: Indices, selected: tuple[int, ...], span: int, cells: int
-) -> Lane:
+def _lane(trace: ComparedTrace, events: Indices, span: int, cells: int) -> Lane:
     recorded, pairs = trace.profile.trace.events, trace.pair[events]
     start = recorded.start[events] - recorded.start[events[0]]
     end = start + recorded.duration[events]
@@ -82,16 +94,19 @@ def _lane(
     begin = np.maximum(start, np.concatenate(([0], covered[:-1])))
     wall = int(covered[-1])
     edges = np.arange(max(-(-wall * cells // span), 1) + 1) * (span / cells)
-    marked = np.isin(pairs, selected)
-    first = np.minimum(start[marked] * cells // span, len(edges) - 2)
-    last = np.maximum((end[marked] * cells - 1) // span, first)
-    marks = np.bincount(first, minlength=len(edges)) - np.bincount(last + 1, minlength=len(edges))
-
+    firsts, stops = np.searchsorted(covered, edges[:-1], "right"), np.searchsorted(begin, edges[1:])
     drawn = []
-    for left, right, mark in zip(edges[:-1], edges[1:], marks.cumsum(), strict=False):
-        inside = slice(np.searchsorted(covered, left, "right"), np.searchsorted(begin, right))
+    for left, right, inside in zip(edges, edges[1:], map(slice, firsts, stops), strict=False):
         times = np.minimum(covered[inside], right) - np.maximum(begin[inside], left)
         longest = int(pairs[inside][times.argmax()]) if len(times) else None
-        drawn.append(Cell(float(times.sum() / (right - left)), longest, bool(mark)))
-    idle = wall - int((covered - begin).sum())
-    return Lane(int(trace.profile.step[events[0]]), wall / 1e3, idle / 1e3, tuple(drawn))
+        drawn.append(Cell(float(times.sum() / (right - left)), longest))
+    first = np.minimum(start * cells // span, len(drawn) - 1)
+    return Lane(
+        step=int(trace.profile.step[events[0]]),
+        wall_us=wall / 1e3,
+        idle_us=(wall - int((covered - begin).sum())) / 1e3,
+        cells=tuple(drawn),
+        pair=pairs,
+        first=first.astype(np.int32),
+        last=np.maximum((end * cells - 1) // span, first).astype(np.int32),
+    )

@@ -72,7 +72,7 @@ def _histogram(side: str, runs: Distribution) -> Text:
 def _kernels(side: str, found: SideDetails, each: str) -> RenderableType:
     parts: list[RenderableType] = []
     for kernel in found.kernels[:_MOST_KERNELS]:
-        name = Text(kernel.use.site.kernel.short_name, "bold")
+        name = Text(kernel.site.kernel.short_name, "bold")
         parts += [Text(), Text.assemble(look.side_name(side), " ", name), _kernel(kernel, each)]
     if hidden := len(found.kernels[_MOST_KERNELS:]):
         parts.append(Text(f"\nand {count(hidden, 'more kernel')}; y copies every name"))
@@ -80,8 +80,7 @@ def _kernels(side: str, found: SideDetails, each: str) -> RenderableType:
 
 
 def _kernel(found: KernelDetails, each: str) -> RenderableType:
-    use, calls = found.use, found.durations
-    site, kernel = use.site, use.site.kernel
+    site, kernel, calls = found.site, found.site.kernel, found.durations
     per_call = f"median {duration(calls.median_us)}"
     if calls.deviation_us is not None:
         per_call += f", deviation {duration(calls.deviation_us)}"
@@ -92,7 +91,7 @@ def _kernel(found: KernelDetails, each: str) -> RenderableType:
     shapes = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
     return look.Fields(
         [
-            ("calls", f"{look.calls(use.calls)} {each}, {calls.samples:,} measured"),
+            ("calls", f"{look.calls(found.calls)} {each}, {calls.samples:,} measured"),
             ("a call", per_call),
             ("launch", ", ".join(launch)),
             (

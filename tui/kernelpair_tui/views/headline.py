@@ -30,6 +30,8 @@ def headline(session: Session, width: int, *, roomy: bool) -> RenderableType:
         lines += [_progress(side, slot, width) for side, slot in session.slots.items()]
         if aligned := session.aligned:
             lines.append(Text(f"Aligning {aligned.done:,}/{aligned.total:,}; totals are partial"))
+        elif all(slot.profile for slot in session.slots.values()):
+            lines.append(Text("Aligning..."))
     if phase:
         verdict = phase.verdict
         withheld = verdict.outcome == "withheld"

@@ -31,10 +31,10 @@ def pairs_sheet(phase: PhaseComparison | None, layer: Layer | None, paired: bool
         columns = [
             Column("", mark),
             label,
-            _kernels("a", "kernels of A"),
-            time_column("a"),
-            _kernels("b", "kernels of B"),
-            time_column("b"),
+            _kernels("a", "A kernels"),
+            time_column("a", "A time"),
+            _kernels("b", "B kernels"),
+            time_column("b", "B time"),
             *gap_columns(),
         ]
     else:
@@ -59,21 +59,23 @@ def pair_caption(phase: PhaseComparison | None, pair: Pair) -> str:
     return f"{mark(pair)} {doubt}{note or look.match_in_words(pair)}"
 
 
-def kernel_names(uses: Sequence[KernelUse]) -> list[str]:
-    """Short names, the one with the most time first: `2x vectorized_mul`."""
+def kernel_names(uses: Sequence[KernelUse]) -> tuple[list[str], list[str]]:
+    """Short names (`2x mul`), the most time first: the usual ones, and the rare variants."""
     times, calls = dict[str, float](), dict[str, float]()
     for use in uses:
         name = use.site.kernel.short_name
         times[name] = times.get(name, 0) + use.time_us
         calls[name] = calls.get(name, 0) + use.calls
-    return [
-        name if calls[name] < 1.5 else f"{look.calls(calls[name])}x {name}"
-        for name in sorted(times, key=times.__getitem__, reverse=True)
+    names = sorted(times, key=times.__getitem__, reverse=True)
+    usual = [name for name in names if calls[name] >= 0.5] or names[:1]
+    counted = [
+        name if calls[name] < 1.5 else f"{look.calls(calls[name])}x {name}" for name in usual
     ]
+    return counted, [name for name in names if name not in usual]
 
 
 def brief_names(uses: Sequence[KernelUse]) -> str:
-    names = kernel_names(uses)
+    names, _ = kernel_names(uses)
     return "" if not names else names[0] + (f" +{len(names) - 1}" if names[1:] else "")
 
 
@@ -94,11 +96,14 @@ def _kernels(side: Side, title: str) -> Column[Pair]:
     def uses(pair: Pair) -> Sequence[KernelUse]:
         return pair.a if side == "a" else pair.b
 
-    def lines(pair: Pair) -> str:
-        names = kernel_names(uses(pair))
+    def lines(pair: Pair) -> Text:
+        usual, variants = kernel_names(uses(pair))
+        names = [*map(Text, usual), *(Text.styled(f"or {name}", "dim") for name in variants)]
         if len(names) > _MOST_LINES:
-            names[_MOST_LINES - 1 :] = [f"and {len(names) - _MOST_LINES + 1} more"]
-        return "\n".join(names) or " "
+            names[_MOST_LINES - 1 :] = [
+                Text.styled(f"and {len(names) - _MOST_LINES + 1} more", "dim")
+            ]
+        return Text("\n").join(names) or Text(" ")
 
     return Column(
         title, lines, least=13, middle=True, brief=lambda pair: brief_names(uses(pair)) or " "

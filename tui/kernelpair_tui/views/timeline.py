@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def lanes(
-    comparison: Comparison, phase: PhaseComparison, layer: Layer, pair: Pair | None, width: int
+    comparison: Comparison, phase: PhaseComparison, layer: Layer, pair: Pair, width: int
 ) -> RenderableType:
     from kernelpair.inspection.timeline import timeline  # imports numpy
 
@@ -27,8 +27,8 @@ def lanes(
     lines = []
     for side in comparison.traces:
         lane = found.lanes.get(side)
-        drawn = _lane(side, lane) if lane else Text("runs nothing here", "dim")
-        labels = Text("  ") + _labels(found.layer, lane) if lane else Text()
+        drawn = _lane(side, lane, lane.cells_of(pair)) if lane else Text("runs nothing here", "dim")
+        labels = Text("  ") + _labels(phase, lane) if lane else Text()
         lines += [labels, look.side_name(side) + Text(" ") + drawn][:: 1 if side == "a" else -1]
     facts = [
         Text.assemble(
@@ -44,12 +44,12 @@ def lanes(
     return Group(*lines, summary + Text(" " * room) + legend if room > 1 else summary)
 
 
-def _lane(side: str, lane: Lane) -> Text:
+def _lane(side: str, lane: Lane, selected: set[int]) -> Text:
     line, shade, last = Text(), 0, None
-    for cell in lane.cells:
+    for place, cell in enumerate(lane.cells):
         if cell.pair is not None and cell.pair != last:
             shade, last = 1 - shade, cell.pair
-        if cell.selected:
+        if place in selected:
             line.append("█" if cell.busy >= 0.5 else "▌", "bold")
         elif cell.pair is None:
             line.append("·", "dim")
@@ -58,7 +58,7 @@ def _lane(side: str, lane: Lane) -> Text:
     return line
 
 
-def _labels(layer: Layer, lane: Lane) -> Text:
+def _labels(phase: PhaseComparison, lane: Lane) -> Text:
     """Names the longest stretches first, as far as there is room."""
     stretches, start = [], 0
     for pair_id, run in groupby(lane.cells, key=lambda cell: cell.pair):
@@ -66,10 +66,11 @@ def _labels(layer: Layer, lane: Lane) -> Text:
         if pair_id is not None:
             stretches.append((sum(cell.busy for cell in cells), start, pair_id))
         start += len(cells)
-    pairs = {pair.id: pair for pair in layer.pairs}
+    places = {pair_id: phase.find(pair_id) for _, _, pair_id in stretches}
     line = " " * (len(lane.cells) + 1)
     for _, start, pair_id in sorted(stretches, reverse=True):
-        label = pairs.pop(pair_id).label if pair_id in pairs else ""
+        place = places.pop(pair_id, None)  # only its longest stretch is named
+        label = place[1].label if place else ""
         stop = start + len(label)
         if label and stop < len(line) and line[max(start - 1, 0) : stop + 1].isspace():
             line = line[:start] + label + line[stop:]

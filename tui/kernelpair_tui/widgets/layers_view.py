@@ -45,7 +45,9 @@ class LayersView(Container):
     def go_to(self, layer: Layer, pair: Pair) -> None:
         rows = self.layers_table.sheet.rows
         self.layers_table.select(next(r.key for r in rows if r.layer is layer and not r.heading))
-        self._show_pairs(pair)
+        if layer is not self.current_layer:
+            self._show_pairs()
+        self.pairs_table.select(pair.id)
 
     def on_table_moved(self, event: Table.Moved) -> None:
         row = self.layers_table.current
@@ -56,7 +58,7 @@ class LayersView(Container):
         elif row:
             self.layers_table.set_caption(Text(layer_caption(row, self._session.paired)))
 
-    def _show_pairs(self, select: Pair | None = None) -> None:
+    def _show_pairs(self) -> None:
         table, phase, row = self.pairs_table, self._session.phase, self.layers_table.current
         before, self.current_layer = table.current, row.layer if row else None
         layer = self.current_layer
@@ -67,9 +69,7 @@ class LayersView(Container):
         sheet = pairs_sheet(phase, layer, self._session.paired)
         if self._session.loading and layer:
             sheet = replace(sheet, empty="The typical layer comes when all layers are aligned.")
-        if select and table.filter and sheet.matches and not sheet.matches(table.filter, select):
-            table.filter = ""
-        select = select or self._same_place(before, layer)
+        select = self._same_place(before, layer)
         table.show(sheet, select.id if select else None)
 
     def _same_place(self, pair: Pair | None, layer: Layer | None) -> Pair | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic
 
@@ -15,6 +15,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from kernelpair_tui import look
+from kernelpair_tui.widgets.arranging import BATCH, Arrangement
 from kernelpair_tui.widgets.lines import Lines
 from kernelpair_tui.widgets.sheet import (
     Column,
@@ -28,7 +29,6 @@ from kernelpair_tui.widgets.sheet import (
     measure,
 )
 
-_BATCH = 2000  # rows that are filtered or weighed between two turns of the event loop
 _NO_ROW = object()
 _TALL = 14  # from this height on, rows may take several lines
 
@@ -52,14 +52,12 @@ class Table(Lines, Generic[Row], can_focus=True):
         super().__init__(id=id)
         self.heading = heading
         self.sheet: Sheet[Row] = Sheet()
-        self.rows: Sequence[Row] = ()  # filtered and sorted
+        self._newest = self.sheet  # a long one takes a moment to become `sheet`
+        self._arranged: Arrangement[Row] = Arrangement()
         self.filter = ""
         self.cursor = 0
         self._sorted_by: str | None = None
         self._reversed = False
-        self._weights: list[float] = []
-        self._heaviest = 0.0
-        self._places: dict[Hashable, int] = {}
         self._chosen: Hashable = _NO_ROW  # outlasts its row, which a reload may bring back
         self._top = 0
         self._caption = Text()
@@ -68,15 +66,20 @@ class Table(Lines, Generic[Row], can_focus=True):
         self._retitle()
 
     @property
+    def rows(self) -> Sequence[Row]:
+        """Filtered and sorted."""
+        return self._arranged.rows
+
+    @property
     def current(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
 
     def show(self, sheet: Sheet[Row], select: Hashable | None = None) -> None:
         """The cursor goes to the row with the key `select`, or else stays with its own row."""
         self._chosen = self._chosen if select is None else select
-        arranging = self._arrange(sheet)
+        self._newest, arranging = sheet, self._arrange(sheet)
         self.workers.cancel_node(self)
-        if len(sheet.rows) <= _BATCH:
+        if len(sheet.rows) <= BATCH:
             for _ in arranging:
                 pass
         else:
@@ -94,15 +97,15 @@ class Table(Lines, Generic[Row], can_focus=True):
 
     def set_filter(self, text: str) -> None:
         self.filter = text
-        self.show(self.sheet)
+        self.show(self._newest)
 
     def select(self, key: Hashable) -> None:
         """Go to a row, and drop the filter if it hides that row."""
-        if key in self._places:
-            self.move_to(self._places[key])
-        elif self.filter:
+        if key in self._arranged.places and self.sheet is self._newest:
+            self.move_to(self._arranged.places[key])
+        else:
             self.filter = ""
-            self.show(self.sheet, key)
+            self.show(self._newest, key)
 
     def move_to(self, index: int) -> None:
         if self.rows:
@@ -111,9 +114,11 @@ class Table(Lines, Generic[Row], can_focus=True):
 
     def next_heaviest(self, direction: int, *, start: bool) -> None:
         """Go to the row with the next largest weight, or the largest."""
-        if not self._weights:
+        if not self._arranged.weights:
             return
-        ranking = sorted(range(len(self.rows)), key=self._weights.__getitem__, reverse=True)
+        ranking = sorted(
+            range(len(self.rows)), key=self._arranged.weights.__getitem__, reverse=True
+        )
         first = start and ranking[0] != self.cursor
         rank = 0 if first else (ranking.index(self.cursor) + direction) % len(ranking)
         self.move_to(ranking[rank])
@@ -142,11 +147,11 @@ class Table(Lines, Generic[Row], can_focus=True):
         titles = [None, *(column.title for column in columns)]
         now = titles.index(self._sorted_by) if self._sorted_by in titles else 0
         self._sorted_by, self._reversed = titles[(now + 1) % len(titles)], False
-        self.show(self.sheet, select=_NO_ROW)
+        self.show(self._newest, select=_NO_ROW)
 
     def action_reverse(self) -> None:
         self._reversed = not self._reversed
-        self.show(self.sheet, select=_NO_ROW)
+        self.show(self._newest, select=_NO_ROW)
 
     def on_click(self, event: events.Click) -> None:
         offset, lines = event.get_content_offset(self), self._lines()
@@ -166,36 +171,15 @@ class Table(Lines, Generic[Row], can_focus=True):
         lines = self._lines()
         return self.strip(lines[y][1] if y < len(lines) else Text())
 
-    def _arrange(self, sheet: Sheet[Row]) -> Generator[None]:
-        rows: list[Row] = []
-        keys: list[Any] = []
-        column = self._sort_column(sheet)
-        for start in range(0, len(sheet.rows), _BATCH):
-            batch = sheet.rows[start : start + _BATCH]
-            if self.filter and sheet.matches:
-                batch = [row for row in batch if sheet.matches(self.filter, row)]
-            rows += batch
-            keys += map(column.sort, batch) if column and column.sort else ()
-            yield
-        order: Sequence[int] = range(len(rows))
-        if column:
-            order = sorted(order, key=keys.__getitem__, reverse=column.number)
-        order = order[::-1] if self._reversed else order
-        shown: list[Row] = []
-        weights: list[float] = []
-        places: dict[Hashable, int] = {}
-        for start in range(0, len(order), _BATCH):
-            yield
-            batch = [rows[index] for index in order[start : start + _BATCH]]
-            shown += batch
-            weights += map(sheet.weight, batch) if sheet.weight else ()
-            places.update((sheet.key(row), index) for index, row in enumerate(batch, start))
+    def _arrange(self, sheet: Sheet[Row]) -> Iterator[None]:
+        arranged: Arrangement[Row] = Arrangement()
+        by = self._sort_column(sheet)
+        yield from arranged.fill(sheet, self.filter, by, reverse=self._reversed)
         if sheet is not self.sheet:
             self._measured = {}
-        self.sheet, self.rows, self._weights, self._places = sheet, shown, weights, places
-        self._heaviest = max(weights, default=0)
+        self.sheet, self._arranged = sheet, arranged
         # The row under the cursor also keeps its line on the screen.
-        cursor = places.get(self._chosen, 0)
+        cursor = arranged.places.get(self._chosen, 0)
         self._top = max(cursor - (self.cursor - self._top), 0)
         self._place(cursor)
         if self.styles.auto_dimensions:
@@ -283,14 +267,14 @@ class Table(Lines, Generic[Row], can_focus=True):
                 lines[0] = Text.assemble((lines[0].plain[:-1], "reverse"), " ")
             else:
                 lines[0].stylize("bold")
-        if layout.bar and self._heaviest:
-            share = self._weights[index] / self._heaviest
+        if layout.bar and self._arranged.heaviest:
+            share = self._arranged.weights[index] / self._arranged.heaviest
             lines[0].append_text(look.bar(share, layout.bar, sheet.bar_style(row)))
         if tall and sheet.note and (note := sheet.note(row)):
             lines.append(look.shorten(Text("     ") + note, self.size.width))
         return lines
 
 
-async def _in_turns(work: Generator[None]) -> None:
+async def _in_turns(work: Iterator[None]) -> None:
     for _ in work:
         await asyncio.sleep(0)
