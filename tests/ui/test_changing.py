@@ -64,7 +64,7 @@ async def test_ranks_name_the_straggler_and_switch(start, tmp_path):
         own = slowed(step, 3, op="gemm") if rank == 2 else slowed(step, 8, op="communication")
         write_trace(folder / f"{rank}.json", [own] * 3, annotations="profiler_step", rank=rank)
     async with start(folder, None) as user:
-        await user.press("0", "G")
+        await user.press("3", "/", *"strag", "enter", "enter", "G")
         assert "straggler" in user.cursor("ranks")
         await user.press("k", "enter")
         await user.sees("A rank 1")

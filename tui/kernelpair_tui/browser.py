@@ -116,7 +116,9 @@ class Browser(PaneScreen):
         elif comparison and step is not None and step >= 0:
             await self.go("steps", remember=True)
             self.pane.select((side, step))
-        elif comparison and any(word in warning.code for word in ("RANK", "DEVICE", "STRAGGLER")):
+        elif comparison and any(
+            word in warning.code for word in ("RANK", "GPU_CHOSEN", "STRAGGLER")
+        ):
             await self.go("ranks", remember=True)
         else:
             await self._read_warning(warning)

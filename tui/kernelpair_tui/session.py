@@ -45,7 +45,7 @@ class Slot:
     @property
     def name(self) -> str:
         path = Path(self.input.path)
-        return printable(path.name or str(path))
+        return printable(str(path) if path.name.isdigit() or not path.name else path.name)
 
     def again(self) -> Slot:
         """For another run, which reads nothing that has been read."""
