@@ -1,7 +1,47 @@
-"""Compare two GPU profiler traces. What this module exports is the public API."""
+"""Compare two GPU profiler traces. The public API is what this module exports: docs/python.md."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kernelpair.model.events import (
+    DeviceFound,
+    Finished,
+    LayerAligned,
+    Progress,
+    TraceReady,
+    WarningRaised,
+)
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.model.problems import InputError
 from kernelpair.pipeline.run import compare, stream
+from kernelpair.reports import export, render
 
-__all__ = ["InputError", "Options", "TraceInput", "compare", "stream"]
+if TYPE_CHECKING:
+    from kernelpair.model.comparison import Comparison
+
+__all__ = [
+    "Comparison",
+    "DeviceFound",
+    "Finished",
+    "InputError",
+    "LayerAligned",
+    "Options",
+    "Progress",
+    "TraceInput",
+    "TraceReady",
+    "WarningRaised",
+    "compare",
+    "export",
+    "render",
+    "stream",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Comparison needs numpy, for which the command line and the first frame must not wait.
+    if name == "Comparison":
+        from kernelpair.model.comparison import Comparison
+
+        return Comparison
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

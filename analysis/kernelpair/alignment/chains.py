@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from kernelpair.model.kernel import Kernel
@@ -39,7 +39,7 @@ def find_chains(kernels: Sequence[Kernel], run: Run) -> list[Chain]:
     return chains
 
 
-def _take(steps: list[frozenset[str]], at: int, wanted: Sequence[frozenset[str] | set[str]]) -> int:
+def _take(steps: list[frozenset[str]], at: int, wanted: Sequence[Set[str]]) -> int:
     """The position after those of the `wanted` steps that follow in order."""
     for functions in wanted:
         if at < len(steps) and steps[at] & functions:

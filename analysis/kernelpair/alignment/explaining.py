@@ -26,12 +26,20 @@ class Plan:
     reason: str
 
 
-def explain(group: Group) -> Plan:
-    a, b = group.sides
-    units = [*a, *b]
-    slots = tuple(sorted(slot for unit in side for slot in unit.slots) for side in group.sides)
-    match, confidence, reason = _matched(group) if group.is_matched else _one_sided(group)
-    return Plan((slots[0], slots[1]), _op(units), _role(units), match, confidence, reason)
+def explain(groups: list[Group]) -> list[Plan]:
+    known: dict[object, tuple[str, str, Match, Confidence, str]] = {}
+    plans = []
+    for group in groups:
+        a, b = group.sides
+        units = [*a, *b]
+        # A long step repeats a few kinds of group.
+        key = (len(a), group.how, *[(id(x.site), x.role, x.within, x.op, x.kernels) for x in units])
+        if key not in known:
+            verdict = _matched(group) if group.is_matched else _one_sided(group)
+            known[key] = _op(units), _role(units), *verdict
+        slots = [sorted([slot for unit in side for slot in unit.slots]) for side in group.sides]
+        plans.append(Plan((slots[0], slots[1]), *known[key]))
+    return plans
 
 
 def _op(units: list[Unit]) -> str:
@@ -114,7 +122,7 @@ def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, st
             "between the same neighbours; a name does not say what its kernel does",
         )
     if same_kernel:
-        plain = GENERIC >= set(a.primitives)
+        plain = set(a.primitives) <= GENERIC
         return "same", ("low" if plain else "medium") if moved else "high", reason + order
     if not (same_op or same_operator):
         overlap = set(a.primitives) & set(b.primitives)
@@ -122,7 +130,7 @@ def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, st
         return "counterpart", "medium" if overlap else "low", related + order
     if a.role and b.role and not same_role:
         return "counterpart", "low", f"{reason}, but the roles differ"
-    distinctive = same_role or not (GENERIC >= set(a.primitives) or "gemm" in a.primitives)
+    distinctive = same_role or not (set(a.primitives) <= GENERIC or "gemm" in a.primitives)
     sure = (
         distinctive or (same_operator and (agreements["module"] or agreements["shapes"]))
     ) and not moved

@@ -13,8 +13,8 @@ from kernelpair.alignment.noise import Noise, Series
 from kernelpair.alignment.rows import Row, find_rows
 from kernelpair.alignment.selection import Selection
 from kernelpair.alignment.slots import Side, Slots
-from kernelpair.alignment.units import Place, gather
-from kernelpair.model.pairs import KernelUse, Layer, Pair
+from kernelpair.alignment.units import Place
+from kernelpair.model.pairs import KernelUse, Layer, Pair, Times
 from kernelpair.model.trace import Indices, Mask
 
 
@@ -50,52 +50,41 @@ class PhaseAlignment:
     def _layer(self, row: Row) -> Layer:
         slots = [side.slots(keys) for side, keys in zip(self._sides, row.keys, strict=False)]
         plans = self._plan(slots, row.place, in_layer=row.stack is not None)
+        ids = range(self._next_id, self._next_id + len(plans))
+        self._next_id = ids.stop
         uses: list[list[list[KernelUse]]] = [[], []]
-        series = [np.zeros((len(plans), 0)), np.zeros((len(plans), 0))]
+        series = [np.zeros((len(plans), 0))] * 2
         for number, (side, own) in enumerate(zip(self._sides, slots, strict=True)):
             plan_of_slot = np.zeros(len(own.sites), np.int32)
             for index, plan in enumerate(plans):
                 for slot in plan.slots[number]:
                     plan_of_slot[slot] = index
             plan_of_event = plan_of_slot[own.slot]
-            self._pair_of_event[number][own.events] = self._next_id + plan_of_event
-            steps = len(side.selection.steps)
-            column = side.selection.column_of_step[side.profile.step[own.events]]
-            cells = plan_of_event.astype(np.int64) * steps + column
-            totals = np.bincount(cells, side.profile.time[own.events], len(plans) * steps)
-            series[number] = totals.reshape(len(plans), steps) / 1000
+            self._pair_of_event[number][own.events] = ids.start + plan_of_event
+            series[number] = side.series(own.events, plan_of_event, len(plans))
             uses[number] = side.uses(own)
-        pairs = []
-        for plan, times in zip(plans, self.noise.times(*series), strict=True):
-            a, b = (tuple(x for slot in plan.slots[i] for x in uses[i][slot]) for i in (0, 1))
-            identity = self._next_id + len(pairs)
-            pairs.append(
-                Pair(identity, plan.op, plan.role, plan.match, plan.confidence, plan.reason, a, b, times, (identity,))
-            )  # fmt: skip
-        self._next_id += len(pairs)
         for kept, own_series in zip(self._series, series, strict=True):
             kept.append(own_series)
+
+        def pair(number: int, plan: Plan, times: Times) -> Pair:
+            a, b = (tuple(x for slot in plan.slots[i] for x in uses[i][slot]) for i in (0, 1))
+            described = plan.op, plan.role, plan.match, plan.confidence, plan.reason
+            return Pair(number, *described, a, b, times, members=(number,))
+
+        pairs = tuple(map(pair, ids, plans, self.noise.times(*series)))
         total = self.noise.total(*series)
-        return Layer(row.name, row.stack, row.index(0), row.index(1), row.kind, tuple(pairs), total)
+        return Layer(row.name, row.stack, row.index(0), row.index(1), row.kind, pairs, total)
 
     def _plan(self, slots: list[Slots], place: Place, *, in_layer: bool) -> list[Plan]:
         key = (place, in_layer, *(own.sites for own in slots))
         if key not in self._plans:
-            a, b, *_ = [
-                gather(
-                    [side.profile.sites[i] for i in own.sites],
-                    side.run[np.array(own.sites, np.int32)],
-                    place,
+            units = [side.units(own, place) for side, own in zip(self._sides, slots, strict=True)]
+            a, b = units[0], units[1] if len(units) > 1 else []
+            plans = explain(find_groups(a, b, in_layer=in_layer))
+            if len(units) == 1 or (in_layer and not (a and b)):
+                reason = (
+                    "one trace alone" if len(units) == 1 else "the other trace lacks this layer"
                 )
-                for side, own in zip(self._sides, slots, strict=True)
-            ] + [[]]
-            plans = [explain(group) for group in find_groups(a, b, in_layer=in_layer)]
-            if len(slots) == 1:
-                plans = [replace(x, confidence="high", reason="one trace alone") for x in plans]
-            elif in_layer and not (a and b):
-                plans = [
-                    replace(x, confidence="high", reason="the other trace lacks this layer")
-                    for x in plans
-                ]
+                plans = [replace(plan, confidence="high", reason=reason) for plan in plans]
             self._plans[key] = plans
         return self._plans[key]

@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kernelpair.alignment.noise import Series
 from kernelpair.alignment.rows import Key
 from kernelpair.alignment.scoring import link
 from kernelpair.alignment.selection import Selection
-from kernelpair.alignment.units import Unit
+from kernelpair.alignment.units import Place, Unit, gather
 from kernelpair.model.pairs import KernelUse
 from kernelpair.model.trace import Indices
 from kernelpair.structure.arrays import number_distinct
@@ -89,7 +90,7 @@ class Side:
     def _lay_over(
         self, variant: list[int], sites: list[int], running: list[int]
     ) -> tuple[list[int], list[int]]:
-        links = dict(link(self._units(variant), self._units([sites[x] for x in running])))
+        links = dict(link(self._lone_units(variant), self._lone_units([sites[x] for x in running])))
         taken = set(links.values())
         free = defaultdict(list)
         for position, slot in enumerate(running):
@@ -110,11 +111,23 @@ class Side:
         merged = [x for position, slot in enumerate(running) for x in (*added[position], slot)]
         return place, merged + added[len(running)]
 
-    def _units(self, sites: list[int]) -> list[Unit]:
+    def _lone_units(self, sites: list[int]) -> list[Unit]:
         own = [self.profile.sites[site] for site in sites]
         return [
             Unit([], x, ("memset",) if x.kernel.helper else x.kernel.primitives, "") for x in own
         ]
+
+    def units(self, slots: Slots, place: Place) -> list[Unit]:
+        sites = [self.profile.sites[site] for site in slots.sites]
+        return gather(sites, self.run[np.array(slots.sites, np.int32)], place)
+
+    def series(self, events: Indices, group: Indices, groups: int) -> Series:
+        """The time of each group of events in each counted step."""
+        steps = len(self.selection.steps)
+        column = self.selection.column_of_step[self.profile.step[events]]
+        cells = group.astype(np.int64) * steps + column
+        totals = np.bincount(cells, self.profile.time[events], groups * steps)
+        return totals.reshape(groups, steps) / 1000
 
     def uses(self, slots: Slots) -> list[list[KernelUse]]:
         """For each slot, the kernels that ran in it."""

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from kernelpair.alignment.selection import OTHER_BATCH, OTHER_PHASE, OUTLIER, WARM_UP, Selection
 from kernelpair.model.comparison import StepTimes
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import SIDES, TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, Profile
 from kernelpair.model.text import count, duration
+from kernelpair.model.trace import EventKind
 from kernelpair.structure.steps import UNKNOWN_PHASE
 
 HOST_BOUND = "HOST_BOUND"
@@ -101,7 +104,18 @@ def phase_warnings(
                 side,
                 selection.steps[0].index,
             )
-        if idle > _IDLE_SHARE * step:
+        pause = _lone_pause(selection) if idle > _IDLE_SHARE * step else 0
+        if pause and idle - pause <= _IDLE_SHARE * (step - pause):
+            yield TraceWarning(
+                "LONG_PAUSE",
+                "info",
+                f"The step's idle time is mostly one pause of {duration(pause)}, as when the "
+                "profiler starts.",
+                "Record several steps, to see whether it recurs.",
+                side,
+                selection.steps[0].index,
+            )
+        elif idle > _IDLE_SHARE * step:
             yield TraceWarning(
                 HOST_BOUND,
                 "warning",
@@ -114,7 +128,17 @@ def phase_warnings(
     pairs = [pair for layer in layers for pair in layer.pairs]
     yield from _erratic(selections, pairs, times)
     if len(selections) == 2:
-        yield from _differences(*selections, layers)
+        yield from _differences(selections[0], selections[1], layers)
+
+
+def _lone_pause(selection: Selection) -> float:
+    """The longest wait between two kernels, where only one step was counted; else 0."""
+    profile, events = selection.profile, selection.profile.trace.events
+    if len(selection.steps) > 1:
+        return 0
+    own = (profile.step == selection.steps[0].index) & (events.kind == EventKind.KERNEL)
+    reached = np.maximum.accumulate((events.start + events.duration)[own])
+    return float((events.start[own][1:] - reached[:-1]).max(initial=0)) / 1000
 
 
 def _erratic(

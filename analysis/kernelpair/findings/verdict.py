@@ -12,6 +12,7 @@ from kernelpair.model.text import count, duration
 
 _LEAST_RATIO = 1.005  # below this, two digits would read 1.00x
 _SLIGHT_COPIES = 0.01
+_FLAWS = {UNRELATED: "the traces seem unrelated", SPOILED: "the profiler lost kernels"}
 _DIFFERENCES = {
     "NO_SHARED_PHASE": "phases",
     "DIFFERENT_LAYER_COUNTS": "layer counts",
@@ -23,24 +24,23 @@ _DIFFERENCES = {
 def verdict(
     times: StepTimes, warnings: Sequence[TraceWarning], layers: int, *, alone: bool
 ) -> Verdict:
-    """`warnings` are those of this phase; `layers` counts the layers that were compared."""
+    """`warnings` are those of the traces and of this phase; `layers` were compared."""
     codes = {warning.code for warning in warnings}
     busy = times.busy
     unit = "a step"
     if NO_WHOLE_STEP in codes:
         unit = f"in {count(layers, 'whole layer')}" if layers else "in part of a step"
+    errors = [warning.code for warning in warnings if warning.severity == "error"]
+    flaw = _FLAWS.get(errors[0], "a file is damaged") if errors else ""
     if alone:
-        caveat = "The profiler lost kernels, so this is too low." if SPOILED in codes else ""
-        if HOST_BOUND in codes:
-            caveat = f"{caveat} Host-bound: with idle gaps it takes {duration(times.step.a_us)}."
-        return Verdict("single", f"{duration(busy.a_us)} of GPU time {unit}", caveat.strip())
-    for code, why in (
-        (UNRELATED, "the traces seem unrelated"),
-        (SPOILED, "the profiler lost kernels"),
-    ):
-        if code in codes:
-            caveat = f"As recorded: {_against(busy)} {unit}."
-            return Verdict("withheld", f"No verdict: {why}", caveat, like_for_like=False)
+        caveats = [f"Not to be trusted: {flaw}."] * bool(flaw)
+        caveats += [f"Host-bound: {duration(times.step.a_us)} with idle gaps."] * (
+            HOST_BOUND in codes
+        )
+        return Verdict("single", f"{duration(busy.a_us)} of GPU time {unit}", " ".join(caveats))
+    if flaw:
+        caveat = f"As recorded: {_against(busy)} {unit}."
+        return Verdict("withheld", f"No verdict: {flaw}", caveat, like_for_like=False)
 
     caveat, alike = _caveat(times, codes), not codes & UNLIKE
     figures = f"{_against(_headline_times(times))} {unit}"

@@ -86,12 +86,15 @@ def _phase(
     totals = Totals(alignment, layers, alone=alone)
     times = totals.step_times(selections)
     warnings = list(phase_warnings(selections, layers, times))
+    own = [warning for selection in selections for warning in selection.profile.warnings]
     steps = [tuple(step.index for step in selection.steps) for selection in selections]
     phase = PhaseComparison(
         name=name,
         steps_a=steps[0],
         steps_b=() if alone else steps[1],
-        verdict=verdict(times, warnings, sum(x.stack is not None for x in layers), alone=alone),
+        verdict=verdict(
+            times, [*own, *warnings], sum(x.stack is not None for x in layers), alone=alone
+        ),
         times=times,
         layers=flag_outliers(layers),
         stacks=totals.stacks(),

@@ -11,7 +11,10 @@ from kernelpair.findings.same_kernels import same_kernels
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
 from kernelpair.model.options import Options
 from kernelpair.model.problems import SIDES
+from kernelpair.model.trace import LaunchKind
 from kernelpair.readers.operator_calls import ExecutionTrace
+
+_LOSSES = frozenset({"HIDDEN_GRAPH_KERNELS", "PROFILER_DROPPED_EVENTS", "UNEVEN_LAYER_COUNTS"})
 
 
 def with_findings(
@@ -29,9 +32,16 @@ def with_findings(
     if len(traces) == 1:
         return phase
     # Lost kernels look exactly like fusion, and unrelated models differ in everything.
-    withheld = phase.verdict.outcome == "withheld"
+    withheld = phase.verdict.outcome == "withheld" or any(map(_may_lack_kernels, traces))
     return replace(
         phase,
         fusion=() if withheld else fusion_differences(phase, *traces),
         same_kernels=same_kernels(phase, *traces),
     )
+
+
+def _may_lack_kernels(trace: ComparedTrace) -> bool:
+    """Signs of loss that point to no step, so that none could be set aside."""
+    codes = {warning.code for warning in trace.profile.warnings}
+    replays = LaunchKind.GRAPH in trace.profile.trace.launches.kind
+    return bool(codes & _LOSSES) or (replays and "UNEVEN_LAYERS" in codes)

@@ -62,8 +62,8 @@ class Source:
     def blocks(self) -> Iterator[bytes]:
         """The content from its start."""
         for block in self._blocks:
-            self.report(self._done)
             yield block
+            self.report(self._done)
 
     def text(self) -> TextIO:
         raw = io.BufferedReader(_Readable(self.blocks()))

@@ -69,10 +69,10 @@ def _turns_the_pass(stretches: Sequence[Stretch], index: int) -> bool:
     stretch = stretches[index]
     if not stretch.all_traits & t.PASS_EDGE:
         return False
-    if stretch.all_traits & t.CONVOLUTION and (adjacent := _adjacent(stretches, index)):
-        # Some encoders convolve in every layer.
-        if not any(other.all_traits & t.CONVOLUTION for other in adjacent):
-            return True
+    # Some encoders convolve in every layer.
+    neighbours = [other.all_traits & t.CONVOLUTION for other in _adjacent(stretches, index)]
+    if stretch.all_traits & t.CONVOLUTION and neighbours and not any(neighbours):
+        return True
     around = stretches[max(index - _REACH, 0) : index + _REACH + 1]
     entry = stretch.parsed[1]
     return any(

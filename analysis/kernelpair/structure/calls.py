@@ -106,7 +106,8 @@ def _calls(run: Run, spans: Indices, tree: Enclosing, mixers: np.ndarray) -> dic
         levels.append((owner, first, last))
         owner, first, last = _extents(owner, first, last)
         owner = tree.above(owner)
-        owner, first, last = (column[owner >= 0] for column in (owner, first, last))
+        kept = owner >= 0
+        owner, first, last = owner[kept], first[kept], last[kept]
     if not levels:
         return {}
     owner, first, last = _extents(*map(np.concatenate, zip(*levels, strict=True)))

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Step
 from kernelpair.model.trace import EventKind, Indices, LaunchKind, Mask, Trace
 from kernelpair.structure.labels import CAPTURE_PHASE
+from kernelpair.structure.layout import Shape
 from kernelpair.structure.steps import TRAINING_PHASES, Draft
 
 _TOLERATED_LOSS = 0.005  # of a step's kernels; an empty tensor launches nothing
@@ -66,7 +69,7 @@ def _sizes_agree(draft: Draft, others: list[Draft]) -> bool:
 def _thin_replays(
     trace: Trace, drafts: list[Draft], order: Indices, results: np.ndarray, first_launch: Indices
 ) -> Indices:
-    """A graph always runs the same kernels, so a replay with only some of them has lost the rest."""
+    """A graph always runs the same kernels, so a replay with fewer has lost some."""
     thin = np.zeros(len(drafts), np.int32)
     graphs = np.flatnonzero((trace.launches.kind == LaunchKind.GRAPH) & (results > 0))
     owner = np.searchsorted(first_launch, graphs, side="right") - 1
@@ -85,25 +88,27 @@ def _thin_replays(
         return Counter(trace.events.name[events[in_graph]].tolist())
 
     for by_size in alike.values():
-        if len(by_size) == 1:
-            continue
-        most = max(by_size)
-        full = kernels(by_size[most][0])
-        for size, members in by_size.items():
-            own = kernels(members[0])
-            if (
-                size < most
-                and own <= full
-                and _loss_is_uneven(full - own, drafts[by_size[most][0]])
-            ):
-                thin[members] = most - size
+        if len(by_size) > 1:
+            examples = {size: kernels(members[0]) for size, members in by_size.items()}
+            full = reduce(or_, examples.values())
+            shape = drafts[by_size[max(by_size)][0]].shape
+            for size, own in examples.items():
+                is_part = size < max(by_size) and own <= examples[max(by_size)]
+                thin[by_size[size]] = _scattered_loss(own, full, shape, is_part=is_part)
     return thin
 
 
-def _loss_is_uneven(missing: Counter[int], full: Draft) -> bool:
-    """Another graph of the same model drops a kernel from every layer; loss is not so tidy."""
-    layers = sum(full.shape.stack_sizes)
-    return not layers or any(count % layers and count * 2 != layers for count in missing.values())
+def _scattered_loss(own: Counter[int], full: Counter[int], shape: Shape, *, is_part: bool) -> int:
+    """Another graph of the model changes a kernel in every layer of a kind; loss is not so tidy."""
+    kinds = Counter(block.kind for block in shape.blocks if block.layer is not None)
+    if not kinds:
+        return (full - own).total() if is_part else 0
+    tidy = {kinds.total(), kinds.total() - 1, kinds.total() // 2, *kinds.values()} - {0, 1}
+    return sum(
+        missing
+        for name, missing in (full - own).items()
+        if full[name] >= min(tidy, default=2) and all(missing % count for count in tidy)
+    )
 
 
 def find_flaws(trace: Trace, drafts: list[Draft], steps: list[Step], losses: Losses) -> list[str]:

@@ -31,7 +31,8 @@ def find_mixers(run: Run) -> list[Mixer]:
         for position, traits in zip(fused.tolist(), run.traits[fused].tolist(), strict=True)
     ]
     mixers: list[Mixer] = []
-    for mixer in sorted(found + unfused_attention(run)):
+    # With no norm anywhere, a softmax between two GEMMs is chance.
+    for mixer in sorted(found + unfused_attention(run)) if run.count(t.ANY_NORM) else found:
         if (
             mixers
             and gemms

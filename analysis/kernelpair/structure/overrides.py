@@ -36,7 +36,7 @@ def marked_stacks(run: Run, markers: list[int], found: list[FoundStack]) -> list
         index = bisect_right(known_starts, marker) - 1
         return known[index] if index >= 0 and marker < known[index][1] else None
 
-    stacks = []
+    stacks: list[FoundStack] = []
     ceilings = [*(group[0] for group in groups[1:]), len(run)]
     for group, ceiling in zip(groups, ceilings, strict=True):
         layers = [around(marker) for marker in group]

@@ -58,20 +58,25 @@ def find_passes(run: Run, stacks: list[FoundStack], designs: list[Design]) -> li
 def mark_fragments(run: Run, stacks: list[FoundStack]) -> list[FoundStack]:
     """A first or last stack that is a shorter copy of another one was cut by the recording."""
     marked = list(stacks)
-    if _is_fragment(run, stacks[0], stacks[1:9], run[: stacks[0].start]):
+    if _is_fragment(run, stacks, first=True):
         marked[0] = replace(marked[0], open_start=True)
-    if _is_fragment(run, stacks[-1], stacks[-9:-1], run[stacks[-1].stop :]):
+    if _is_fragment(run, stacks, first=False):
         marked[-1] = replace(marked[-1], open_end=True)
     return marked
 
 
-def _is_fragment(run: Run, stack: FoundStack, others: list[FoundStack], beyond: Run) -> bool:
+def _is_fragment(run: Run, stacks: list[FoundStack], *, first: bool) -> bool:
+    edges = stacks[0], stacks[-1]
+    stack, others = (stacks[0], stacks[1:9]) if first else (stacks[-1], stacks[-9:-1])
+    beyond = run[: stack.start] if first else run[stack.stop :]
     if not others or beyond.count(t.PASS_EDGE | t.LOOKUP):
         return False
     if stack.source != REPETITION and beyond.count(t.HEAVY | t.REDUCTION):
         return False
-    depths = [len(other.layers) for other in others if _runs_like(run, stack, other)]
-    return len(stack.layers) < max(depths, default=0) and len(stack.layers) not in depths
+    alike = [other for other in others if _runs_like(run, stack, other)]
+    # A stack of the same depth amid the others shows that the model has one so short.
+    twins = [x for x in alike if len(x.layers) == len(stack.layers) and x not in edges]
+    return any(len(other.layers) > len(stack.layers) for other in alike) and not twins
 
 
 def _runs_like(run: Run, stack: FoundStack, other: FoundStack) -> bool:
@@ -79,9 +84,8 @@ def _runs_like(run: Run, stack: FoundStack, other: FoundStack) -> bool:
 
     def steps(extent: Extent) -> bytes:
         layer = run[slice(*extent)]
-        return np.where(layer.traits & t.GEMM, -1, layer.tokens)[
-            layer.traits & t.HELPER == 0
-        ].tobytes()
+        tokens = np.where(layer.traits & t.GEMM, -1, layer.tokens)
+        return bytes(tokens[layer.traits & t.HELPER == 0].data)
 
     known = set(map(steps, other.layers))
     return 2 * sum(steps(layer) in known for layer in stack.layers) >= len(stack.layers)

@@ -23,7 +23,6 @@ from kernelpair.structure.stacks import REPETITION, FoundStack
 from kernelpair.structure.stretch import Stretch
 from kernelpair.structure.traits import Run
 
-
 _LONGEST_CYCLE = 12  # layers before a hybrid runs one of the same kind
 _SAMPLE = 2000
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from kernelpair.structure import traits as t
 from kernelpair.structure.mixers import find_mixers
@@ -53,7 +54,7 @@ def layer_kind(layer: Run, *, backward: bool = False) -> str:
         layer = layer[::-1]
     mixers = find_mixers(layer)
     parts = [mixers[0].kind] if mixers else []
-    for before, mixer in zip(mixers, mixers[1:], strict=False):
+    for before, mixer in pairwise(mixers):
         between = layer[before.stop : mixer.start]
         continues = between.count(t.CAUSAL_CONVOLUTION) or not between.count(t.ANY_NORM)
         if mixer.kind != before.kind or not (continues or backward):

@@ -188,11 +188,11 @@ class Stretch:
         for position in range(last - 1, max(floor, last - _LONGEST_NORM) - 1, -1):
             # ATen subtracts the mean with its add kernel.
             centres = position > floor and self.traits[position - 1] & t.MOMENT
+            closes = self.traits[position] & (t.ADD | t.ANY_NORM | t.COMMUNICATION)
             if self.traits[position] & t.MOMENT:
                 start = position
-            elif self.traits[position] & (t.ADD | t.ANY_NORM | t.COMMUNICATION) and not centres:
-                if start < last:
-                    break
+            elif closes and not centres and start < last:
+                break
         casts_first = start > floor and self.traits[start - 1] & t.COPY
         return start - 1 if casts_first else start
 

@@ -41,7 +41,7 @@ def step_warnings(profile: Profile, drafts: list[Draft]) -> Iterator[TraceWarnin
             yield TraceWarning(
                 "PARTIAL_STEP",
                 "warning",
-                f"The recording holds only part of step {step.index}: {work([step])} were set aside.",
+                f"Step {step.index} is incomplete: its {work([step])} were set aside.",
                 "Start and stop the profiler between steps, after synchronizing the GPU.",
                 step=step.index,
             )
@@ -98,7 +98,7 @@ def layer_warnings(
         yield TraceWarning(
             "LAYER_COUNT_NOT_MET",
             "warning",
-            f"The kernels do not divide into --layers {options.layers}; {_depth(profile)} are shown.",
+            f"The kernels do not fit --layers {options.layers}; {_depth(profile)} are shown.",
             "Check the count, or pass --layer-marker REGEX.",
         )
     sound = [(i, x) for i, x in enumerate(drafts) if not profile.steps[i].flaw]
@@ -197,7 +197,7 @@ def recording_warnings(profile: Profile, timing: Timing, losses: Losses) -> Iter
             "warning",
             f"{count(len(timing.runaways), 'kernel')} seem to outlast the kernels after them, "
             f"{profile.sites[profile.site[worst]].kernel.short_name} by running for "
-            f"{duration(trace.events.duration[worst] / 1000)}. Each was cut at its successor's start.",
+            f"{duration(trace.events.duration[worst] / 1000)}. Each was cut where the next starts.",
             f"This is a fault of the profiler{runtime}; record again to be sure of these kernels.",
             step=int(profile.step[worst]),
             event=worst,
