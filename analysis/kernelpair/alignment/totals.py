@@ -132,7 +132,7 @@ class Totals:
             )
         times = self.times([pair for layer in layers for pair in layer.pairs], over=len(layers))
         first = layers[0]
-        name = f"{len(layers)} shared layers" if some else f"all {len(layers)} layers"
+        name = f"all {len(layers)} {'shared' if some else 'layers'}"
         name = name if len(layers) > 1 else f"layer {first.name}"
         return Layer(
             name, first.stack, None, None, first.kind, tuple(pairs), times, repeats=len(layers)

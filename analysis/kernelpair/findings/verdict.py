@@ -79,7 +79,7 @@ def _caveat(times: StepTimes, codes: set[str]) -> str:
     gap = times.busy.gap_us
     if abs(gap) > 0.02 * times.busy.a_us and times.exposed_communication.gap_us / gap > 0.5:
         caveats.append("Most of the gap is communication, which includes waiting for other ranks.")
-    if _against(_headline_times(times)) != _against(times.busy):
+    if not caveats and _against(_headline_times(times)) != _against(times.busy):
         caveats.append(f"With copies: {_against(times.busy)}.")
     if times.busy.a_spread_us is None and times.busy.b_spread_us is None:
         caveats.append("Noise unknown: no step repeats.")
