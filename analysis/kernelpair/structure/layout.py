@@ -103,13 +103,12 @@ class Layouts:
             stacks = marked_stacks(run, markers, stacks)
         elif self._depth and not stacks:
             stacks = marked_stacks(run, evenly_spaced(run, self._depth), [])
-        if self._depth:
-            one_pass = annotated or len(stacks) > 1 or run.count(t.SAMPLING | t.EMBEDDING) > 0
-            stacks = with_depth(
-                stacks,
-                self._depth,
-                one_pass=one_pass and stacks[:1] != [] and not _spans_passes(run, stacks[0]),
-            )
+        if self._depth and stacks:
+            # Too deep a stack is several passes, unless something shows where passes end.
+            ends = t.SAMPLING | t.EMBEDDING
+            inside = run[stacks[0].start : stacks[0].stop].count(ends)
+            one_pass = not inside and (annotated or len(stacks) > 1 or run.count(ends) > 0)
+            stacks = with_depth(stacks, self._depth, one_pass=one_pass)
         return stacks
 
     def _designs(self, run: Run, stacks: list[FoundStack], backward: bool) -> list[Design]:
@@ -138,10 +137,6 @@ class Layouts:
                 bool(np.any(run.traits[run.where(t.MIXER)] & t.DECODE)),
             )
         return self._shapes[key]
-
-
-def _spans_passes(run: Run, stack: FoundStack) -> bool:
-    return run[stack.start : stack.stop].count(t.SAMPLING | t.EMBEDDING) > 0
 
 
 def _blocks(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,13 +9,8 @@ import numpy as np
 
 from kernelpair.structure import traits as t
 from kernelpair.structure.breaks import Break, find_breaks
-from kernelpair.structure.edges import (
-    Joint,
-    first_layer_start,
-    is_post_norm,
-    last_layer_stop,
-    with_gradient_sums,
-)
+from kernelpair.structure.edges import first_layer_start, last_layer_stop
+from kernelpair.structure.joints import Joints
 from kernelpair.structure.mending import Stretches
 from kernelpair.structure.mixers import MOST_MIXERS, Mixer, find_mixers, guess_mixers
 from kernelpair.structure.stacks import REPETITION, FoundStack
@@ -116,21 +110,17 @@ def _stack(
     if len(mixers) < 2:
         return None
 
-    joints = _joints(mixers, stretches.between(mixers))
     lead = stretches.at(floor, mixers[0].start)
-    distinct = Counter(joints)
-    post_norm = not backward and is_post_norm(lead, tail, mixers[0].kind, distinct)
-    places = {joint: joint.boundary(post_norm=post_norm, backward=backward) for joint in distinct}
-    start = first_layer_start(lead, mixers[0].kind, distinct, places, post_norm=post_norm)
-    stop = last_layer_stop(tail, mixers[-1].kind, distinct, places, may_be_bare=bool(apart))
+    joints = Joints(mixers, stretches.between(mixers), lead, tail, backward=backward)
+    start = first_layer_start(lead, mixers[0].kind, joints)
+    stop = last_layer_stop(tail, mixers[-1].kind, joints, may_be_bare=bool(apart))
 
-    bounds = [floor + (with_gradient_sums(lead, start.position) if backward else start.position)]
-    for (left, right), joint in zip(pairwise(mixers), joints, strict=True):
+    bounds = [floor + start.position]
+    for (left, right), joint in zip(pairwise(mixers), joints.in_order, strict=True):
         if apart and (ffn := joint.stretch.parsed[0]):
-            bounds.append(
-                stretches.position(left, right, joint.stretch.boundary(ffn, post_norm=False))
-            )
-        bounds.append(stretches.position(left, right, places[joint]))
+            offset = joint.stretch.boundary(ffn, post_norm=False)
+            bounds.append(stretches.position(left, right, offset))
+        bounds.append(stretches.position(left, right, joints.boundary(joint)))
     if apart and stop.ffn:
         bounds.append(mixers[-1].stop + tail.boundary(stop.ffn, post_norm=False))
     bounds.append(mixers[-1].stop + stop.position)
@@ -167,20 +157,3 @@ def _share_layers(mixers: list[Mixer], bare: list[bool]) -> tuple[list[Mixer], l
             joined.append(mixer)
             sizes.append(1)
     return joined, sizes
-
-
-def _joints(mixers: list[Mixer], between: list[Stretch]) -> list[Joint]:
-    """Stretches with the same GEMMs vote on the boundary, which outweighs a lost or stray norm."""
-    kinds = [(left.kind, right.kind) for left, right in pairwise(mixers)]
-    counts = Counter(zip(kinds, between, strict=True))
-    votes: dict[object, Counter[int]] = defaultdict(Counter)
-    for (kind, stretch), count in counts.items():
-        if (gap := stretch.parsed[1]) is not None:
-            votes[kind, len(stretch.gemms)][gap] += count
-    made = {}
-    for kind, stretch in counts:
-        ballot = votes[kind, len(stretch.gemms)]
-        own = stretch.parsed[1]
-        gap = max(ballot, key=lambda g: (ballot[g], g == own), default=len(stretch.gemms) - 1)
-        made[kind, stretch] = Joint(stretch, *kind, max(gap, 0))
-    return [made[key] for key in zip(kinds, between, strict=True)]

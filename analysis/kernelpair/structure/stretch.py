@@ -33,6 +33,9 @@ class Stretch:
         start = self.gemms[index - 1] + 1 if index else 0
         return range(start, self.gemms[index] if index < len(self.gemms) else len(self))
 
+    def having(self, traits: int, positions: range) -> list[int]:
+        return [i for i in positions if self.traits[i] & traits]
+
     def traits_in(self, positions: range) -> int:
         return reduce(or_, self.traits[positions.start : positions.stop], 0)
 
@@ -177,7 +180,7 @@ class Stretch:
         """The first kernel of the last norm in a gap, or None if it has no norm."""
         positions = self.gap(gap)
         for sign in (t.ANY_NORM, t.REDUCTION):
-            if found := [i for i in positions if self.traits[i] & sign]:
+            if found := self.having(sign, positions):
                 return self._norm_start(found[-1], positions.start)
         return None
 
@@ -203,7 +206,7 @@ class Stretch:
         after = max((i + 1 for i in positions if self.traits[i] & closing), default=None)
         if not post_norm and (start := self.sublayer_start(gap)) is not None:
             return positions.stop if self._norms_then_adds(positions, start) else start
-        if activations := [i for i in positions if self.traits[i] & t.ACTIVATION]:
+        if activations := self.having(t.ACTIVATION, positions):
             return max(activations[-1], after or 0)
         if after is None:
             return next((i for i in positions if not self.traits[i] & t.HELPER), positions.stop)
@@ -213,6 +216,6 @@ class Stretch:
 
     def _norms_then_adds(self, gap: range, norm: int) -> bool:
         """A norm that comes before the residual add, not after it, closes its layer."""
-        adds = [i for i in gap if self.traits[i] & t.ADD]
+        adds = self.having(t.ADD, gap)
         means = sum(bool(self.traits[i] & t.REDUCTION) for i in gap)
         return adds == [gap.stop - 1] and adds[0] > norm and means < 2
