@@ -145,12 +145,13 @@ def test_html_loads_nothing_and_has_its_charts(serving):
         assert chart in html
 
 
-@pytest.mark.parametrize("width", [80, 100, 140])
+@pytest.mark.parametrize("width", [80, 140, None])
 def test_text_fits_the_terminal_and_is_ascii(serving, fusing, width):
     for comparison in (serving, fusing):
         text = written(comparison, "text", width)
         assert text.isascii()
-        assert max(text.splitlines(), key=len)[width:] == ""
+        assert max(text.splitlines(), key=len)[width or 100 :] == ""
+        assert ".." not in text[text.index("Largest") : text.index("By operation")]
 
 
 def test_a_cut_table_says_how_to_see_the_rest(fusing):

@@ -100,7 +100,7 @@ def _cell(text: str, style: str) -> str:
     if style == "names":
         return "<br>".join(_code(line, in_table=True) for line in text.split("\n") if line)
     if style in ("number", "gap"):
-        return text
+        return text.replace("<", "&lt;")
     return _prose(text, in_table=True)
 
 

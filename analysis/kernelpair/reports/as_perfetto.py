@@ -109,7 +109,7 @@ def _pair(pair: Pair, phase: PhaseComparison, comparison: Comparison) -> Row:
         args |= {"match": pair.match, "confidence": pair.confidence, "reason": pair.reason}
         args["a_kernels"] = ", ".join(use.site.kernel.short_name for use in pair.a)
         args["b_kernels"] = ", ".join(use.site.kernel.short_name for use in pair.b)
-        args["fusion"] = phase.note(pair)
+        args["fusion_note"] = phase.note(pair)
     return {name: value for name, value in args.items() if value != ""}
 
 

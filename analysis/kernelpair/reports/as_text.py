@@ -9,7 +9,7 @@ from itertools import zip_longest
 from kernelpair.model.comparison import Comparison
 from kernelpair.model.text import printable
 from kernelpair.reports.choices import Scope
-from kernelpair.reports.layouts import Style
+from kernelpair.reports.layouts import Column, Style
 from kernelpair.reports.outline import Notice, Outline, outline
 from kernelpair.reports.sections import Section
 
@@ -25,16 +25,16 @@ _LIMITS = {
     "opportunities": 5,
     "ranks": 32,
 }
-_PROSE_WIDTH = 100
+_WIDTH = 100  # of prose, and of tables where no terminal gives one
 _NARROWEST_NAME = 18
 
 
 def write(comparison: Comparison, scope: Scope, width: int | None) -> Iterator[str]:
-    for line in _lines(outline(comparison, scope, _LIMITS), width):
+    for line in _lines(outline(comparison, scope, _LIMITS), width or _WIDTH):
         yield printable(line).rstrip() + "\n"
 
 
-def _lines(report: Outline, width: int | None) -> Iterator[str]:
+def _lines(report: Outline, width: int) -> Iterator[str]:
     def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
         return _wrap(text, width, first, " " * len(first) if rest is None else rest)
 
@@ -59,10 +59,10 @@ def _lines(report: Outline, width: int | None) -> Iterator[str]:
     yield from _warnings("Notes", report.notes, width)
 
 
-def _wrap(text: str, width: int | None, first: str, rest: str) -> list[str]:
+def _wrap(text: str, width: int, first: str, rest: str) -> list[str]:
     return textwrap.wrap(
         printable(text),
-        max(min(width or _PROSE_WIDTH, _PROSE_WIDTH), len(rest) + 20),
+        max(min(width, _WIDTH), len(rest) + 20),
         initial_indent=first,
         subsequent_indent=rest,
         break_long_words=False,
@@ -70,7 +70,7 @@ def _wrap(text: str, width: int | None, first: str, rest: str) -> list[str]:
     )
 
 
-def _warnings(title: str, warnings: list[Notice], width: int | None) -> Iterator[str]:
+def _warnings(title: str, warnings: list[Notice], width: int) -> Iterator[str]:
     if warnings:
         yield from ("", title)
     for warning in warnings:
@@ -78,7 +78,7 @@ def _warnings(title: str, warnings: list[Notice], width: int | None) -> Iterator
         yield from _wrap(f"{warning.message} {warning.suggestion}", width, "    ", "    ")
 
 
-def _section(section: Section, width: int | None) -> Iterator[str]:
+def _section(section: Section, width: int) -> Iterator[str]:
     yield from ("", section.title)
     if not section.rows:
         yield "  None."
@@ -90,31 +90,46 @@ def _section(section: Section, width: int | None) -> Iterator[str]:
         for line in zip_longest(*(row[i].split("\n") for i in widths), fillvalue=""):
             cells = zip(line, widths, strict=True)
             yield "  " + "  ".join(_fit(text, widths[i], styles[i]) for text, i in cells)
-        for i, text in enumerate(row):
-            if i not in widths and row is not headings:
-                label = f"{headings[i]}: " if headings[i] and styles[i] != "prose" else ""
-                yield from _wrap(text.replace("\n", ", "), width, f"      {label}", " " * 8)
+        if row is not headings:
+            below = [(c, row[i]) for i, c in enumerate(section.columns) if i not in widths]
+            yield from _under_row(below, width)
     yield from _wrap(f"{section.more} {section.note}".strip(), width, "  ", "  ")
 
 
-def _widths(grid: list[list[str]], styles: list[Style], width: int | None) -> dict[int, int]:
-    """By column. Prose, and what the terminal has no room for, is left to go under its row."""
+def _under_row(cells: list[tuple[Column, str]], width: int) -> Iterator[str]:
+    """Cells that have no column, on one line if they fit."""
+    texts = [
+        ("" if column.style == "prose" or not column.heading else f"{column.heading}: ")
+        + text.replace("\n", ", ")
+        for column, text in cells
+        if text
+    ]
+    together = "      " + "   ".join(texts)
+    if texts and len(together) <= width:
+        yield together
+    else:
+        for text in texts:
+            yield from _wrap(text, width, " " * 6, " " * 8)
+
+
+def _widths(grid: list[list[str]], styles: list[Style], width: int) -> dict[int, int]:
+    """By column. Prose, and what there is no room for, is left to go under its row."""
     widths = {
         i: max(len(line) for row in grid for line in row[i].split("\n"))
         for i, style in enumerate(styles)
         if style != "prose"
     }
-    if width is None:
-        return widths
-    names = sorted((i for i in widths if styles[i] == "names"), key=widths.__getitem__)
-    room = width - sum(widths[i] for i in widths if i not in names) - 2 * len(widths)
-    if room < sum(min(widths[i], _NARROWEST_NAME) for i in names) and 0 not in names:
-        widths = {i: size for i, size in widths.items() if i not in names}
-    else:
-        for done, i in enumerate(names):
-            widths[i] = min(widths[i], max(room // (len(names) - done), _NARROWEST_NAME))
-            room -= widths[i]
-    while len(widths) > 2 and sum(widths.values()) + 2 * len(widths) > width:
+
+    def excess() -> int:
+        return sum(widths.values()) + 2 * len(widths) - width
+
+    if excess() > 0:
+        for i in [i for i in widths if styles[i] == "names"]:
+            if i > 1:
+                del widths[i]
+            else:  # it names the row, so it is shortened instead
+                widths[i] = min(widths[i], max(widths[i] - excess(), _NARROWEST_NAME))
+    while len(widths) > 2 and excess() > 0:
         widths.popitem()
     return widths
 

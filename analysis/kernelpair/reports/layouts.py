@@ -63,7 +63,9 @@ def _ratio(field: str) -> Column:
         if row["a_us"] == row["b_us"] == 0:
             return ""
         ratio = row[field]
-        return "only A" if ratio == math.inf else f"{ratio:,.2f}x" if ratio else "only B"
+        if not 0 < ratio < math.inf:
+            return "only A" if ratio else "only B"
+        return "<0.01x" if ratio < 0.005 else f"{ratio:,.2f}x"
 
     return Column("A/B", field, "number", text)
 
@@ -167,15 +169,7 @@ LAYOUTS = {
         "Largest causes", (_text("work", "name"), *_TIMES, _names("a", 2), _names("b", 2), _REMARKS)
     ),
     "operations": Layout("By operation", (_text("operation", "name"), *_TIMES, *_CALLS, _REMARKS)),
-    "layers": Layout(
-        "Layers",
-        (
-            *_PLACE,
-            _text("kind", "kind"),
-            *_TIMES,
-            _REMARKS,
-        ),
-    ),
+    "layers": Layout("Layers", (*_PLACE, _text("kind", "kind"), *_TIMES, _REMARKS)),
     "pairs": Layout("Kernel pairs", (*_PLACE, *_PAIR, *_RATES), _MARKS_LEGEND),
     "typical_pairs": Layout("Typical layer", _PAIR, _MARKS_LEGEND),
     "throughput": Layout(
@@ -212,7 +206,7 @@ LAYOUTS = {
             Column("est. speed-up", "speedup", "number", lambda row: f"{row['speedup']:.1f}x"),
             Column("chain and remedy", "remedy", "prose", _opportunity),
         ),
-        "Savings are estimates, not measurements.",
+        "Savings are estimates, not measurements. Instances are those of all counted steps.",
     ),
     "kernels": Layout(
         "Kernels",
@@ -247,7 +241,7 @@ LAYOUTS = {
             _text("device", "device", "number"),
             _count("kernels", "kernels"),
             _time("compute", "compute_us"),
-            _time("communication", "communication_us"),
+            _time("communication", "exposed_communication_us"),
             _time("idle", "idle_us"),
             _REMARKS,
         ),

@@ -23,7 +23,7 @@ def render(
 ) -> Iterator[str]:
     """The report, piece by piece. `table=NAME` is short for `scope=Scope(table=NAME)`.
 
-    Text is fitted to `width` where that is given.
+    Text is fitted to `width`, or else to 100 columns.
     Raises InputError for a format, table or phase that does not exist.
     """
     from kernelpair.reports.tables import phases_in

@@ -63,7 +63,7 @@ def pair_row(phase: PhaseComparison, layer: Layer, pair: Pair) -> Row:
         "match": pair.match,
         "confidence": pair.confidence,
         "reason": pair.reason,
-        "fusion": phase.note(pair),
+        "fusion_note": phase.note(pair),
     }
     for side, uses in zip(SIDES, (pair.a, pair.b), strict=True):
         calls = sum(use.calls for use in uses)
@@ -190,7 +190,7 @@ def rank_row(side: Side, rank: RankTimes) -> Row:
         "gpu": rank.device.label,
         "kernels": rank.kernels,
         "compute_us": rank.compute_us,
-        "communication_us": rank.communication_us,
+        "exposed_communication_us": rank.communication_us,
         "idle_us": rank.idle_us,
         "chosen": bool(rank.chosen),
         "straggler": bool(rank.straggler),

@@ -18,7 +18,7 @@ _TOTAL = f"name {_TIMES} a_calls b_calls a_kernels b_kernels pairs"
 _PAIR = (
     f"op role {_TIMES} a_kernels b_kernels a_kernel_calls b_kernel_calls a_calls b_calls a_call_us"
     " b_call_us a_throughput a_throughput_unit a_throughput_note b_throughput b_throughput_unit"
-    " b_throughput_note match confidence reason fusion"
+    " b_throughput_note match confidence reason fusion_note"
 )
 PHASE_TABLES = {
     "summary": f"measure {_TIMES} outcome like_for_like verdict caveat",
@@ -37,13 +37,13 @@ PHASE_TABLES = {
 TRACE_TABLES = {
     "steps": "trace step phase kernels counted set_aside kernel_us busy_us idle_us"
     " exposed_communication_us copies_us step_us batch tokens label",
-    "ranks": "trace rank device gpu kernels compute_us communication_us idle_us chosen straggler"
-    " path",
+    "ranks": "trace rank device gpu kernels compute_us exposed_communication_us idle_us chosen"
+    " straggler path",
     "warnings": "code severity trace message suggestion step",
 }
 # Beside those that start with `b_`, the columns that mean nothing for one trace alone.
 _COMPARING = frozenset(
-    {"gap_us", "ratio", "within_noise", "match", "confidence", "reason", "fusion"}
+    {"gap_us", "ratio", "within_noise", "match", "confidence", "reason", "fusion_note"}
     | {"like_for_like", "measured_fused_us"}
 )
 
