@@ -18,21 +18,25 @@ def replaying(comparison):
     return stream
 
 
-@pytest.mark.parametrize("size", [(80, 24), (120, 35), (200, 60)])
+@pytest.mark.parametrize("size", [(80, 24), (128, 35), (200, 60)])
 async def test_the_first_screen_answers(start, recorded, size):
     phase = recorded("moe_amd", "moe_nvidia")[-1].comparison.phases[0]
     async with start(size=size) as user:
         headline = " ".join(user.pane("headline").split())
         assert phase.verdict.text in headline
-        for rank, cause in enumerate(phase.causes[:3], 1):
-            assert re.search(
-                f"{rank} {re.escape(cause.name)}:? A slower by {duration(cause.times.gap_us)}",
-                headline,
-            )
+        gaps = user.pane("headline").split("\n")[-3:]
+        for line, cause in zip(gaps, phase.causes, strict=False):
+            in_words = f"A slower by {duration(cause.times.gap_us)}"
+            assert re.search(f"{re.escape(cause.name)} +{in_words}", line)
+        assert len({line.index("A slower") for line in gaps}) == 1
         for text in ("MI300X", "B200", "decode", "1 Layers", "2 Kernel pairs", "3 Warnings"):
             assert text in user.screen
         assert user.cursor("layers").startswith("all 24 layers")
+        typical = phase.stacks[0].typical[0].times
+        assert f"{duration(typical.a_us)} {duration(typical.b_us)}" in user.cursor("layers")
+        assert "mean of 24" in user.pane("layers")
         assert "▇" in user.pane("layers")
+        assert user.cursor("pairs").startswith("~ attention")
         assert "? help  q quit" in user.pane("footer")
         assert ("Timeline" in user.screen) == (size[1] > 24)
         assert ("Details" in user.screen) == (size[1] == 60)
@@ -44,14 +48,25 @@ async def test_moving_between_panes_and_layers(start):
         for key, pane in path.items():
             await user.press(key)
             assert user.focus == pane
-        await user.press("j", "j")
+        await user.press("k", "k")
         assert "rope" in user.cursor("pairs")
         await user.press("]", "]", "]", "[")
         assert user.cursor("layers").startswith("layer 0")
         assert "Kernel pairs: layer 0" in user.screen
+        assert "attention" in user.cursor("pairs")
+        await user.press("k", "k", "]")
+        assert "rope" in user.cursor("pairs")
         await user.press("escape", "escape")
         assert user.focus == "layers"
         assert user.app.is_running
+
+
+async def test_a_pair_that_is_jumped_to_is_shown_between_its_neighbours(start):
+    async with start(size=(80, 24)) as user:
+        await user.press("n", "n", "g", "n")
+        rows = user.rows("pairs")
+        assert "moe_gemm+act" in user.cursor("pairs")
+        assert not rows[0].startswith(">") and not rows[-1].startswith(">")
 
 
 async def test_n_walks_the_causes_and_the_timeline_marks_the_pair(start):
@@ -121,6 +136,12 @@ async def test_pair_details_python_stack_and_copy(start, recorded):
         await user.sees("layers.py")
         await user.press("escape", "escape")
         assert user.focus == "pairs"
+
+
+async def test_a_throughput_comes_with_what_it_assumes(start):
+    async with start("fused", None, size=(200, 60)) as user:
+        await user.press("2", "/", *"attention", "enter", "enter")
+        assert "TFLOP/s if unmasked" in user.screen
 
 
 async def test_steps_show_what_was_set_aside(start):

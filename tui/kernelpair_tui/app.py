@@ -100,7 +100,7 @@ class KernelpairApp(OrderedKeysApp):
     def on_ready(self) -> None:
         # Only after the first frame, which would have to share the interpreter with the imports.
         if self.session.slots:
-            self.load(self.session)
+            self._run(self.session)
         else:
             self.action_open()
 

@@ -72,6 +72,8 @@ def spread(microseconds: float, deviation: float | None) -> str:
 def ratio(value: float) -> str:
     if not 0 < value < math.inf:
         return "-"
+    if value < 0.005:
+        return "<0.01x"
     return f"{value:.2f}x" if value < 99.5 else f"{value:.0f}x"
 
 

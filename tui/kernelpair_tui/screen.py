@@ -24,13 +24,11 @@ from kernelpair_tui.widgets.lines import TextPane
 from kernelpair_tui.widgets.list_view import ListView
 from kernelpair_tui.widgets.table import Table
 
-_ROOMY = 32  # rows from which the causes, the timeline and the warnings are shown in full
-
 
 class PaneScreen(Screen[None]):
     AUTO_FOCUS = "#layers"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide"), (150, "-very-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (_ROOMY, "-roomy"), (48, "-tall")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (128, "-wide"), (150, "-very-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-roomy"), (48, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab,l,right", "next_pane(1)", "Next pane"),
         Binding("shift+tab,h,left", "next_pane(-1)", "Previous pane"),
@@ -75,7 +73,7 @@ class PaneScreen(Screen[None]):
             self._view.show(session)
         self.warnings.heading = f"3 Warnings ({len(session.warnings)})"
         self.warnings.show(warnings_sheet(session))
-        self._text["warnings-line"].show(lambda width: warnings_line(session.warnings, width))
+        self._text["warnings-line"].show(lambda width: warnings_line(session, width))
         self._show_headline()
         self._show_bars()
 
@@ -87,8 +85,7 @@ class PaneScreen(Screen[None]):
             self._show_headline()
 
     def _show_headline(self) -> None:
-        roomy = self.size.height >= _ROOMY
-        self._text["headline"].show(lambda width: headline(self.session, width, roomy=roomy))
+        self._text["headline"].show(lambda width: headline(self.session, width))
 
     def show_error(self, error: InputError | None) -> None:
         """It stays until the next run or, where there is a result to go back to, until Esc."""
@@ -181,9 +178,6 @@ class PaneScreen(Screen[None]):
         if event.table is self.warnings:
             warning = self.warnings.current
             self._text["warning"].show(about_warning(warning) if warning else "")
-
-    def on_resize(self) -> None:
-        self._show_headline()
 
     def _enter(self, table: Table[Any]) -> None:
         self.remove_class("-filtering", f"-in-{self.pane.id}", update=False)

@@ -44,6 +44,7 @@ def details(
         if found.throughput:
             value = found.throughput.value
             line.append(f", {value:,.{0 if value >= 100 else 1}f} {found.throughput.unit}", "bold")
+            line.append(f" {found.throughput.note}".rstrip())
         rows.append((look.side_name(side), line))
     if any(found.runs.samples > 1 for found in sides.values()):
         rows.append(

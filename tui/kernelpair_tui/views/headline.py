@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
@@ -18,8 +19,10 @@ from kernelpair_tui.views.pairs import brief_names
 if TYPE_CHECKING:
     from kernelpair.model.comparison import PhaseComparison, Total
 
+_LEAST_EXPLANATION = 24  # columns; fewer would say nothing
 
-def headline(session: Session, width: int, *, roomy: bool) -> RenderableType:
+
+def headline(session: Session, width: int) -> RenderableType:
     if not session.slots:
         return Text.assemble(
             ("kernelpair", "bold"), "  Press ", ("o", look.KEY), " to open traces."
@@ -37,12 +40,13 @@ def headline(session: Session, width: int, *, roomy: bool) -> RenderableType:
         withheld = verdict.outcome == "withheld"
         lines.append(Text(verdict.text, "bold red" if withheld else "bold"))
         if verdict.caveat:
-            lines.append(Text.assemble(("! ", "bold yellow"), verdict.caveat))
-        lines += _causes(phase, session.paired, width, roomy=roomy)
+            caveat = "\n  ".join(textwrap.wrap(verdict.caveat, max(width - 2, 1)))
+            lines.append(Text.assemble(("! ", "bold yellow"), caveat))
+        lines += _causes(phase, session.paired, width)
     return Group(*lines)
 
 
-def context(session: Session) -> list[str]:
+def _context(session: Session) -> list[str]:
     """What is compared, the most important first."""
     phase, comparison = session.phase, session.comparison
     if not phase or not comparison:
@@ -74,7 +78,7 @@ def error_message(error: InputError, *, recovered: bool) -> RenderableType:
 
 
 def _traces(session: Session, width: int) -> Text:
-    facts = context(session)
+    facts = _context(session)
     for brief, shown in ((False, 2), (True, 2), (True, 1)):
         labels = [_label(side, slot, brief=brief) for side, slot in session.slots.items()]
         right = Text(" · ".join(facts[:shown]))
@@ -92,6 +96,7 @@ def _label(side: Side, slot: Slot, *, brief: bool) -> Text:
     gpu, name = slot.device.label if slot.device else "", slot.name
     if brief:
         gpu = next((word for word in gpu.split() if not word.isalpha()), gpu)
+        gpu = gpu.removesuffix(" GPU")
         name = re.sub(r"(?<=.)(\.[a-z]\w*)+$", "", name)
     if slot.profile and len(slot.profile.ranks) > 1:
         trace = slot.profile.trace
@@ -118,11 +123,8 @@ def _progress(side: Side, slot: Slot, width: int) -> Text:
     )
 
 
-def _causes(phase: PhaseComparison, paired: bool, width: int, *, roomy: bool) -> list[Text]:
+def _causes(phase: PhaseComparison, paired: bool, width: int) -> list[Text]:
     causes = [c for c in ranked_causes(phase)[:3] if c.times.gap_us and not c.times.within_noise]
-    if not causes:
-        return []
-    names = [Text.assemble((f"{rank} ", "dim"), cause.name) for rank, cause in enumerate(causes, 1)]
     sizes = [
         look.gap_in_words(cause.times) if paired else Text(duration(cause.times.a_us))
         for cause in causes
@@ -130,22 +132,17 @@ def _causes(phase: PhaseComparison, paired: bool, width: int, *, roomy: bool) ->
     title = "Largest gaps" if paired else "Most time"
     if paired and phase.verdict.outcome == "withheld":
         title = "Unreliable gaps"
-    if not roomy:
-        return _flow(
-            [Text(f"{title}:")]
-            + [Text.assemble(name, ": ", size) for name, size in zip(names, sizes, strict=True)],
-            width,
-        )
+    size_width = max(map(len, sizes), default=0)
+    name_width = max((len(cause.name) for cause in causes), default=0)
+    name_width = max(min(name_width, width - len(title) - size_width - 4), 1)
     lines: list[Text] = []
-    for name, size, cause in zip(names, sizes, causes, strict=True):
-        line = Text.assemble(
-            (f"{'' if lines else title:{len(title) + 2}}"),
-            name,
-            " " * (max(map(len, names)) - len(name) + 2),
-            size,
-            " " * (max(map(len, sizes)) - len(size) + 2),
-            (_explanation(phase, cause, paired), "dim"),
-        )
+    for size, cause in zip(sizes, causes, strict=True):
+        name = look.shorten(Text(cause.name), name_width, middle=True)
+        name.align("left", name_width)
+        size.align("left" if paired else "right", size_width)
+        line = Text("  ").join([Text(" " * len(title) if lines else title), name, size])
+        if width - line.cell_len > _LEAST_EXPLANATION:
+            line.append(f"  {_explanation(phase, cause, paired)}", "dim")
         lines.append(look.shorten(line, width))
     return lines
 
@@ -157,14 +154,3 @@ def _explanation(phase: PhaseComparison, cause: Total, paired: bool) -> str:
         return brief_names(pair.a) + more
     a, b = brief_names(pair.a) or "nothing", brief_names(pair.b) or "nothing"
     return phase.note(pair) or (f"{a} on both" if a == b else f"{a} against {b}") + more
-
-
-def _flow(parts: list[Text], width: int) -> list[Text]:
-    """Lines that break only between the parts."""
-    lines = parts[:1]
-    for part in parts[1:]:
-        if lines[-1].cell_len + 2 + part.cell_len <= width:
-            lines[-1] += Text("  ") + part
-        else:
-            lines.append(part)
-    return lines

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from kernelpair.inspection.evidence import typical_layers
-from kernelpair.model.text import duration
 from kernelpair.reports import matches
 from kernelpair_tui.session import Session
 from kernelpair_tui.views.columns import time_columns, timed_sheet
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from kernelpair.model.comparison import PhaseComparison
     from kernelpair.model.pairs import Layer, Times
 
-FIRST_ROW = "first row"
+_FIRST_ROW = "first row"
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,8 @@ def layers_sheet(session: Session) -> Sheet[LayerRow]:
     several_kinds = len({row.layer.kind for row in rows} - {""}) > 1
     columns: list[Column[LayerRow]] = [
         Column("layer", _name, least=16),
-        Column("kind", _kind, least=8, optional=0 if several_kinds else 2),
-        *time_columns(session.paired, optional=1),
+        Column("kind", _kind, least=8, optional=1 if several_kinds else 2),
+        *time_columns(session.paired),
     ]
     return replace(
         timed_sheet(rows, columns, lambda row: row.key, "Reading..." if session.loading else ""),
@@ -58,11 +57,14 @@ def layer_name(phase: PhaseComparison | None, layer: Layer) -> str:
     return name
 
 
-def layer_caption(row: LayerRow, paired: bool) -> str:
-    """Repeats the times, which a narrow pane has no columns for."""
-    if row.layer.outlier and not row.summary:
-        return "! unlike the others"
-    return f"A {duration(row.times.a_us)}, B {duration(row.times.b_us)}" if paired else ""
+def layer_caption(row: LayerRow) -> str:
+    """What the row's times are of. Names the kind, which a narrow pane has no column for."""
+    layer = row.layer
+    if row.heading:
+        return "layers added up"
+    if row.summary:
+        return f"mean of {layer.repeats:,} {layer.kind} layers"
+    return f"! unlike the other {layer.kind} layers" if layer.outlier else layer.kind
 
 
 def _name(row: LayerRow) -> Text:
@@ -82,14 +84,14 @@ def _rows_so_far(layers: list[Layer]) -> list[LayerRow]:
     # Holds the place of the typical layer, so that nothing moves when that arrives.
     times = Times(sum(x.times.a_us for x in layers), sum(x.times.b_us for x in layers))
     partial = Layer("partial total", None, None, None, "", (), times)
-    first = LayerRow(FIRST_ROW, partial.name, partial, times, summary=True, heading=True)
+    first = LayerRow(_FIRST_ROW, partial.name, partial, times, summary=True, heading=True)
     return [first, *_running_order(None, layers)]
 
 
 def _finished_rows(phase: PhaseComparison) -> list[LayerRow]:
     rows = [
         LayerRow(
-            ("typical", place) if place else FIRST_ROW,
+            ("typical", place) if place else _FIRST_ROW,
             layer_name(phase, layer).replace(" layers", "" if len(phase.stacks) > 1 else " layers"),
             layer,
             layer.times,

@@ -49,7 +49,10 @@ def steps_sheet(session: Session) -> Sheet[StepRow]:
             "busy", lambda r: look.time(r.step.busy_us), number=True, sort=lambda r: r.step.busy_us
         ),
         Column(
-            "wall", lambda r: look.time(r.step.wall_us), number=True, sort=lambda r: r.step.wall_us
+            "step time",
+            lambda r: look.time(r.step.wall_us),
+            number=True,
+            sort=lambda r: r.step.wall_us,
         ),
         Column("counted", _counted, least=14, sort=lambda row: row.set_aside),
     ]
@@ -142,7 +145,7 @@ def step_page(profile: Profile, row: StepRow) -> RenderableType:
             ("counted", _counted(row)),
             ("kernel time", duration(step.kernel_us)),
             ("busy", duration(step.busy_us)),
-            ("wall", duration(step.wall_us)),
+            ("step time", duration(step.wall_us)),
         ]
     )
     return Group(facts, Text(), grid)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -34,13 +33,14 @@ def warnings_sheet(session: Session) -> Sheet[TraceWarning]:
     )
 
 
-def warnings_line(warnings: Sequence[TraceWarning], width: int) -> Text:
+def warnings_line(session: Session, width: int) -> Text:
     """All that a small screen has room for."""
-    line = Text(f"3 Warnings ({len(warnings)})")
-    if warnings:
-        first = warnings[0]
+    line = look.hints([("3", f"Warnings ({len(session.warnings)})")])
+    if session.warnings:
+        first = session.warnings[0]
+        side = look.side_name(first.trace if session.paired else None)
         mark = Text(*look.SEVERITY[first.severity])
-        parts = (line, mark, look.side_name(first.trace), Text(printable(first.message)))
+        parts = (line, mark, side, Text(printable(first.message)))
         line = Text(" ").join(part for part in parts if part)
     return look.shorten(line, width)
 

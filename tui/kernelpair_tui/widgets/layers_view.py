@@ -56,29 +56,30 @@ class LayersView(Container):
         if event.table is self.pairs_table:
             self._show_pair()
         elif row:
-            self.layers_table.set_caption(Text(layer_caption(row, self._session.paired)))
+            self.layers_table.set_caption(Text(layer_caption(row)))
 
     def _show_pairs(self) -> None:
         table, phase, row = self.pairs_table, self._session.phase, self.layers_table.current
-        before, self.current_layer = table.current, row.layer if row else None
-        layer = self.current_layer
-        table.heading = "2 Kernel pairs"
+        layer = row.layer if row else None
+        select = self._opening_pair(layer) if layer else None
+        self.current_layer = layer
+        table.heading = "2 Kernel pairs" if self._session.paired else "2 Kernels"
         if layer and layer.pairs:
             table.heading += f": {layer_name(phase, layer)}"
             table.heading += f", mean {layer.kind} layer" if layer.repeats > 1 else ""
         sheet = pairs_sheet(phase, layer, self._session.paired)
         if self._session.loading and layer:
             sheet = replace(sheet, empty="The typical layer comes when all layers are aligned.")
-        select = self._same_place(before, layer)
         table.show(sheet, select.id if select else None)
 
-    def _same_place(self, pair: Pair | None, layer: Layer | None) -> Pair | None:
-        """Walking through the layers, the cursor stays on the same piece of work."""
-        if not pair or not layer:
-            return None
-        before = [p.id for p in self.pairs_table.sheet.rows if p.label == pair.label]
-        now = [p for p in layer.pairs if p.label == pair.label]
-        return now[min(before.index(pair.id), len(now) - 1)] if now else None
+    def _opening_pair(self, layer: Layer) -> Pair | None:
+        """The largest gap; but from layer to layer of a stack, the same piece of work."""
+        pair, left = self.pairs_table.current, self.current_layer
+        if pair and left and (left is layer or left.stack == layer.stack is not None):
+            before = [p.id for p in self.pairs_table.sheet.rows if p.label == pair.label]
+            if now := [p for p in layer.pairs if p.label == pair.label]:
+                return now[min(before.index(pair.id), len(now) - 1)]
+        return max(layer.pairs, key=lambda p: abs(p.times.gap_us), default=None)
 
     def _show_pair(self) -> None:
         comparison, phase = self._session.comparison, self._session.phase
@@ -86,7 +87,7 @@ class LayersView(Container):
         caption = pair_caption(phase, pair) if pair and self._session.paired else ""
         self.pairs_table.set_caption(Text(caption))
         self._details.border_title = Text(f"Details: {pair.label}" if pair else "Details")
-        self._details.border_subtitle = look.hints([("enter", "all of them")] if pair else [])
+        self._details.border_subtitle = look.hints([("enter", "read in full")] if pair else [])
         if comparison and phase and layer and pair:
             self._timeline.show(lambda width: lanes(comparison, phase, layer, pair, width))
             self._details.show(lambda width: details(comparison, phase, layer, pair, width))

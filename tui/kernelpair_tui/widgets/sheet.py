@@ -72,9 +72,9 @@ def measure(sheet: Sheet[Row], *, tall: bool) -> list[int]:
 
 
 def least_width(sheet: Sheet[Row], measured: Sequence[int]) -> int:
-    """Room for the columns that are not optional, unshortened, and for a bar."""
+    """Room for a bar and, unshortened, for the columns that would be dropped last or never."""
     columns = zip(sheet.columns, measured, strict=True)
-    return _LEAST_BAR + 2 + sum(size + 1 for column, size in columns if not column.optional)
+    return _LEAST_BAR + 2 + sum(size + 1 for column, size in columns if column.optional < 2)
 
 
 def lay_out(sheet: Sheet[Row], measured: Sequence[int], width: int) -> Layout[Row]:

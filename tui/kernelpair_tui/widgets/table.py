@@ -60,6 +60,7 @@ class Table(Lines, Generic[Row], can_focus=True):
         self._reversed = False
         self._chosen: Hashable = _NO_ROW  # outlasts its row, which a reload may bring back
         self._top = 0
+        self._jumped = False  # a row that is jumped to is shown with the rows around it
         self._caption = Text()
         self._measured: dict[bool, list[int]] = {}
         self._drawn: list[tuple[int | None, Text]] | None = None
@@ -76,7 +77,8 @@ class Table(Lines, Generic[Row], can_focus=True):
 
     def show(self, sheet: Sheet[Row], select: Hashable | None = None) -> None:
         """The cursor goes to the row with the key `select`, or else stays with its own row."""
-        self._chosen = self._chosen if select is None else select
+        if select is not None:
+            self._chosen, self._jumped = select, True
         self._newest, arranging = sheet, self._arrange(sheet)
         self.workers.cancel_node(self)
         if len(sheet.rows) <= BATCH:
@@ -102,6 +104,7 @@ class Table(Lines, Generic[Row], can_focus=True):
     def select(self, key: Hashable) -> None:
         """Go to a row, and drop the filter if it hides that row."""
         if key in self._arranged.places and self.sheet is self._newest:
+            self._jumped = True
             self.move_to(self._arranged.places[key])
         else:
             self.filter = ""
@@ -180,7 +183,7 @@ class Table(Lines, Generic[Row], can_focus=True):
         self.sheet, self._arranged = sheet, arranged
         # The row under the cursor also keeps its line on the screen.
         cursor = arranged.places.get(self._chosen, 0)
-        self._top = max(cursor - (self.cursor - self._top), 0)
+        self._top = max(cursor - (self.cursor - self._top), 0) if self.cursor else 0
         self._place(cursor)
         if self.styles.auto_dimensions:
             self.refresh(layout=True)
@@ -238,12 +241,15 @@ class Table(Lines, Generic[Row], can_focus=True):
                 drawn[index] = self._draw_row(layout, index, tall=tall)
             return drawn[index]
 
-        def first_above(last: int) -> int:
+        def first_above(last: int, room: int = room) -> int:
             used = len(lines(last))
             while last and (used := used + len(lines(last - 1))) <= room:
                 last -= 1
             return last
 
+        if self._jumped and not first_above(self.cursor) <= self._top <= self.cursor:
+            self._top = first_above(self.cursor, room // 2 + 1)
+        self._jumped = False
         if self._top + room > len(self.rows):
             self._top = min(self._top, first_above(len(self.rows) - 1))
         self._top = max(min(self._top, self.cursor), first_above(self.cursor))
