@@ -225,3 +225,32 @@ def test_overrides_that_do_not_fit_are_warned_of(recorded):
         if x.code == "NO_LAYERS"
     ]
     assert "--layer-marker matches no kernel" in warning.message
+
+
+def test_passes_with_no_head_are_told_apart(recorded):
+    step = Model(layers=12).step("prefill")
+    headless = step[: next(i for i, k in enumerate(step) if k.work == "head")]
+    profile = recorded([headless] * 5)
+    assert (len(profile.steps), profile.stack_sizes) == (5, (12,))
+
+
+@pytest.mark.parametrize(
+    ("host", "handover"), [("graph", []), ("none", ["ncclDevKernel_SendRecv"])]
+)
+def test_passes_of_a_pipeline_stage_are_told_apart(recorded, host, handover):
+    stage = [k for k in Model(layers=7).step() if k.layer] + [Kernel(x, 9) for x in handover]
+    profile = recorded([stage] * 4, host=host)
+    assert (len(profile.steps), profile.stack_sizes) == (4, (6,))
+
+
+def test_every_short_cut_of_a_step_gives_a_result(recorded):
+    step = Model("cross_attention", 3).step()
+    for start in range(0, 24, 2):
+        (phase,) = compare(recorded([step[start : start + 22]])).phases
+        assert phase.times.busy.a_us > 0
+
+
+def test_overrides_that_contradict_the_kernels_are_warned_of(recorded):
+    steps = [Model(layers=6).step()] * 4
+    assert "LAYER_COUNT_NOT_MET" in codes(recorded(steps, Options(layers=12)))
+    assert "WEAK_LAYERS" in codes(recorded(steps, Options(layer_marker="rms_norm")))

@@ -125,7 +125,7 @@ def test_spelled_out_work_is_grouped_against_its_fused_kernel(recorded):
         "rope": [10, 1],
         "add+norm ffn": [9, 1],
         "gemm up": [2, 1],
-        "activation ffn": [2, 1],
+        "activation in FFN": [2, 1],
     }
 
 
@@ -227,3 +227,19 @@ def test_unrelated_traces_get_no_verdict(recorded, other):
     assert result.phases[0].verdict.outcome == "withheld"
     assert result.warnings[0].code == "UNRELATED_TRACES"
     assert not result.phases[0].fusion
+
+
+def test_a_loop_over_experts_is_one_pair_against_grouped_gemms(recorded):
+    fused = Model("moe", 3, unfused=["norm"]).step("prefill")
+    expert = ["gemm", kernel_name("silu", "nvidia"), "gemm", kernel_name("mul", "nvidia"), "gemm"]
+    looped = []
+    for k in fused:
+        if k.op.startswith("moe_gemm"):
+            looped += [Kernel(name, 5) for name in expert * 2]
+        elif k.op != "activation":
+            looped.append(k)
+    pairs = layer_pairs(compare(recorded([looped]), recorded([fused])))
+    (experts,) = [pair for pair in pairs if pair.role == "experts"]
+    assert sum(use.site.kernel.is_heavy for use in experts.a) == 12
+    assert all(pair.a and pair.b for pair in pairs)
+    assert all(len(pair.a) == len(pair.b) == 1 for pair in pairs if pair.role == "in norm")

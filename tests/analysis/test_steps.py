@@ -117,3 +117,81 @@ def test_warm_up_and_outliers_are_set_aside_visibly(recorded):
 def test_different_shapes_are_warned_of(recorded):
     steps = (Model(layers=3, hidden=hidden).step("prefill") for hidden in (1024, 2048))
     assert "DIFFERENT_SHAPES" in codes(compare(*(recorded([x], host="operators") for x in steps)))
+
+
+def unlabelled(*batches, factor=1):
+    """Steps whose kernels show no phase, as with an attention kernel that serves both."""
+    return [slowed(Model("post_norm", 3).step("prefill", batch=n), factor) for n in batches]
+
+
+def test_unlabelled_steps_of_two_sizes_are_compared_apart(recorded):
+    a, b = unlabelled(64, 64, 1, 1, 1), unlabelled(64, 64, *[1] * 12, factor=1.4)
+    b.insert(5, b.pop(1))
+    found = {x.name: x.times.busy.ratio for x in compare(recorded(a), recorded(b)).phases}
+    expected = dict.fromkeys(["forward, long steps", "forward, short steps"], 1 / 1.4)
+    assert found == pytest.approx(expected, rel=1e-3)
+
+
+def test_sizes_that_the_other_trace_lacks_are_not_like_for_like(recorded):
+    result = compare(recorded(unlabelled(1, 64, 1, 64, 1)), recorded(unlabelled(1, 1, 1)))
+    assert "MIXED_WORKLOADS" in codes(result)
+    assert not result.phases[0].verdict.like_for_like
+
+
+def test_a_large_gap_within_noise_is_not_called_no_difference(recorded):
+    a, b = ([slowed(DECODE, x * y) for x in (0.8, 1, 1.25)] for y in (1, 1.2))
+    verdict = compare(recorded(a), recorded(b)).phases[0].verdict
+    assert verdict.text.startswith("Too noisy to tell")
+    assert not verdict.like_for_like
+
+
+def test_the_verdict_says_when_much_was_set_aside(recorded):
+    a = recorded([DECODE, DECODE, DECODE, slowed(DECODE, 3)] * 4, annotations="vllm", host="graph")
+    assert "set aside" in compare(a, recorded([DECODE])).phases[0].verdict.caveat
+
+
+def test_nearly_equal_token_counts_are_one_workload(recorded):
+    a, b = (
+        recorded([MODEL.step("prefill", tokens=n) for n in sizes], annotations="vllm", host="graph")
+        for sizes in ((2048, 128), (2047, 128))
+    )
+    (phase,) = compare(a, b).phases
+    assert (phase.steps_a, phase.verdict.like_for_like) == ((0, 1), True)
+
+
+@pytest.fixture
+def labelled(profile_of, tmp_path):
+    """Graph replays, each under its label; None leaves it without one."""
+
+    def write(steps, labels):
+        document = trace_document(steps, annotations="profiler_step", host="graph")
+        events = []
+        for event in document["traceEvents"]:
+            _, is_step, number = event.get("name", "").partition("ProfilerStep#")
+            if not is_step or labels[int(number)]:
+                events.append(event | {"name": labels[int(number)]} if is_step else event)
+        (tmp_path / "a.json").write_text(json.dumps({"traceEvents": events}))
+        return profile_of(tmp_path / "a.json")
+
+    return write
+
+
+def test_a_pass_after_an_annotation_does_not_take_its_label(labelled):
+    profile = labelled([PREFILL, DECODE, DECODE], ["step[EXTEND bs=8 toks=2048]", None, None])
+    assert [(x.phase, x.batch) for x in profile.steps] == [("prefill", 8), *[("decode", None)] * 2]
+
+
+def test_an_engine_step_keeps_its_draft_passes(labelled):
+    step = Model(layers=8).step() + Model(layers=2, hidden=512).step() * 5
+    profile = labelled([step] * 2, ["step[DECODE bs=8]"] * 2)
+    assert (len(profile.steps), profile.stack_sizes) == (2, (8, 2, 2, 2, 2, 2))
+
+
+def test_micro_batches_on_one_side_are_warned_of(labelled):
+    a, b = (labelled([DECODE * n] * 2, ["ProfilerStep#0", "ProfilerStep#1"]) for n in (2, 1))
+    assert "DIFFERENT_PASS_COUNTS" in codes(compare(a, b))
+
+
+def test_other_context_lengths_are_another_workload(labelled):
+    a, b = (labelled([DECODE], [f"step[DECODE bs=8 g_sk={n}]"]) for n in (1024, 65536))
+    assert "DIFFERENT_WORKLOADS" in codes(compare(a, b))

@@ -221,3 +221,31 @@ def test_one_pause_in_one_step_is_not_called_host_bound(written):
         if event.get("cat") in ("kernel", "gpu_memset") and event is not kernels[0]:
             event["ts"] += 400_000
     assert {"LONG_PAUSE", "HOST_BOUND"} & codes(compare(written(events))) == {"LONG_PAUSE"}
+
+
+def test_idle_time_that_reverses_the_result_is_shown(recorded):
+    a = recorded([STEP] * 2, host="launches", host_gap_us=1.3 * TOTAL / len(STEP))
+    verdict = compare(a, recorded([slowed(STEP, 1.05)] * 2, host="graph")).phases[0].verdict
+    assert verdict.text.startswith("A's kernels are 1.05x faster")
+    assert "idle gaps" in verdict.caveat
+
+
+def test_a_runaway_near_the_end_is_capped(written):
+    events, kernels = events_of([STEP], host="graph")
+    kernels[-2]["dur"] = 1.6e6
+    assert compare(written(events)).phases[0].times.busy.a_us == pytest.approx(TOTAL, rel=0.01)
+
+
+def test_a_graph_that_is_empty_in_every_step_is_no_loss(written):
+    events, _ = events_of([STEP] * 6, host="graph")
+    launches = [x for x in events if x.get("name") == "cudaGraphLaunch"]
+    empty = [
+        x | {"ts": x["ts"] + x["dur"] + 0.005, "dur": 0.001, "args": {"correlation": 900 + i}}
+        for i, x in enumerate(launches)
+    ]
+    assert not any(step.flaw for step in written(events + empty).steps)
+
+
+def test_a_fragment_is_not_like_for_like(recorded):
+    (phase,) = compare(recorded([STEP[:14]]), recorded([STEP])).phases
+    assert not phase.verdict.like_for_like

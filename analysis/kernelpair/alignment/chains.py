@@ -30,7 +30,8 @@ def find_chains(kernels: Sequence[Kernel], run: Run) -> list[Chain]:
     found += [*_norms(steps), *_ropes(steps), *_softmaxes(steps), *_routing(kernels)]
     chains: list[Chain] = []
     for chain in sorted(found, key=lambda x: (x.start, -x.stop)):
-        if chains and chain.op == chains[-1].op == "rope" and chain.start <= chains[-1].stop:
+        between = steps[chains[-1].stop : chain.start] if chains else []
+        if chains and chain.op == chains[-1].op == "rope" and between in ([], [{"cat"}]):
             chains[-1] = chains[-1]._replace(stop=chain.stop)  # queries, then keys
         elif not chains or chain.start >= chains[-1].stop:
             chains.append(chain)

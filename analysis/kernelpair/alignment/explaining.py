@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernelpair.alignment.groups import Group
+from kernelpair.alignment.roles import EXPERTS
 from kernelpair.alignment.scoring import GENERIC, work_of
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import UNFUSABLE
 from kernelpair.model.pairs import Confidence, Match
 from kernelpair.model.text import count
 
-_SPELLED_OUT = {"norm": "in norm", "rope": "in RoPE", "softmax": "in softmax"}
+SPELLED_OUT = {"norm": "in norm", "rope": "in RoPE", "softmax": "in softmax"}
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,13 @@ def _op(units: list[Unit]) -> str:
 
 
 def _role(units: list[Unit]) -> str:
-    if len({unit.within for unit in units}) == 1 and units[0].within in _SPELLED_OUT:
-        return _SPELLED_OUT[units[0].within]
+    if len({unit.within for unit in units}) == 1 and units[0].within in SPELLED_OUT:
+        return SPELLED_OUT[units[0].within]
     leads = [unit for unit in units if unit.is_heavy] or units
     roles = {unit.role for unit in leads} - {""}
     if not roles and all(unit.within == "attention" for unit in units):
         return "in attention"
-    return "/".join(sorted(roles, reverse=True))
+    return EXPERTS if EXPERTS in roles else "/".join(sorted(roles, reverse=True))
 
 
 def _one_sided(group: Group) -> tuple[Match, Confidence, str]:

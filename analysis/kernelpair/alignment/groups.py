@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from kernelpair.alignment.roles import EXPERTS, FFN_ACTIVATION
 from kernelpair.alignment.scoring import GENERIC, link
 from kernelpair.alignment.units import Unit
-from kernelpair.model.kernel import HEAVY, UNFUSABLE
+from kernelpair.model.kernel import UNFUSABLE
 
 _REACH = 3  # how many units away a fused kernel's missing part may run
 _FARTHEST_MOVE = 64
@@ -108,10 +108,7 @@ class _Grouping:
                     self._merge_expert_activations(target)
 
     def _merge_expert_activations(self, experts: Group) -> None:
-        sides = [
-            [x for x in side if x.role == FFN_ACTIVATION and "norm" not in x.primitives]
-            for side in self.units
-        ]
+        sides = [[x for x in side if x.role == FFN_ACTIVATION] for side in self.units]
         target = self.group_of[sides[0][0]] if all(sides) else experts
         for side, units in enumerate(sides):
             for unit in units:
@@ -191,7 +188,7 @@ def _belongs(unit: Unit, neighbour: Unit, distance: int, target: Group, side: in
     )
     work = set(unit.primitives)
     twins = any(other.identity == neighbour.identity for other in others)
-    if unit.role == FFN_ACTIVATION and "activation" in theirs and not work & {"norm", *HEAVY}:
+    if unit.role == FFN_ACTIVATION and "activation" in theirs:
         # The rest of a gated or spelled-out activation.
         whole = len(others) == 1 and {"mul", "gelu"} & set(others[0].site.kernel.functions)
         if "activation" not in ours or (not twins and (whole or others[0].is_heavy)):

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.alignment.selection import Selection, workload
+from kernelpair.alignment.selection import Selection
+from kernelpair.alignment.workloads import workload
 from kernelpair.model.pairs import Times
 
 Series = NDArray[np.float64]  # [anything, step] -> microseconds

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from kernelpair.structure import traits as t
 from kernelpair.structure.mixers import find_mixers
 from kernelpair.structure.traits import Run
 
-FFN_ACTIVATION = "ffn"
+FFN_ACTIVATION = "in FFN"
 EXPERTS = "experts"
 
 
@@ -79,6 +81,7 @@ def _ffn(traits: list[int], roles: list[str], start: int) -> None:
             roles[position] = "ffn" if position < gemms[-1] else "final"
         elif traits[position] & t.COMMUNICATION and position > gemms[-1]:
             roles[position] = "ffn"
+    activates = any(traits[i] & t.ACTIVATION for i in range(gemms[0], gemms[-1]))
     experts = [i for i in gemms if traits[i] & t.MOE]
     routing = next(
         (i for i in range(gemms[0], gemms[-1] + 1) if traits[i] & (t.MOE | t.SORT)), None
@@ -91,8 +94,11 @@ def _ffn(traits: list[int], roles: list[str], start: int) -> None:
         gemms = experts
     for position in gemms:
         roles[position] = EXPERTS if len(gemms) == 1 else "down" if position == gemms[-1] else "up"
-    between = range(gemms[0], gemms[-1]) if gemms else range(0)
-    if any(traits[i] & t.ACTIVATION for i in between):
-        for position in between:
-            if traits[position] & (t.ACTIVATION | t.ARITHMETIC) and not roles[position]:
-                roles[position] = FFN_ACTIVATION
+    looped = [i for i, role in enumerate(roles) if role == EXPERTS]
+    for first, second in pairwise(gemms or looped):
+        gap = range(first + 1, second)
+        # A gate's multiply follows the up projection alone; between experts lies other work.
+        if len(gap) == 1 or gemms or any(traits[i] & t.ACTIVATION for i in gap):
+            for position in gap:
+                if activates and traits[position] & (t.ACTIVATION | t.ARITHMETIC):
+                    roles[position] = roles[position] or FFN_ACTIVATION

@@ -31,9 +31,8 @@ class Row:
 
 def find_rows(a: Selection, b: Selection | None, *, backward: bool) -> list[Row]:
     sides = [_stacks(a), _stacks(b) if b else []]
-    if not sides[0] or (b and not sides[1]):
-        every = [list(dict.fromkeys(x.keys())) if x else [] for x in (a, b)]
-        return [Row("whole step", None, (every[0], every[1]), "elsewhere")]
+    if not any(sides[0]) or (b and not any(sides[1])):
+        return _whole_step(a, b)
 
     def outside(name: str, numbers: Sequence[int | None], place: Place = "elsewhere") -> Row:
         keys = [[] if number is None else [(number, None)] for number in numbers]
@@ -53,8 +52,13 @@ def find_rows(a: Selection, b: Selection | None, *, backward: bool) -> list[Row]
         outside("after layers", [len(x) for x in sides], "elsewhere" if backward else "head")
     )
     if a.is_partial or (b and b.is_partial):  # only what both recordings hold can be compared
-        return [x for x in rows if x.stack is not None and x.keys[0] and (x.keys[1] or not b)]
-    return rows
+        rows = [x for x in rows if x.stack is not None and x.keys[0] and (x.keys[1] or not b)]
+    return rows or _whole_step(a, b)
+
+
+def _whole_step(a: Selection, b: Selection | None) -> list[Row]:
+    every = [list(dict.fromkeys(x.keys())) if x else [] for x in (a, b)]
+    return [Row("whole step", None, (every[0], every[1]), "elsewhere")]
 
 
 def _stacks(selection: Selection) -> list[dict[int, str]]:

@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from kernelpair.alignment.workloads import OUTLIER, odd_steps, same_batches, size_classes
 from kernelpair.model.options import Options
 from kernelpair.model.problems import InputError
 from kernelpair.model.profile import LOST_KERNELS, PARTIAL, Profile, Sequence, Step
 from kernelpair.model.trace import Indices
 from kernelpair.structure.steps import UNKNOWN_PHASE
 
-WARM_UP = "warm-up"
-OUTLIER = "outlier"
 OTHER_BATCH = "other batch size"
 OTHER_PHASE = "phase not compared"
 OUT_OF_RANGE = "outside --steps"
-
-Workload = tuple[int | None, int | None]  # batch and tokens
-_DEVIATIONS = 5
-_LEAST_EXCESS = 0.2
-_MOST_OUTLIERS = 1 / 3  # more than this is a second kind of step, not an accident
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +27,8 @@ class Selection:
 
     profile: Profile
     steps: list[Step]
+    size: str = ""  # `long steps`, where a phase is compared in several classes
+    is_mixed: bool = False  # it holds steps of several sizes that the other trace cannot match
 
     @property
     def phase(self) -> str:
@@ -62,10 +58,6 @@ class Selection:
             yield from ((block.stack, block.layer) for block in sequence.blocks)
 
 
-def workload(step: Step) -> Workload:
-    return step.batch, step.tokens
-
-
 def select(
     profiles: list[Profile], options: Options
 ) -> tuple[list[list[Selection]], list[list[str]]]:
@@ -75,17 +67,42 @@ def select(
     chosen = []
     for names in _matching_phases(profiles, phases, options.phase):
         sides = [own[name] for own, name in zip(phases, names, strict=True)]
-        selections = []
-        for profile, why, steps, alike in zip(profiles, reasons, sides, _alike(sides), strict=True):
-            odd = _odd_steps(alike)
-            for step in steps:
-                why[step.index] = OTHER_BATCH
-            for step in alike:
-                why[step.index] = odd.get(step.index, "")
-            selections.append(Selection(profile, [x for x in alike if x.index not in odd]))
-        chosen.append(selections)
+        alike = same_batches(sides)
+        for why, steps, kept in zip(reasons, sides, alike, strict=True):
+            for reason, members in ((OTHER_BATCH, steps), (OUTLIER, kept)):
+                for step in members:
+                    why[step.index] = reason
+        for selections in _by_size(profiles, alike):
+            chosen.append([_without_odd(*given) for given in zip(selections, reasons, strict=True)])
     chosen.sort(key=lambda sides: -sum(step.busy_us for x in sides for step in x.steps))
     return chosen, reasons
+
+
+def _by_size(profiles: list[Profile], sides: list[list[Step]]) -> list[list[Selection]]:
+    """Where no label gives the batch size, long steps are set against long ones."""
+    classes = [size_classes(*given) for given in zip(profiles, sides, strict=True)]
+    if len(set(map(len, classes))) > 1:  # a step that stands alone may be an accident after all
+        classes = [[group for group in own if len(group) > 1] or own for own in classes]
+    if len(set(map(len, classes))) > 1:
+        given = zip(profiles, sides, classes, strict=True)
+        return [[Selection(profile, steps, is_mixed=len(own) > 1) for profile, steps, own in given]]
+    count = len(classes[0])
+    sizes = {1: [""], 2: ["long steps", "short steps"]}.get(count)
+    sizes = sizes or [f"size {rank + 1} of {count}" for rank in range(count)]
+    return [
+        [
+            Selection(profile, own[rank], size)
+            for profile, own in zip(profiles, classes, strict=True)
+        ]
+        for rank, size in enumerate(sizes)
+    ]
+
+
+def _without_odd(selection: Selection, reasons: list[str]) -> Selection:
+    odd = {} if selection.is_mixed else odd_steps(selection.steps)
+    for step in selection.steps:
+        reasons[step.index] = odd.get(step.index, "")
+    return replace(selection, steps=[step for step in selection.steps if step.index not in odd])
 
 
 def _candidates(profile: Profile, reasons: list[str], options: Options) -> dict[str, list[Step]]:
@@ -130,42 +147,3 @@ def _matching_phases(
         return float(abs(np.log(a + 1) - np.log(b + 1)))
 
     return [min(((a, b) for a in phases[0] for b in phases[1]), key=distance)]
-
-
-def _alike(sides: list[list[Step]]) -> list[list[Step]]:
-    """Unless both traces have the same mix of workloads, keep the one that they share most."""
-    if len(sides) == 1:
-        return sides
-    for key in (
-        workload,
-        lambda step: (step.batch, None) if step.phase == "decode" else (None, None),
-    ):
-        a, b = (Counter(key(step) for step in steps) for steps in sides)
-        shared = sorted((x for x in a if x in b and x != (None, None)), key=repr)
-        if sum(abs(a[x] / a.total() - b[x] / b.total()) for x in a | b) < 0.04 and shared:
-            return [[step for step in steps if key(step) in shared] for steps in sides]
-        if shared:
-            best = max(shared, key=lambda x: (min(a[x], b[x]), x[1] or 0, x[0] or 0))
-            return [[step for step in steps if key(step) == best] for steps in sides]
-    return sides
-
-
-def _odd_steps(steps: list[Step]) -> dict[int, str]:
-    """Steps that take far longer, or far less, than the others of their workload."""
-    by_workload = defaultdict(list)
-    for step in steps:
-        by_workload[workload(step)].append(step)
-    odd = {}
-    for group in by_workload.values():
-        if len(group) < 3:
-            continue
-        busy, wall = np.array([(step.busy_us, step.wall_us) for step in group]).T
-        deviation = np.abs(busy - np.median(busy))
-        limit = max(_DEVIATIONS * 1.4826 * np.median(deviation), _LEAST_EXCESS * np.median(busy))
-        unusual = (deviation > limit) | (wall > 3 * np.median(wall))
-        if unusual.mean() <= _MOST_OUTLIERS:
-            slow = unusual & ((busy > np.median(busy)) | (wall > np.median(wall)))
-            warming = np.logical_and.accumulate(slow) & (group[0] is steps[0])
-            for index in np.flatnonzero(unusual).tolist():
-                odd[group[index].index] = WARM_UP if warming[index] else OUTLIER
-    return odd

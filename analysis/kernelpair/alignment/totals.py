@@ -9,6 +9,7 @@ from statistics import median
 
 import numpy as np
 
+from kernelpair.alignment.explaining import SPELLED_OUT
 from kernelpair.alignment.phase import PhaseAlignment
 from kernelpair.alignment.selection import Selection
 from kernelpair.model.comparison import StepTimes, Total
@@ -167,7 +168,7 @@ def _part_times(
 
 
 def _cause(pair: Pair) -> str:
-    if pair.role.startswith("in ") and pair.role != "in attention":
+    if pair.role in SPELLED_OUT.values():
         return f"{pair.role.removeprefix('in ')} (unfused)"
     if pair.role or pair.op not in _VAGUE:
         return pair.label

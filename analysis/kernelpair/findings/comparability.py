@@ -1,4 +1,4 @@
-"""Warns where two sets of steps are not alike, or where their times mislead."""
+"""Warns where the counted steps are not all there is, or where their times mislead."""
 
 from __future__ import annotations
 
@@ -7,32 +7,26 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kernelpair.alignment.selection import OTHER_BATCH, OTHER_PHASE, OUTLIER, WARM_UP, Selection
+from kernelpair.alignment.selection import OTHER_BATCH, OTHER_PHASE, Selection
+from kernelpair.alignment.workloads import OUTLIER, WARM_UP
+from kernelpair.findings.differences import difference_warnings
 from kernelpair.model.comparison import StepTimes
 from kernelpair.model.pairs import Layer, Pair
-from kernelpair.model.problems import SIDES, TraceWarning
+from kernelpair.model.problems import SIDES, Side, TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, Profile
 from kernelpair.model.text import count, duration
 from kernelpair.model.trace import EventKind
-from kernelpair.structure.steps import UNKNOWN_PHASE
 
 HOST_BOUND = "HOST_BOUND"
 NO_WHOLE_STEP = "NO_WHOLE_STEP"
 SPOILED = "SPOILED_TIMES"
-UNRELATED = "UNRELATED_TRACES"
-# With one of these, the traces did not do the same work.
-UNLIKE = frozenset(
-    {
-        "NO_SHARED_PHASE",
-        "DIFFERENT_LAYER_COUNTS",
-        "DIFFERENT_WORKLOADS",
-        "DIFFERENT_SHAPES",
-        NO_WHOLE_STEP,
-    }
-)
+MUCH_SET_ASIDE = "MUCH_SET_ASIDE"
+NOISY_STEPS = "NOISY_STEPS"
+MIXED_WORKLOADS = "MIXED_WORKLOADS"
 
 _IDLE_SHARE = 0.3
-_NOTABLE_SHARE = 0.25
+_MUCH = 0.2  # of the time of a phase
+_LARGE_RATIO = 1.1
 _WORDS = {WARM_UP: "warm-up step", OUTLIER: "outlier step"}
 
 
@@ -70,8 +64,17 @@ def set_aside_warnings(
 
 
 def phase_warnings(
-    selections: list[Selection], layers: Sequence[Layer], times: StepTimes
+    selections: list[Selection], reasons: list[list[str]], layers: Sequence[Layer], times: StepTimes
 ) -> Iterator[TraceWarning]:
+    for given in zip(SIDES, selections, reasons, strict=False):
+        yield from _unrepresentative(*given)
+    if times.busy.within_noise and not 1 / _LARGE_RATIO < times.busy.ratio < _LARGE_RATIO:
+        yield TraceWarning(
+            NOISY_STEPS,
+            "warning",
+            "The steps vary so much that even this large a gap is within noise.",
+            "Record more steps of one size, or choose like ones with --steps.",
+        )
     for side, selection, idle, step in zip(
         SIDES,
         selections,
@@ -128,7 +131,35 @@ def phase_warnings(
     pairs = [pair for layer in layers for pair in layer.pairs]
     yield from _erratic(selections, pairs, times)
     if len(selections) == 2:
-        yield from _differences(selections[0], selections[1], layers)
+        yield from difference_warnings(selections[0], selections[1], layers)
+
+
+def _unrepresentative(
+    side: Side, selection: Selection, reasons: list[str]
+) -> Iterator[TraceWarning]:
+    steps = [x for x in selection.profile.steps if x.phase == selection.phase and not x.flaw]
+    left_out = [x for x in steps if reasons[x.index] in (OUTLIER, OTHER_BATCH)]
+    time = sum(x.busy_us for x in left_out)
+    share = time / (time + sum(x.busy_us for x in steps if not reasons[x.index]) or 1)
+    if share > _MUCH:
+        yield TraceWarning(
+            MUCH_SET_ASIDE,
+            "warning",
+            f"{share:.0%} of the time is in steps that were set aside, as outliers or for their "
+            "batch size. The verdict says nothing about them.",
+            "Look at the steps, and choose others with --steps.",
+            side,
+            left_out[0].index,
+        )
+    if selection.is_mixed:
+        yield TraceWarning(
+            MIXED_WORKLOADS,
+            "warning",
+            "Steps of very different lengths are averaged; the other trace has another mix.",
+            "Record with step annotations, or choose like steps with --steps.",
+            side,
+            max(selection.steps, key=lambda step: step.busy_us).index,
+        )
 
 
 def _lone_pause(selection: Selection) -> float:
@@ -153,7 +184,7 @@ def _erratic(
         erratic = [
             x.times for x in pairs if getattr(x.times, spread) > 0.5 * getattr(x.times, mean)
         ]
-        if sum(getattr(x, mean) for x in erratic) > 2 * _NOTABLE_SHARE * total:
+        if sum(getattr(x, mean) for x in erratic) > total / 2:
             runtime = selection.profile.trace.device.runtime or "its runtime"
             yield TraceWarning(
                 "ERRATIC_DURATIONS",
@@ -163,120 +194,3 @@ def _erratic(
                 "Trust the step time, not the pairs; record again without graphs.",
                 side,
             )
-
-
-def _differences(a: Selection, b: Selection, layers: Sequence[Layer]) -> Iterator[TraceWarning]:
-    shared = [x for x in layers if x.stack is None or None not in (x.index_a, x.index_b)]
-    pairs = [pair for layer in shared for pair in layer.pairs]
-    if why := _unrelated(a.profile, b.profile, pairs):
-        yield TraceWarning(
-            UNRELATED,
-            "error",
-            f"The traces seem unrelated: {why}.",
-            "Check that both files are of one model.",
-        )
-        return
-    if a.phase != b.phase:
-        untold = UNKNOWN_PHASE in (a.phase, b.phase)
-        yield TraceWarning(
-            "NO_SHARED_PHASE",
-            "warning",
-            f"The traces share no phase: A's {a.phase} is set against B's {b.phase}."
-            + (f" ({UNKNOWN_PHASE} means that nothing shows the phase.)" if untold else ""),
-            "Record the same workload on both sides.",
-        )
-    depths = [
-        sum(x.index_a is not None for x in layers),
-        sum(x.index_b is not None for x in layers),
-    ]
-    if depths[0] != depths[1]:
-        yield TraceWarning(
-            "DIFFERENT_LAYER_COUNTS",
-            "warning",
-            f"A has {count(depths[0], 'layer')} and B has {depths[1]}.",
-            "Compare the typical layer, not the step. If a count is wrong, pass --layers N.",
-        )
-    loads = [_workloads(x) for x in (a, b)]
-    if all(loads) and _differ(a, b):
-        yield TraceWarning(
-            "DIFFERENT_WORKLOADS",
-            "warning",
-            f"A runs {loads[0]} and B runs {loads[1]}.",
-            "Record the same requests on both sides.",
-        )
-    yield from _different_inputs(pairs)
-
-
-def _unrelated(a: Profile, b: Profile, pairs: list[Pair]) -> str:
-    names = a.architecture.name, b.architecture.name
-    if {"SSM", "hybrid"} & set(names) and {"transformer", "MoE"} & set(names):
-        return f"A's architecture is {names[0]} and B's is {names[1]}"
-    matched = [x for x in pairs if x.a and x.b and x.confidence != "low"]
-    shares = [
-        sum(getattr(x.times, side) for x in matched)
-        / (sum(getattr(x.times, side) for x in pairs) or 1)
-        for side in ("a_us", "b_us")
-    ]
-    same_family = names[0] == names[1] != "unknown"
-    if min(shares) < (0.2 if same_family else 0.4) and (max(shares) < 0.9 or names[0] != names[1]):
-        return f"only {shares[0]:.0%} of A's time and {shares[1]:.0%} of B's has a counterpart"
-    return ""
-
-
-def _differ(a: Selection, b: Selection) -> bool:
-    for field in ("batch", "tokens"):
-        ours, theirs = ({getattr(step, field) for step in x.steps} for x in (a, b))
-        if None not in ours | theirs and ours != theirs:
-            return True
-    return False
-
-
-def _workloads(selection: Selection) -> str:
-    parts = []
-    for field, noun in (("batch", "request"), ("tokens", "token")):
-        if values := {getattr(step, field) for step in selection.steps} - {None}:
-            least = f"{min(values):,} to " if len(values) > 1 else ""
-            parts.append(least + count(max(values), noun))
-    return " with ".join(parts)
-
-
-def _different_inputs(pairs: list[Pair]) -> Iterator[TraceWarning]:
-    """Judged on heavy one-to-one pairs, by their time."""
-    shapes: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
-    dtypes: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
-    for pair in pairs:
-        heavy = [[x.site for x in side if x.site.kernel.is_heavy] for side in (pair.a, pair.b)]
-        if len(heavy[0]) != 1 or len(heavy[1]) != 1:
-            continue
-        a, b, time = heavy[0][0], heavy[1][0], pair.times.a_us + pair.times.b_us
-        types = a.kernel.dtype, b.kernel.dtype
-        if a.inputs and b.inputs and a.inner_operator == b.inner_operator:
-            sizes = [[shape for shape in x.shapes if shape][:3] for x in (a.inputs, b.inputs)]
-            words = [" ".join("x".join(map(str, shape)) for shape in x) for x in sizes]
-            shapes[sizes[0] == sizes[1]].append(
-                (time, f"{pair.label} has {words[0]} in A, {words[1]} in B")
-            )
-            if not all(types) and a.inputs.dtypes and b.inputs.dtypes:
-                types = a.inputs.dtypes[0], b.inputs.dtypes[0]
-        if all(types):
-            dtypes[types[0] == types[1]].append(
-                (time, f"{pair.label} is {types[0]} in A, {types[1]} in B")
-            )
-    for code, what, found, suggestion in (
-        (
-            "DIFFERENT_SHAPES",
-            "shapes",
-            shapes,
-            "Use the same model, batch size and sequence length.",
-        ),
-        (
-            "DIFFERENT_DTYPES",
-            "data types",
-            dtypes,
-            "Part of the gap may be precision, not hardware.",
-        ),
-    ):
-        agreeing, differing = (sum(time for time, _ in found[x]) for x in (True, False))
-        if differing > _NOTABLE_SHARE * (agreeing + differing):
-            example = max(found[False])[1]
-            yield TraceWarning(code, "warning", f"The {what} differ: {example}.", suggestion)

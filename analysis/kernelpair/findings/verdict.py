@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelpair.findings.comparability import HOST_BOUND, NO_WHOLE_STEP, SPOILED, UNLIKE, UNRELATED
+from kernelpair.findings.comparability import (
+    HOST_BOUND,
+    MIXED_WORKLOADS,
+    MUCH_SET_ASIDE,
+    NO_WHOLE_STEP,
+    NOISY_STEPS,
+    SPOILED,
+)
+from kernelpair.findings.differences import DIFFERENT_PASS_COUNTS, UNRELATED
 from kernelpair.model.comparison import StepTimes, Verdict
 from kernelpair.model.pairs import Times
 from kernelpair.model.problems import TraceWarning
@@ -16,8 +24,16 @@ _FLAWS = {UNRELATED: "the traces seem unrelated", SPOILED: "the profiler lost ke
 _DIFFERENCES = {
     "NO_SHARED_PHASE": "phases",
     "DIFFERENT_LAYER_COUNTS": "layer counts",
-    "DIFFERENT_WORKLOADS": "batch sizes",
+    "DIFFERENT_WORKLOADS": "workloads",
+    MIXED_WORKLOADS: "workloads",
     "DIFFERENT_SHAPES": "shapes",
+    "UNMATCHED_WORK": "models",
+}
+_UNLIKE = frozenset({*_DIFFERENCES, NO_WHOLE_STEP, NOISY_STEPS})
+_REMARKS = {
+    NO_WHOLE_STEP: "No whole step was recorded.",
+    MUCH_SET_ASIDE: "Much of the time was set aside.",
+    DIFFERENT_PASS_COUNTS: "The passes in an annotated step differ in number.",
 }
 
 
@@ -42,14 +58,17 @@ def verdict(
         caveat = f"As recorded: {_against(busy)} {unit}."
         return Verdict("withheld", f"No verdict: {flaw}", caveat, like_for_like=False)
 
-    caveat, alike = _caveat(times, codes), not codes & UNLIKE
+    caveat, alike = _caveat(times, codes), not codes & _UNLIKE
     figures = f"{_against(_headline_times(times))} {unit}"
     factor = max(busy.ratio, Times(busy.b_us, busy.a_us).ratio)
+    if NOISY_STEPS in codes:
+        return Verdict("no_difference", f"Too noisy to tell: {figures}", caveat, alike)
     if factor < _LEAST_RATIO or busy.within_noise:
         beyond = " beyond noise" if factor >= _LEAST_RATIO else ""
         return Verdict("no_difference", f"No difference{beyond}: {figures}", caveat, alike)
     side = "B" if busy.gap_us > 0 else "A"
-    subject = f"{side}'s kernels are" if HOST_BOUND in codes else f"{side} is"
+    only_kernels = HOST_BOUND in codes or (_idle_matters(times) and "LONG_PAUSE" not in codes)
+    subject = f"{side}'s kernels are" if only_kernels else f"{side} is"
     text = f"{subject} {factor:.{2 if factor < 10 else 1}f}x faster: {figures}"
     return Verdict("b_faster" if side == "B" else "a_faster", text, caveat, alike)
 
@@ -66,16 +85,25 @@ def _headline_times(times: StepTimes) -> Times:
     return Times(busy.a_us - copies.a_us, busy.b_us - copies.b_us)
 
 
+def _idle_matters(times: StepTimes) -> bool:
+    """Whether step time tells another story than busy time."""
+    shift = times.step.ratio / (times.busy.ratio or 1)
+    opposes = times.step.gap_us * times.busy.gap_us < 0
+    tolerance = 1.03 if opposes else 1.1
+    return not 1 / tolerance < shift < tolerance
+
+
 def _caveat(times: StepTimes, codes: set[str]) -> str:
     caveats = []
-    if differences := [words for code, words in _DIFFERENCES.items() if code in codes]:
+    if differences := list({words: 0 for code, words in _DIFFERENCES.items() if code in codes}):
         *first, last = differences
         listed = f"{', '.join(first)} and {last}" if first else last
         caveats.append(f"Not like for like: {listed} differ.")
-    if NO_WHOLE_STEP in codes:
-        caveats.append("No whole step was recorded.")
+    caveats += [remark for code, remark in _REMARKS.items() if code in codes]
     if HOST_BOUND in codes:
         caveats.append(f"Host-bound: {_against(times.step)} with idle gaps.")
+    elif _idle_matters(times) and "LONG_PAUSE" not in codes:
+        caveats.append(f"With idle gaps: {_against(times.step)}.")
     gap = times.busy.gap_us
     if abs(gap) > 0.02 * times.busy.a_us and times.exposed_communication.gap_us / gap > 0.5:
         caveats.append("Most of the gap is communication, which includes waiting for other ranks.")

@@ -64,6 +64,8 @@ class Step:
     copy_us: float  # the memcpys' and memsets' part of that
     exposed_communication_us: float
     wall_us: float  # first kernel's start to last kernel's end
+    annotation: int | None  # passes of one annotation share this number
+    context: int | None  # keys and values attended to, over all requests
     flaw: str = ""  # why it is unfit to compare
 
 

@@ -47,7 +47,8 @@ def compare_profiles(
     phases: list[PhaseComparison] = []
     for selections in chosen:
         first_id = sum(len(layer.pairs) for phase in phases for layer in phase.layers)
-        phase, found = _phase(selections, PhaseAlignment(selections, pair_of_event, first_id), emit)
+        alignment = PhaseAlignment(selections, pair_of_event, first_id)
+        phase, found = _phase(selections, reasons, alignment, emit)
         phases.append(phase)
         # A fault that runs through several phases is told once, of the one with the most time.
         told = {(warning.code, warning.trace) for warning in warnings}
@@ -75,9 +76,10 @@ def _tidy(warnings: list[TraceWarning]) -> tuple[TraceWarning, ...]:
 
 
 def _phase(
-    selections: list[Selection], alignment: PhaseAlignment, emit: Emit
+    selections: list[Selection], reasons: list[list[str]], alignment: PhaseAlignment, emit: Emit
 ) -> tuple[PhaseComparison, list[TraceWarning]]:
     name = " vs ".join(dict.fromkeys(selection.phase for selection in selections))
+    name += f", {selections[0].size}" * bool(selections[0].size)
     alone = len(selections) == 1
     layers = []
     for layer in alignment.layers():
@@ -85,7 +87,7 @@ def _phase(
         emit(LayerAligned(name, layer, len(layers), len(alignment.rows)))
     totals = Totals(alignment, layers, alone=alone)
     times = totals.step_times(selections)
-    warnings = list(phase_warnings(selections, layers, times))
+    warnings = list(phase_warnings(selections, reasons, layers, times))
     own = [warning for selection in selections for warning in selection.profile.warnings]
     steps = [tuple(step.index for step in selection.steps) for selection in selections]
     phase = PhaseComparison(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from kernelpair.structure import warnings
 from kernelpair.structure.architecture import find_architecture
 from kernelpair.structure.flaws import find_flaws, find_losses
 from kernelpair.structure.layout import Layouts
-from kernelpair.structure.segments import find_segments, launch_order, undo_swaps
+from kernelpair.structure.segments import Segment, find_segments, launch_order, undo_swaps
 from kernelpair.structure.sites import find_sites
 from kernelpair.structure.steps import Draft, adopt_strays, group_steps, measure
 from kernelpair.structure.timing import share_time
@@ -41,17 +42,9 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     layouts = Layouts(trace, _markers(sites, site_run, options.layer_marker), options.layers)
     launched, durations = site[order], events.duration[order]
     run = replace(with_guesses(site_run, launched, durations)[launched], durations=durations)
-    drafts = adopt_strays(
-        [
-            Draft(x.start + placed.start, x.start + placed.stop, placed.shape, x.label, x.left_over)
-            for x in segments
-            for placed in layouts.of(
-                run[x.start : x.stop], launch[x.start : x.stop], annotated=x.label is not None
-            )
-        ]
-    )
+    drafts = adopt_strays(list(_drafts(segments, layouts, run, launch)))
     steps = measure(drafts, events, order, timing, communicates)
-    losses = find_losses(trace, drafts, order, launch, timing.usable)
+    losses = find_losses(trace, drafts, order, launch, run, timing.usable)
     flaws = find_flaws(trace, drafts, steps, losses)
     sequences = group_steps(drafts, order, site)
 
@@ -88,6 +81,26 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
         *warnings.unclassified_warnings(profile, site_time),
     )
     return replace(profile, warnings=found)
+
+
+def _drafts(
+    segments: list[Segment], layouts: Layouts, run: Run, launch: Indices
+) -> Iterator[Draft]:
+    for number, segment in enumerate(segments):
+        part, label = slice(segment.start, segment.stop), segment.label
+        together = segment.inside if label and label.is_one_step else 0
+        for placed in layouts.of(run[part], launch[part], annotated=bool(label), together=together):
+            # A further pass that the annotation does not cover is not what the label describes.
+            first_layer = next((x.start for x in placed.shape.blocks if x.layer is not None), 0)
+            covered = label and (not placed.start or placed.start + first_layer < segment.inside)
+            yield Draft(
+                segment.start + placed.start,
+                segment.start + placed.stop,
+                placed.shape,
+                label if covered else None,
+                segment.left_over,
+                number if covered else None,
+            )
 
 
 def _markers(sites: tuple[Site, ...], run: Run, pattern: str | None) -> Mask | None:

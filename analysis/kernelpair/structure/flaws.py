@@ -11,10 +11,13 @@ import numpy as np
 
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Step
 from kernelpair.model.trace import EventKind, Indices, LaunchKind, Mask, Trace
+from kernelpair.structure import traits as t
 from kernelpair.structure.labels import CAPTURE_PHASE
 from kernelpair.structure.layout import Shape
 from kernelpair.structure.steps import TRAINING_PHASES, Draft
+from kernelpair.structure.traits import Run
 
+_ROUTINE_LOSS = 0.02
 _TOLERATED_LOSS = 0.005  # of a step's kernels; an empty tensor launches nothing
 
 
@@ -29,7 +32,7 @@ class Losses:
 
 
 def find_losses(
-    trace: Trace, drafts: list[Draft], order: Indices, launch: Indices, usable: Mask
+    trace: Trace, drafts: list[Draft], order: Indices, launch: Indices, run: Run, usable: Mask
 ) -> Losses:
     events, launches = trace.events, trace.launches
     first_launch = launch[[draft.start for draft in drafts]]
@@ -52,13 +55,26 @@ def find_losses(
         barren[int(launch[-1]) + 1 :] = False
     if len(drafts) > 1 and _sizes_agree(drafts[0], drafts[1:]):
         barren[: max(int(launch[0]), 0)] = False
+
+    def lost(kind: LaunchKind, routine: float) -> Indices:
+        """A few launches that are empty in every step have nothing to do."""
+        empty, full = (
+            by_step(np.flatnonzero(x & (launches.kind == kind))) for x in (barren, ~barren)
+        )
+        is_routine = (
+            len(empty) > 3
+            and set(empty[1:-1]) == {empty.max()}
+            and empty.max() <= routine * full.max()
+        )
+        return np.zeros_like(empty) if is_routine else empty
+
     untimed = events.launch[~usable & (events.kind == EventKind.KERNEL)]
     return Losses(
-        launches=by_step(np.flatnonzero(barren & (launches.kind == LaunchKind.KERNEL))),
-        graphs=by_step(np.flatnonzero(barren & (launches.kind == LaunchKind.GRAPH))),
+        launches=lost(LaunchKind.KERNEL, _ROUTINE_LOSS),
+        graphs=lost(LaunchKind.GRAPH, 1),
         # Without a launch, a kernel with no time could be missing from any step.
         untimed=by_step(untimed[untimed >= 0]) + -(-np.count_nonzero(untimed < 0) // len(drafts)),
-        thin=_thin_replays(trace, drafts, order, results, first_launch),
+        thin=_thin_replays(trace, drafts, launch, run, results),
     )
 
 
@@ -67,12 +83,12 @@ def _sizes_agree(draft: Draft, others: list[Draft]) -> bool:
 
 
 def _thin_replays(
-    trace: Trace, drafts: list[Draft], order: Indices, results: np.ndarray, first_launch: Indices
+    trace: Trace, drafts: list[Draft], launch: Indices, run: Run, results: np.ndarray
 ) -> Indices:
     """A graph always runs the same kernels, so a replay with fewer has lost some."""
     thin = np.zeros(len(drafts), np.int32)
     graphs = np.flatnonzero((trace.launches.kind == LaunchKind.GRAPH) & (results > 0))
-    owner = np.searchsorted(first_launch, graphs, side="right") - 1
+    owner = np.searchsorted(launch[[draft.start for draft in drafts]], graphs, side="right") - 1
     graphs, owner = graphs[owner >= 0], owner[owner >= 0]
     replayed = np.bincount(owner, results[graphs], len(drafts)).astype(int)
     replays = np.bincount(owner, minlength=len(drafts))
@@ -83,9 +99,10 @@ def _thin_replays(
         alike[(*workload, replays[index])][replayed[index]].append(index)
 
     def kernels(index: int) -> Counter[int]:
-        events = order[drafts[index].start : drafts[index].stop]
-        in_graph = trace.launches.kind[trace.events.launch[events]] == LaunchKind.GRAPH
-        return Counter(trace.events.name[events[in_graph]].tolist())
+        """By kind of work, since graphs for other batch sizes choose other variants."""
+        part = slice(drafts[index].start, drafts[index].stop)
+        traits = run.traits[part][trace.launches.kind[launch[part]] == LaunchKind.GRAPH]
+        return Counter((traits[traits & t.HELPER == 0] & ~(t.PREFILL | t.DECODE)).tolist())
 
     for by_size in alike.values():
         if len(by_size) > 1:
@@ -94,7 +111,10 @@ def _thin_replays(
             shape = drafts[by_size[max(by_size)][0]].shape
             for size, own in examples.items():
                 is_part = size < max(by_size) and own <= examples[max(by_size)]
-                thin[by_size[size]] = _scattered_loss(own, full, shape, is_part=is_part)
+                members = by_size[size]
+                # The very same kernels again are another graph; loss does not repeat itself.
+                if len({drafts[i].shape for i in members}) == len(members):
+                    thin[members] = _scattered_loss(own, full, shape, is_part=is_part)
     return thin
 
 
@@ -103,11 +123,11 @@ def _scattered_loss(own: Counter[int], full: Counter[int], shape: Shape, *, is_p
     kinds = Counter(block.kind for block in shape.blocks if block.layer is not None)
     if not kinds:
         return (full - own).total() if is_part else 0
-    tidy = {kinds.total(), kinds.total() - 1, kinds.total() // 2, *kinds.values()} - {0, 1}
+    tidy = {kinds.total(), kinds.total() - 1, kinds.total() // 2, *kinds.values()} - {0, 1, 2}
     return sum(
         missing
         for name, missing in (full - own).items()
-        if full[name] >= min(tidy, default=2) and all(missing % count for count in tidy)
+        if full[name] >= min(tidy, default=3) and all(missing % count for count in tidy)
     )
 
 

@@ -14,6 +14,12 @@ class Label:
     tokens: int | None = None
     family: int = 0  # where a trace has several kinds of label, the lowest family is used
     text: str = ""
+    context: int | None = None
+
+    @property
+    def is_one_step(self) -> bool:
+        """An engine's step stays whole, with its micro-batches and its draft model."""
+        return self.batch is not None and self.phase != "diffusion"
 
 
 def _requests(prefill: int, decode: int, tokens: int | None) -> Label:
@@ -66,6 +72,7 @@ _SPELLINGS: list[tuple[str, Callable[[re.Match[str]], Label]]] = [
     (r"ProfilerStep#\d+", lambda _: Label()),
     (r"(?i)(?:train[_ ]?)?(?:step|iter|iteration|batch)[ _#:=]*\d+", lambda _: Label()),
 ]
+_CONTEXT = re.compile(rf"(?<![a-z])sk=?{_N}")
 _CAPTURE = re.compile(r"capture_\d+_\w+")
 CAPTURE_PHASE = "graph capture"
 
@@ -77,5 +84,6 @@ def read_label(text: str) -> Label | None:
         return Label(CAPTURE_PHASE, family=-1, text=text)
     for family, (spelling, read) in enumerate(_SPELLINGS):
         if match := re.fullmatch(spelling, name):
-            return replace(read(match), family=family, text=text)
+            context = sum(map(int, _CONTEXT.findall(name))) or None
+            return replace(read(match), family=family, text=text, context=context)
     return None

@@ -11,6 +11,7 @@ from kernelpair.model.profile import Block
 from kernelpair.model.trace import Indices, Mask, SpanKind, Trace
 from kernelpair.structure import traits as t
 from kernelpair.structure.calls import Enclosing, called_stacks
+from kernelpair.structure.handovers import split_at_handovers
 from kernelpair.structure.overrides import evenly_spaced, marked_stacks, with_depth
 from kernelpair.structure.passes import Design, find_passes, mark_fragments
 from kernelpair.structure.periods import period_starts
@@ -48,21 +49,26 @@ class Layouts:
         kinds = (SpanKind.MODULE, SpanKind.ANNOTATION)
         self._trees = [tree for kind in kinds if (tree := Enclosing(trace, kind)).exists]
         self._is_marker, self._depth = is_marker, depth
-        self._segments: dict[tuple[bytes, bool], list[Placed]] = {}
+        self._segments: dict[tuple[bytes, bool, int], list[Placed]] = {}
         self._shapes: dict[tuple[object, ...], Shape] = {}
         self._kinds: dict[tuple[bytes, bool], str] = {}
 
-    def of(self, run: Run, launch: Indices, *, annotated: bool) -> list[Placed]:
-        key = run.key, annotated
+    def of(self, run: Run, launch: Indices, *, annotated: bool, together: int) -> list[Placed]:
+        """Stacks that begin among the first `together` kernels make one step."""
+        key = run.key, annotated, together
         if key not in self._segments:
             self._segments[key] = [
                 Placed(start + placed.start, start + placed.stop, placed.shape)
                 for start, stop, phase in training_parts(run)
-                for placed in self._part(run[start:stop], launch[start:stop], phase, annotated)
+                for placed in self._part(
+                    run[start:stop], launch[start:stop], phase, annotated, together - start
+                )
             ]
         return self._segments[key]
 
-    def _part(self, run: Run, launch: Indices, phase: str, annotated: bool) -> list[Placed]:
+    def _part(
+        self, run: Run, launch: Indices, phase: str, annotated: bool, together: int
+    ) -> list[Placed]:
         backward = phase == "backward"
         stacks = [] if phase == "optimizer" else self._stacks(run, launch, backward, annotated)
         if not stacks:
@@ -76,7 +82,7 @@ class Layouts:
         if phase:
             return [Placed(0, len(run), self._shape(run, stacks, designs, phase))]
         placed = []
-        for found in find_passes(run, stacks, designs):
+        for found in find_passes(run, stacks, designs, together):
             own = [stacks[i].moved(-found.start) for i in found.stacks]
             kinds = [designs[i] for i in found.stacks]
             shape = self._shape(run[found.start : found.stop], own, kinds, phase)
@@ -95,7 +101,8 @@ class Layouts:
         for start, stop in zip(bounds[::2], bounds[1::2], strict=True):
             rest = run[start:stop]
             if not stacks or rest.count(t.MIXER | t.SOFTMAX) > 1:
-                stacks += [x.moved(start) for x in repeated_stacks(rest, backward=backward)]
+                for stack in repeated_stacks(rest, backward=backward):
+                    stacks += split_at_handovers(run, launch, stack.moved(start))
         stacks.sort(key=lambda stack: stack.start)
 
         if self._is_marker is not None:
@@ -108,7 +115,7 @@ class Layouts:
             ends = t.SAMPLING | t.EMBEDDING
             inside = run[stacks[0].start : stacks[0].stop].count(ends)
             one_pass = not inside and (annotated or len(stacks) > 1 or run.count(ends) > 0)
-            stacks = with_depth(stacks, self._depth, one_pass=one_pass)
+            stacks = with_depth(run, stacks, self._depth, one_pass=one_pass)
         return stacks
 
     def _designs(self, run: Run, stacks: list[FoundStack], backward: bool) -> list[Design]:

@@ -113,10 +113,9 @@ def _fit(tokens: list[int], pattern: list[int]) -> float:
 
 def _edits(pattern: Stretch, stretch: Stretch) -> tuple[int, list[int]] | None:
     """How many kernels differ, and where each position of the pattern lies; None if too many."""
-    if (
-        abs(len(pattern) - len(stretch)) > _MOST_EDITS
-        or stretch.all_traits & ~pattern.all_traits & t.PASS_EDGE
-    ):
+    if abs(
+        len(pattern) - len(stretch)
+    ) > _MOST_EDITS or stretch.all_traits & ~pattern.all_traits & (t.PASS_EDGE | t.LOOKUP):
         return None
     edits = landmarks = 0
     places = []

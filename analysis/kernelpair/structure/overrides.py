@@ -50,7 +50,9 @@ def marked_stacks(run: Run, markers: list[int], found: list[FoundStack]) -> list
         if stacks and starts[0] < stacks[-1].stop:
             starts = [stacks[-1].stop, *starts[1:]]
         if len(group) > 1:
-            stacks.append(FoundStack(tuple(pairwise([*starts, stop])), MARKER_SOURCE))
+            shared = len({layer for layer in layers if layer}) < sum(map(bool, layers))
+            doubt = "--layer-marker matches more than once in what looks like one layer" * shared
+            stacks.append(FoundStack(tuple(pairwise([*starts, stop])), MARKER_SOURCE, doubt))
     return stacks
 
 
@@ -69,7 +71,9 @@ def evenly_spaced(run: Run, layers: int) -> list[int]:
     return places
 
 
-def with_depth(stacks: list[FoundStack], depth: int, *, one_pass: bool) -> list[FoundStack]:
+def with_depth(
+    run: Run, stacks: list[FoundStack], depth: int, *, one_pass: bool
+) -> list[FoundStack]:
     """Join or divide stacks to give `depth` layers. Those that cannot be made to fit stay."""
     fitted: list[FoundStack] = []
     index = 0
@@ -77,7 +81,8 @@ def with_depth(stacks: list[FoundStack], depth: int, *, one_pass: bool) -> list[
         stack, count, stop = stacks[index], len(stacks[index].layers), index + 1
         while count < depth and stop < len(stacks):
             count, stop = count + len(stacks[stop].layers), stop + 1
-        if count == depth and stop > index + 1:
+        joined = run[stack.stop : stacks[stop - 1].start]
+        if count == depth and stop > index + 1 and not joined.count(t.SAMPLING):
             starts = [start for part in stacks[index:stop] for start, _ in part.layers]
             layers = tuple(pairwise([*starts, stacks[stop - 1].stop]))
             fitted.append(FoundStack(layers, COUNT_SOURCE))

@@ -24,9 +24,13 @@ class Pass:
     stacks: tuple[int, ...]  # into the list of stacks
 
 
-def find_passes(run: Run, stacks: list[FoundStack], designs: list[Design]) -> list[Pass]:
+def find_passes(
+    run: Run, stacks: list[FoundStack], designs: list[Design], together: int
+) -> list[Pass]:
     """A new pass begins each time that the model's deepest stack comes round."""
-    firsts = _first_stacks(run, stacks, designs)
+    firsts = [
+        i for i in _first_stacks(run, stacks, designs) if not i or stacks[i].start >= together
+    ]
 
     def before(index: int) -> Run:
         return run[stacks[index - 1].stop if index else 0 : stacks[index].start]
@@ -95,7 +99,7 @@ def _first_stacks(run: Run, stacks: list[FoundStack], designs: list[Design]) -> 
     """The index of the first stack of each pass."""
     whole = [i for i, x in enumerate(stacks) if not (x.open_start or x.open_end)]
     depths = Counter(len(designs[i]) for i in whole or range(len(stacks)))
-    deepest = max(depths, key=lambda layers: (layers * depths[layers], layers))
+    deepest = max(depths, key=lambda layers: (depths[layers] > 1, layers))
     # A stack that is short by a layer or two, after sampling, is the main one miscounted.
     mains = [
         i

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from kernelpair.model.trace import EventKind, Indices, Mask, Nanoseconds, SpanKind, Trace
-from kernelpair.structure.arrays import run_starts
+from kernelpair.model.trace import EventKind, Indices, Mask, SpanKind, Trace
 from kernelpair.structure.labels import CAPTURE_PHASE, Label, read_label
 
 _LARGEST_SWAP = 6  # how far side-stream kernels may move between two replays of one graph
@@ -21,6 +21,7 @@ class Segment:
     start: int
     stop: int
     label: Label | None = None
+    inside: int = 0  # how many of its events were launched before the annotation ended
     left_over: bool = False  # launched before the recording began
 
 
@@ -46,20 +47,24 @@ def find_segments(trace: Trace, order: Indices, launch: Indices) -> list[Segment
     early = 0
     if np.count_nonzero(launched) and trace.events.start[order[0]] > 0:
         early = _left_over(trace, order, int(np.argmax(launched)))
-    starts, labels = _annotations(trace, SpanKind.ANNOTATION)
+    starts, ends, labels = _annotations(trace, SpanKind.ANNOTATION)
     if labels and launched.any():
         times = np.where(launched, trace.launches.start[launch], trace.events.start[order])
     else:  # without launches, the host's annotations say nothing about what the GPU runs
-        starts, labels = _annotations(trace, SpanKind.GPU_ANNOTATION)
+        starts, ends, labels = _annotations(trace, SpanKind.GPU_ANNOTATION)
         times = trace.events.start[order]
     segments = [Segment(0, early, left_over=True)] if early else []
     if not labels:
         return [*segments, Segment(early, len(order))]
-    owner = np.searchsorted(starts, np.maximum.accumulate(times[early:]), side="right") - 1
-    cuts = [*run_starts(owner), len(owner)]
-    for start, stop, index in zip(cuts, cuts[1:], owner[cuts[:-1]].tolist(), strict=False):
-        segments.append(Segment(early + start, early + stop, labels[index] if index >= 0 else None))
-    return segments
+    times = np.maximum.accumulate(times[early:])
+    cuts = (early + np.searchsorted(times, starts)).tolist()
+    closes = (early + np.searchsorted(times, ends, side="right")).tolist()
+    segments.append(Segment(early, cuts[0]))
+    for (start, stop), close, label in zip(
+        pairwise([*cuts, len(order)]), closes, labels, strict=True
+    ):
+        segments.append(Segment(start, stop, label, min(close, stop) - start))
+    return [segment for segment in segments if segment.stop > segment.start]
 
 
 def _left_over(trace: Trace, order: Indices, orphans: int) -> int:
@@ -71,25 +76,26 @@ def _left_over(trace: Trace, order: Indices, orphans: int) -> int:
     return orphans if trusted else 0
 
 
-def _annotations(trace: Trace, kind: SpanKind) -> tuple[Nanoseconds, list[Label]]:
+def _annotations(trace: Trace, kind: SpanKind) -> tuple[list[int], list[int], list[Label]]:
     spans = trace.spans
     chosen = np.flatnonzero(spans.kind == kind)
     read = {name: read_label(trace.names[name]) for name in set(spans.name[chosen].tolist())}
     known = {name: label for name, label in read.items() if label}
     best = min((x.family for x in known.values() if x.phase != CAPTURE_PHASE), default=-1)
     chosen = chosen[np.isin(spans.name[chosen], [n for n, x in known.items() if x.family <= best])]
-    starts, labels, reached = [], [], None
+    starts: list[int] = []
+    ends: list[int] = []
+    labels = []
     for start, end, name in zip(
         *(column[chosen].tolist() for column in (spans.start, spans.end, spans.name)), strict=True
     ):
-        # A label inside another, or repeated on a second stream, is the same step.
-        if reached is None or (start + end) // 2 > reached[0]:
+        if not ends or (start + end) // 2 > ends[-1]:
             starts.append(start)
+            ends.append(end)
             labels.append(known[name])
-        elif name != reached[1] and end > reached[0]:
-            continue
-        reached = (max(end, reached[0]) if reached else end, name)
-    return np.array(starts, np.int64), labels
+        else:  # a label inside another, or repeated on a second stream, is the same step
+            ends[-1] = max(ends[-1], end)
+    return starts, ends, labels
 
 
 def undo_swaps(order: Indices, site: Indices, segments: list[Segment]) -> None:

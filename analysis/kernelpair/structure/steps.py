@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from math import inf
+from statistics import median
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from kernelpair.structure.layout import Shape
 from kernelpair.structure.timing import Timing
 
 UNKNOWN_PHASE = "forward"
+_PREFILL_FACTOR = 3
 TRAINING_PHASES = ("forward", "backward", "optimizer")
 
 
@@ -26,6 +29,7 @@ class Draft:
     shape: Shape
     label: Label | None
     left_over: bool
+    annotation: int | None  # passes of one annotation share this number
 
     @property
     def phase(self) -> str:
@@ -51,13 +55,14 @@ def measure(
     bounds = is_kernel | np.repeat(kernels == 0, [x.stop - x.start for x in drafts])
     first = np.minimum.reduceat(np.where(bounds, begin, np.iinfo(np.int64).max), starts)
     last = np.maximum.reduceat(np.where(bounds, end, np.iinfo(np.int64).min), starts)
+    busy_times = total(share)
     columns = zip(
         drafts,
-        _phases(drafts),
+        _phases(drafts, busy_times),
         kernels.tolist(),
         first.tolist(),
         total(end - begin, is_kernel),
-        total(share),
+        busy_times,
         total(share, ~is_kernel),
         total(share, communicates[order]),
         ((last - first) / 1000).tolist(),
@@ -69,30 +74,35 @@ def measure(
         steps.append(
             Step(
                 index, phase, label.text, label.batch, label.tokens, count, start,
-                raw, busy, copies, exposed, max(wall, busy),
+                raw, busy, copies, exposed, max(wall, busy), draft.annotation, label.context,
             )
         )  # fmt: skip
     return steps
 
 
-def _phases(drafts: list[Draft]) -> list[str]:
+def _phases(drafts: list[Draft], busy: list[float]) -> list[str]:
     """Passes through different models, such as a text encoder and a denoiser, differ in phase."""
     designs: dict[str, Counter[tuple[int, ...]]] = defaultdict(Counter)
     for draft in drafts:
         if draft.shape.stack_sizes and not (draft.left_over or draft.shape.is_open):
             designs[draft.phase][draft.shape.stack_sizes] += draft.stop - draft.start
     usual = {phase: sizes.most_common(1)[0][0] for phase, sizes in designs.items()}
-    decodes = {x.shape.stack_sizes for x in drafts if x.shape.mixers_decode} - {()}
-    trains = any(draft.phase == "backward" for draft in drafts)
+    decodes = defaultdict(list)
+    for draft, time in zip(drafts, busy, strict=True):
+        if draft.shape.mixers_decode and not draft.shape.is_open:
+            decodes[draft.shape.stack_sizes].append(time)
+    slower = {sizes: _PREFILL_FACTOR * median(times) for sizes, times in decodes.items() if sizes}
     names = []
-    for draft in drafts:
+    for draft, time in zip(drafts, busy, strict=True):
         sizes = draft.shape.stack_sizes
         main = usual.get(draft.phase, sizes)
         whole = sizes and not (draft.left_over or draft.shape.is_open)
         if whole and (len(sizes) != len(main) or abs(sum(sizes) - sum(main)) > sum(main) / 4):
             names.append(f"{draft.phase}:{'+'.join(map(str, sizes))}")
-        elif draft.phase == UNKNOWN_PHASE and sizes in decodes and not trains:
-            names.append("prefill")  # the same model, without the kernels that serve its decode
+        elif (
+            not draft.shape.phase and draft.phase == UNKNOWN_PHASE and time > slower.get(sizes, inf)
+        ):
+            names.append("prefill")  # far slower than decoding, and without its kernels
         else:
             names.append(draft.phase)
     return names

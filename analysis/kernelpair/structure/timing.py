@@ -47,7 +47,8 @@ def share_time(events: GpuEvents, in_background: Mask) -> Timing:
 
 def _runaways(events: GpuEvents, stream: NDArray[np.intp]) -> list[int]:
     end = events.start[stream] + events.duration[stream]
-    suspects = np.flatnonzero(end[:-_SWALLOWED] > end[_SWALLOWED:])
+    later = np.append(end[_SWALLOWED:], [end[-1]] * min(_SWALLOWED, len(end)))
+    suspects = np.flatnonzero(end > later)
     limits = {}
     for name in np.unique(events.name[stream[suspects]]).tolist():
         calls = np.sort(events.duration[events.name == name])

@@ -36,6 +36,7 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     EXPONENTIAL,
     SORT,
     COMMUNICATION,
+    SEND_RECEIVE,
     EMBEDDING,
     LOOKUP,  # an embedding, or a gather that may be one
     SAMPLING,
@@ -49,7 +50,7 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     IN_AUTOGRAD,  # launched by the backward pass, as recomputed forward kernels are too
     PREFILL,
     DECODE,
-) = (1 << bit for bit in range(33))
+) = (1 << bit for bit in range(34))
 
 MIXER = ATTENTION | SSM
 HEAVY = GEMM | MIXER | CONVOLUTION
@@ -93,6 +94,7 @@ _OF_FUNCTION = {
     "exp": EXPONENTIAL,
     "argmax": SAMPLING,
     "gather": LOOKUP,
+    "send_recv": SEND_RECEIVE,
 }
 _OF_PHASE = {"backward": BACKWARD, "prefill": PREFILL, "decode": DECODE}
 

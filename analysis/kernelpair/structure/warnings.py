@@ -134,7 +134,10 @@ def _uneven_sizes(profile: Profile) -> Iterator[TraceWarning]:
     sound = [x for x in profile.sequences if not profile.steps[x.steps[0]].flaw]
     for sequence in sorted(sound, key=lambda x: -x.events.size)[:16]:
         before = np.append(0, np.cumsum(heavy[sequence.sites])).tolist()
-        layers = [x for x in sequence.blocks if x.layer is not None and x.whole]
+        # The first block of a convolutional stage has a shortcut convolution more.
+        layers = [
+            x for x in sequence.blocks if x.layer is not None and x.whole and x.kind != "conv"
+        ]
         sizes = Counter((x.stack, x.kind, before[x.stop] - before[x.start]) for x in layers)
         for layer in layers:
             size = before[layer.stop] - before[layer.start]
