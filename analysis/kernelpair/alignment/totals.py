@@ -133,7 +133,7 @@ class Totals:
             )
         times = self.times([pair for layer in layers for pair in layer.pairs], over=len(layers))
         first = layers[0]
-        name = f"all {len(layers)} {'shared' if some else 'layers'}"
+        name = f"{len(layers)} shared layers" if some else f"all {len(layers)} layers"
         name = name if len(layers) > 1 else f"layer {first.name}"
         return Layer(
             name, first.stack, None, None, first.kind, tuple(pairs), times, repeats=len(layers)
@@ -175,7 +175,7 @@ def _cause(pair: Pair) -> str:
     # `copy` or `elementwise` alone would read as the total of that operation.
     uses = (use for side in (pair.a, pair.b) for use in side if not use.site.kernel.helper)
     name = min((use.site.kernel.short_name for use in uses), default="")
-    return name if name.startswith(f"{pair.op} ") else f"{pair.op} {name}".strip()
+    return name or pair.op
 
 
 def _mean_uses(sides: list[tuple[KernelUse, ...]], layers: int) -> tuple[KernelUse, ...]:

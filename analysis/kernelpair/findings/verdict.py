@@ -55,11 +55,12 @@ def verdict(
         )
         return Verdict("single", f"{duration(busy.a_us)} of GPU time {unit}", " ".join(caveats))
     if flaw:
-        caveat = f"As recorded: {_against(busy)} {unit}."
+        caveat = f"As recorded: {_both(busy)} {unit}."
         return Verdict("withheld", f"No verdict: {flaw}", caveat, like_for_like=False)
 
     caveat, alike = _caveat(times, codes), not codes & _UNLIKE
-    figures = f"{_against(_headline_times(times))} {unit}"
+    shown = _headline_times(times)
+    figures = f"{_both(shown)} {unit}"
     factor = max(busy.ratio, Times(busy.b_us, busy.a_us).ratio)
     if NOISY_STEPS in codes:
         return Verdict("no_difference", f"Too noisy to tell: {figures}", caveat, alike)
@@ -69,12 +70,17 @@ def verdict(
     side = "B" if busy.gap_us > 0 else "A"
     only_kernels = HOST_BOUND in codes or (_idle_matters(times) and "LONG_PAUSE" not in codes)
     subject = f"{side}'s kernels are" if only_kernels else f"{side} is"
-    text = f"{subject} {factor:.{2 if factor < 10 else 1}f}x faster: {figures}"
+    faster, slower = map(
+        duration, (shown.b_us, shown.a_us) if side == "B" else (shown.a_us, shown.b_us)
+    )
+    text = (
+        f"{subject} {factor:.{2 if factor < 10 else 1}f}x faster: {faster} against {slower} {unit}"
+    )
     return Verdict("b_faster" if side == "B" else "a_faster", text, caveat, alike)
 
 
-def _against(times: Times) -> str:
-    return f"{duration(times.a_us)} against {duration(times.b_us)}"
+def _both(times: Times) -> str:
+    return f"A {duration(times.a_us)}, B {duration(times.b_us)}"
 
 
 def _headline_times(times: StepTimes) -> Times:
@@ -101,14 +107,14 @@ def _caveat(times: StepTimes, codes: set[str]) -> str:
         caveats.append(f"Not like for like: {listed} differ.")
     caveats += [remark for code, remark in _REMARKS.items() if code in codes]
     if HOST_BOUND in codes:
-        caveats.append(f"Host-bound: {_against(times.step)} with idle gaps.")
+        caveats.append(f"Host-bound: {_both(times.step)} with idle gaps.")
     elif _idle_matters(times) and "LONG_PAUSE" not in codes:
-        caveats.append(f"With idle gaps: {_against(times.step)}.")
+        caveats.append(f"With idle gaps: {_both(times.step)}.")
     gap = times.busy.gap_us
     if abs(gap) > 0.02 * times.busy.a_us and times.exposed_communication.gap_us / gap > 0.5:
         caveats.append("Most of the gap is communication, which includes waiting for other ranks.")
-    if not caveats and _against(_headline_times(times)) != _against(times.busy):
-        caveats.append(f"With copies: {_against(times.busy)}.")
+    if not caveats and _both(_headline_times(times)) != _both(times.busy):
+        caveats.append(f"With copies: {_both(times.busy)}.")
     if times.busy.a_spread_us is None and times.busy.b_spread_us is None:
         caveats.append("Noise unknown: no step repeats.")
     return " ".join(caveats)

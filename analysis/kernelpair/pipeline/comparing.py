@@ -45,11 +45,13 @@ def compare_profiles(
 
     pair_of_event = [np.full(len(profile.site), -1, np.int32) for profile in profiles]
     phases: list[PhaseComparison] = []
+    sums: list[Totals] = []
     for selections in chosen:
         first_id = sum(len(layer.pairs) for phase in phases for layer in phase.layers)
         alignment = PhaseAlignment(selections, pair_of_event, first_id)
-        phase, found = _phase(selections, reasons, alignment, emit)
+        phase, totals, found = _phase(selections, reasons, alignment, emit)
         phases.append(phase)
+        sums.append(totals)
         # A fault that runs through several phases is told once, of the one with the most time.
         told = {(warning.code, warning.trace) for warning in warnings}
         for warning in found:
@@ -61,7 +63,10 @@ def compare_profiles(
         ComparedTrace(profile, tuple(own), pairs >= 0, pairs)
         for profile, own, pairs in zip(profiles, reasons, pair_of_event, strict=True)
     ]
-    phases = [with_findings(phase, traces, graphs, options) for phase in phases]
+    phases = [
+        with_findings(phase, traces, graphs, options, totals.times)
+        for phase, totals in zip(phases, sums, strict=True)
+    ]
     return Comparison(traces[0], traces[1] if traces[1:] else None, tuple(phases), _tidy(warnings))
 
 
@@ -77,7 +82,7 @@ def _tidy(warnings: list[TraceWarning]) -> tuple[TraceWarning, ...]:
 
 def _phase(
     selections: list[Selection], reasons: list[list[str]], alignment: PhaseAlignment, emit: Emit
-) -> tuple[PhaseComparison, list[TraceWarning]]:
+) -> tuple[PhaseComparison, Totals, list[TraceWarning]]:
     name = " vs ".join(dict.fromkeys(selection.phase for selection in selections))
     name += f", {selections[0].size}" * bool(selections[0].size)
     alone = len(selections) == 1
@@ -103,4 +108,4 @@ def _phase(
         operations=totals.operations(),
         causes=totals.causes(),
     )
-    return phase, warnings
+    return phase, totals, warnings

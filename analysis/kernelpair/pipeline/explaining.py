@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kernelpair.findings.fusion import fusion_differences
+from kernelpair.findings.fusion import AddUp, fusion_differences
 from kernelpair.findings.opportunities import opportunities
 from kernelpair.findings.same_kernels import same_kernels
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
@@ -22,6 +22,7 @@ def with_findings(
     traces: Sequence[ComparedTrace],
     graphs: Sequence[ExecutionTrace | None],
     options: Options,
+    add_up: AddUp,
 ) -> PhaseComparison:
     found = [
         opportunity
@@ -35,7 +36,7 @@ def with_findings(
     withheld = phase.verdict.outcome == "withheld" or any(map(_may_lack_kernels, traces))
     return replace(
         phase,
-        fusion=() if withheld else fusion_differences(phase, *traces),
+        fusion=() if withheld else fusion_differences(phase, traces[0], traces[1], add_up),
         same_kernels=same_kernels(phase, *traces),
     )
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kernelpair.model.events import DeviceFound, Event, Progress, TraceReady, WarningRaised
 from kernelpair.model.options import FilePath, Options, TraceInput
-from kernelpair.model.problems import SIDES, InputError, Side
+from kernelpair.model.problems import SIDES, Side
 from kernelpair.readers.children import in_children, tell_parent, usable_cores
+from kernelpair.readers.pipes import descriptors_for, spelled_out
 
 if TYPE_CHECKING:
     from kernelpair.model.profile import Profile
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     Source = FilePath | TraceInput | Profile
 
 Emit = Callable[[Event], None]
-_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
 
 
 class Stopped(Exception):
@@ -42,7 +41,8 @@ def load_profiles(
 
     for index, source in enumerate(sources):
         if isinstance(source, str | os.PathLike | TraceInput):
-            unread[index] = source if isinstance(source, TraceInput) else TraceInput(source)
+            given = source if isinstance(source, TraceInput) else TraceInput(source)
+            unread[index] = replace(given, path=spelled_out(given.path))
         else:
             emit(DeviceFound(SIDES[index], source.trace.device))
             announce(index, source)
@@ -51,21 +51,18 @@ def load_profiles(
 
     cores = options.jobs or usable_cores()
     share = replace(options, jobs=max(cores // len(unread), 1))
-    with ExitStack() as stack:
-        handed = [_hand_over(source, stack) for source in unread.values()]
-        arguments = [
-            (SIDES[i], source, share) for i, (source, _) in zip(unread, handed, strict=True)
-        ]
-        children = in_children(
-            _profile,
-            arguments,
-            jobs=min(cores, 2) if options.jobs else 2,
-            source=" or ".join(dict.fromkeys(os.fspath(x.path) for x in unread.values())),
-            on_message=lambda _, event: emit(event),
-            pass_fds=[descriptor for _, descriptors in handed for descriptor in descriptors],
-            interrupt=interrupt,
-        )
-        for number, profile in stack.enter_context(closing(children)):
+    paths = [os.fspath(source.path) for source in unread.values()]
+    children = in_children(
+        _profile,
+        [(SIDES[index], source, share) for index, source in unread.items()],
+        jobs=min(cores, 2) if options.jobs else 2,
+        source=" or ".join(dict.fromkeys(paths)),
+        on_message=lambda _, event: emit(event),
+        pass_fds=descriptors_for([*paths, *list(options.rules) * len(paths)]),
+        interrupt=interrupt,
+    )
+    with closing(children):
+        for number, profile in children:
             announce(list(unread)[number], profile)
     if len(profiles) < len(sources):
         raise Stopped
@@ -76,7 +73,12 @@ def load_graphs(profiles: list[Profile], interrupt: int | None) -> list[Executio
     """The execution trace that the user gave for each profile, if any."""
     paths = list({x.execution_trace: None for x in profiles if x.execution_trace})
     read = in_children(
-        _graph, [(path,) for path in paths], jobs=2, source=" or ".join(paths), interrupt=interrupt
+        _graph,
+        [(path,) for path in paths],
+        jobs=2,
+        source=" or ".join(paths),
+        pass_fds=descriptors_for(paths),
+        interrupt=interrupt,
     )
     graphs = {paths[number]: graph for number, graph in read}
     if len(graphs) < len(paths):
@@ -88,25 +90,6 @@ def _graph(path: str) -> ExecutionTrace:
     from kernelpair.readers.execution_trace import read_execution_trace
 
     return read_execution_trace(path)
-
-
-def _hand_over(source: TraceInput, stack: ExitStack) -> tuple[TraceInput, list[int]]:
-    """A path such as /dev/fd/63 means something to a child only if it inherits the descriptor."""
-    path = os.fspath(source.path)
-    match = _DESCRIPTOR.fullmatch("/dev/fd/0" if path in ("-", "/dev/stdin") else path)
-    if not match:
-        return source, []
-    try:
-        descriptor = os.dup(int(match[1]))
-    except (OSError, OverflowError):
-        raise InputError(
-            path, "This pipe is not open.", "Pass the pipe again, or a file."
-        ) from None
-    if int(match[1]) > 2:
-        os.close(descriptor)
-        return source, [int(match[1])]
-    stack.callback(os.close, descriptor)  # the child's own standard streams are ours
-    return replace(source, path=f"/dev/fd/{descriptor}"), [descriptor]
 
 
 def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
@@ -128,6 +111,6 @@ def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
     )
     tell_parent(DeviceFound(side, trace.device))
     gc.disable()  # nothing here outlives the process
-    execution_trace = source.execution_trace and os.fspath(source.execution_trace)
+    execution_trace = source.execution_trace and spelled_out(source.execution_trace)
     profile = build_profile(trace, rules, options)
     return replace(profile, ranks=ranks, execution_trace=execution_trace or None)

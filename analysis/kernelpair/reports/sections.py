@@ -122,7 +122,7 @@ def _layers_in_brief(phase: PhaseComparison, layers: list[Row]) -> list[Row]:
             stack = phase.stacks[layer.stack]
             sizes = dict.fromkeys(filter(None, (stack.layers_a, stack.layers_b)))
             kinds = dict.fromkeys(x.kind for x in phase.layers if x.stack == layer.stack)
-            name = f"all {' and '.join(map(str, sizes))} layers"
+            name = f"all {' / '.join(map(str, sizes))} layers"
             row = {"layer": name, "kind": ", ".join(kinds), "outlier": False}
             brief.append(rows.layer_row(phase, layer) | rows.times_row(stack.times) | row)
             outliers = (row for row in layers if row["outlier"] and row["stack"] == stack.name)

@@ -16,8 +16,9 @@ from kernelpair.model.profile import PARTIAL, Profile, Sequence, Site
 from kernelpair.model.trace import EventKind, Indices, Mask, Trace
 from kernelpair.structure import warnings
 from kernelpair.structure.architecture import find_architecture
-from kernelpair.structure.flaws import find_flaws, find_losses
+from kernelpair.structure.flaws import find_flaws
 from kernelpair.structure.layout import Layouts
+from kernelpair.structure.losses import find_losses
 from kernelpair.structure.segments import Segment, find_segments, launch_order, undo_swaps
 from kernelpair.structure.sites import find_sites
 from kernelpair.structure.steps import Draft, adopt_strays, group_steps, measure

@@ -2,138 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
-from functools import reduce
-from operator import or_
-
-import numpy as np
-
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Step
-from kernelpair.model.trace import EventKind, Indices, LaunchKind, Mask, Trace
-from kernelpair.structure import traits as t
+from kernelpair.model.trace import Trace
 from kernelpair.structure.labels import CAPTURE_PHASE
-from kernelpair.structure.layout import Shape
+from kernelpair.structure.losses import Losses, sizes_agree
 from kernelpair.structure.steps import TRAINING_PHASES, Draft
-from kernelpair.structure.traits import Run
 
-_ROUTINE_LOSS = 0.02
 _TOLERATED_LOSS = 0.005  # of a step's kernels; an empty tensor launches nothing
-
-
-@dataclass(frozen=True)
-class Losses:
-    """What the profiler dropped, for each step."""
-
-    launches: Indices  # kernel launches with no kernel
-    graphs: Indices  # graph launches with no kernel
-    untimed: Indices  # kernels with no time
-    thin: Indices  # kernels that other replays of the same graph have
-
-
-def find_losses(
-    trace: Trace, drafts: list[Draft], order: Indices, launch: Indices, run: Run, usable: Mask
-) -> Losses:
-    events, launches = trace.events, trace.launches
-    first_launch = launch[[draft.start for draft in drafts]]
-
-    def by_step(indices: np.ndarray) -> Indices:
-        steps = np.maximum(np.searchsorted(first_launch, indices, side="right") - 1, 0)
-        return np.bincount(steps, minlength=len(drafts)).astype(np.int32)
-
-    results = np.bincount(events.launch + 1, minlength=len(launches) + 1)[1:]
-    barren = results == 0
-    # Kernels that lost their link to a launch are not lost themselves.
-    later = order[drafts[0].stop :] if drafts[0].left_over else order
-    orphans = np.count_nonzero(
-        (events.launch[later] < 0) & (events.kind[later] == EventKind.KERNEL)
-    )
-    if orphans >= 0.9 * np.count_nonzero(barren & (launches.kind != LaunchKind.COPY)):
-        barren[:] = False
-    # Launches after the last one that ran belong to a step of which nothing was recorded.
-    if len(drafts) > 1 and _sizes_agree(drafts[-1], drafts[:-1]):
-        barren[int(launch[-1]) + 1 :] = False
-    if len(drafts) > 1 and _sizes_agree(drafts[0], drafts[1:]):
-        barren[: max(int(launch[0]), 0)] = False
-
-    def lost(kind: LaunchKind, routine: float) -> Indices:
-        """A few launches that are empty in every step have nothing to do."""
-        empty, full = (
-            by_step(np.flatnonzero(x & (launches.kind == kind))) for x in (barren, ~barren)
-        )
-        is_routine = (
-            len(empty) > 3
-            and set(empty[1:-1]) == {empty.max()}
-            and empty.max() <= routine * full.max()
-        )
-        return np.zeros_like(empty) if is_routine else empty
-
-    untimed = events.launch[~usable & (events.kind == EventKind.KERNEL)]
-    return Losses(
-        launches=lost(LaunchKind.KERNEL, _ROUTINE_LOSS),
-        graphs=lost(LaunchKind.GRAPH, 1),
-        # Without a launch, a kernel with no time could be missing from any step.
-        untimed=by_step(untimed[untimed >= 0]) + -(-np.count_nonzero(untimed < 0) // len(drafts)),
-        thin=_thin_replays(trace, drafts, launch, run, results),
-    )
-
-
-def _sizes_agree(draft: Draft, others: list[Draft]) -> bool:
-    return any(x.stop - x.start == draft.stop - draft.start for x in others)
-
-
-def _thin_replays(
-    trace: Trace, drafts: list[Draft], launch: Indices, run: Run, results: np.ndarray
-) -> Indices:
-    """A graph always runs the same kernels, so a replay with fewer has lost some."""
-    thin = np.zeros(len(drafts), np.int32)
-    graphs = np.flatnonzero((trace.launches.kind == LaunchKind.GRAPH) & (results > 0))
-    owner = np.searchsorted(launch[[draft.start for draft in drafts]], graphs, side="right") - 1
-    graphs, owner = graphs[owner >= 0], owner[owner >= 0]
-    replayed = np.bincount(owner, results[graphs], len(drafts)).astype(int)
-    replays = np.bincount(owner, minlength=len(drafts))
-    alike: dict[tuple[object, ...], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index in np.flatnonzero(replayed).tolist():
-        label = drafts[index].label
-        workload = (label.phase, label.batch, label.tokens) if label else ()
-        alike[(*workload, replays[index])][replayed[index]].append(index)
-
-    def kernels(index: int) -> Counter[int]:
-        """By kind of work, since graphs for other batch sizes choose other variants."""
-        part = slice(drafts[index].start, drafts[index].stop)
-        traits = run.traits[part][trace.launches.kind[launch[part]] == LaunchKind.GRAPH]
-        return Counter((traits[traits & t.HELPER == 0] & ~(t.PREFILL | t.DECODE)).tolist())
-
-    for by_size in alike.values():
-        if len(by_size) > 1:
-            examples = {size: kernels(members[0]) for size, members in by_size.items()}
-            full = reduce(or_, examples.values())
-            shape = drafts[by_size[max(by_size)][0]].shape
-            for size, own in examples.items():
-                is_part = size < max(by_size) and own <= examples[max(by_size)]
-                members = by_size[size]
-                # The very same kernels again are another graph; loss does not repeat itself.
-                if len({drafts[i].shape for i in members}) == len(members):
-                    thin[members] = _scattered_loss(own, full, shape, is_part=is_part)
-    return thin
-
-
-def _scattered_loss(own: Counter[int], full: Counter[int], shape: Shape, *, is_part: bool) -> int:
-    """Another graph of the model changes a kernel in every layer of a kind; loss is not so tidy."""
-    kinds = Counter(block.kind for block in shape.blocks if block.layer is not None)
-    if not kinds:
-        return (full - own).total() if is_part else 0
-    tidy = {kinds.total(), kinds.total() - 1, kinds.total() // 2, *kinds.values()} - {0, 1, 2}
-    return sum(
-        missing
-        for name, missing in (full - own).items()
-        if full[name] >= min(tidy, default=3) and all(missing % count for count in tidy)
-    )
 
 
 def find_flaws(trace: Trace, drafts: list[Draft], steps: list[Step], losses: Losses) -> list[str]:
     truncated = any(x.code == "TRUNCATED_TRACE" and x.severity != "info" for x in trace.warnings)
-    last_is_cut = truncated and not _sizes_agree(drafts[-1], drafts[:-1])
+    last_is_cut = truncated and not sizes_agree(drafts[-1], drafts[:-1])
     whole = [x for x in drafts if not (x.left_over or x.shape.is_open)]
     has_layers = {x.phase for x in whole if x.shape.stack_sizes}
     infers = any(phase not in TRAINING_PHASES for phase in has_layers)
@@ -148,7 +28,7 @@ def find_flaws(trace: Trace, drafts: list[Draft], steps: list[Step], losses: Los
         )
         layers_expected = draft.phase in has_layers or (infers and not trains)
         is_cut = index in edges and (draft.shape.is_open or _is_short(index, drafts, steps))
-        is_cut = is_cut and not _sizes_agree(draft, [drafts[i] for i in real if i != index])
+        is_cut = is_cut and not sizes_agree(draft, [drafts[i] for i in real if i != index])
         if draft.left_over or is_cut or (last_is_cut and draft is drafts[-1]):
             flaws.append(PARTIAL)
         elif draft.phase == CAPTURE_PHASE:

@@ -11,7 +11,7 @@ from kernelpair.model.options import Options
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile, Step
 from kernelpair.model.text import count, duration
-from kernelpair.structure.flaws import Losses
+from kernelpair.structure.losses import Losses
 from kernelpair.structure.stacks import REPETITION
 from kernelpair.structure.steps import Draft
 from kernelpair.structure.timing import Timing

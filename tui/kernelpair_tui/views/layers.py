@@ -51,7 +51,8 @@ def layers_sheet(session: Session) -> Sheet[LayerRow]:
 
 def layer_name(phase: PhaseComparison | None, layer: Layer) -> str:
     """`layer 12`, `stack 2: all 12 layers`, `before layers`."""
-    name = f"layer {layer.name}" if layer.name[:1].isdigit() else layer.name
+    is_one = layer.index_a is not None or layer.index_b is not None
+    name = f"layer {layer.name}" if is_one else layer.name
     if phase and len(phase.stacks) > 1 and layer.stack is not None:
         return f"{phase.stacks[layer.stack].name}: {name}"
     return name
