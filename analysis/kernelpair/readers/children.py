@@ -1,7 +1,7 @@
 """Runs a function in a fresh Python process that cannot outlive its parent.
 
-The child holds its standard input open and exits when that closes, which the system does for us
-even when the parent is killed. Imports nothing heavy.
+The child exits when the pipe that brought its task closes, which the system does for us even when
+the parent is killed. It shares our standard input, where a trace may be. Imports nothing heavy.
 """
 
 from __future__ import annotations
@@ -23,7 +23,8 @@ from kernelpair.model.problems import InputError
 
 Result = TypeVar("Result")
 _START = (
-    "import sys; sys.path[:] = sys.argv[1:]; from kernelpair.readers.children import serve; serve()"
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "from kernelpair.readers.children import serve; serve(int(sys.argv[1]))"
 )
 _to_parent: int | None = None
 _sending = threading.Lock()
@@ -57,7 +58,7 @@ def in_children(
     after which the generator just ends.
     """
     waiting = list(enumerate(arguments))[::-1]
-    running: dict[int, tuple[int, subprocess.Popen[bytes]]] = {}
+    running: dict[int, tuple[int, _Child]] = {}
     with selectors.DefaultSelector() as selector:
         if interrupt is not None:
             selector.register(interrupt, selectors.EVENT_READ)
@@ -65,12 +66,11 @@ def in_children(
             while waiting or running:
                 while waiting and len(running) < max(jobs, 1):
                     index, given = waiting.pop()
-                    child = _start(pass_fds)
-                    answers = cast(IO[bytes], child.stdout).fileno()
-                    running[answers] = index, child
-                    selector.register(answers, selectors.EVENT_READ)
+                    child = _Child(pass_fds)
+                    running[child.answers] = index, child
+                    selector.register(child.answers, selectors.EVENT_READ)
                     with suppress(BrokenPipeError):  # reported when its answer is missing
-                        _write(cast(IO[bytes], child.stdin).fileno(), (function, given))
+                        _write(child.tasks, (function, given))
                 ready = [key.fd for key, _ in selector.select()]
                 if interrupt in ready:
                     return
@@ -79,21 +79,22 @@ def in_children(
                     try:
                         kind, value = _read(answers)
                     except EOFError:
-                        raise died(source, child.wait()) from None
+                        raise _died(source, child.process.wait()) from None
                     if kind == "error":
                         raise value
                     if kind == "result":
                         selector.unregister(answers)
-                        _stop(running.pop(answers)[1])
+                        del running[answers]
+                        child.stop()
                         yield index, value
                     elif on_message:
                         on_message(index, value)
         finally:
             for _, child in running.values():
-                _stop(child)
+                child.stop()
 
 
-def died(source: object, status: int | None) -> InputError:
+def _died(source: object, status: int) -> InputError:
     """What to tell the user when the process that was reading `source` ends with no answer."""
     if status == -signal.SIGKILL:
         cause = "The process that was reading it was killed, most likely for lack of memory."
@@ -102,22 +103,30 @@ def died(source: object, status: int | None) -> InputError:
     return InputError(source, cause, "Try again, and report it if it happens again.")
 
 
-def _start(pass_fds: Sequence[int]) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-c", _START, *map(str, sys.path)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,  # the terminal may belong to the app
-        bufsize=0,
-        pass_fds=pass_fds,
-        start_new_session=True,  # ctrl+c is the parent's to handle
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-    )
+class _Child:
+    def __init__(self, pass_fds: Sequence[int]) -> None:
+        its_end, self.tasks = os.pipe()
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _START, str(its_end), *map(str, sys.path)],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,  # the terminal may belong to the app
+                bufsize=0,
+                pass_fds=[its_end, *pass_fds],
+                start_new_session=True,  # ctrl+c is the parent's to handle
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            )
+        except OSError:
+            os.close(self.tasks)
+            raise
+        finally:
+            os.close(its_end)
+        self.answers = cast(IO[bytes], self.process.stdout).fileno()
 
-
-def _stop(child: subprocess.Popen[bytes]) -> None:
-    with child:
-        child.kill()
+    def stop(self) -> None:
+        os.close(self.tasks)
+        with self.process:
+            self.process.kill()
 
 
 def _write(descriptor: int, value: object) -> None:
@@ -152,19 +161,19 @@ def _send(kind: str, value: object) -> None:
             _write(_to_parent, (kind, value))
 
 
-def _exit_with_parent() -> None:
-    os.read(0, 1)
+def _exit_with_parent(tasks: int) -> None:
+    os.read(tasks, 1)
     os._exit(1)
 
 
-def serve() -> None:
+def serve(tasks: int) -> None:
     """The child's side."""
     global _to_parent
     _to_parent = os.dup(1)
     os.dup2(2, 1)  # a stray print must not reach the parent as an answer
     try:
-        function, arguments = _read(0)
-        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        function, arguments = _read(tasks)
+        threading.Thread(target=_exit_with_parent, args=[tasks], daemon=True).start()
         _send("result", function(*arguments))
     except InputError as error:
         _send("error", error)

@@ -68,6 +68,7 @@ def _record(source: Source, jobs: int) -> Recording:
     from kernelpair.readers.chrome.reader import read
 
     is_json = source.head.lstrip()[:1] in (b"{", b"[")
-    if (is_json or b'"traceEvents"' in source.head) and (found := read(source, jobs)):
+    has_events = b'"traceEvents"' in source.head and not refusals.is_archive(source.head)
+    if (is_json or has_events) and (found := read(source, jobs)):
         return found
     raise refusals.not_a_trace(source.path, source.head, source.broken)

@@ -7,6 +7,7 @@ from functools import cached_property
 from math import prod
 
 from kernelpair.model.text import printable
+from kernelpair.model.trace import Inputs
 
 _DTYPES = {
     "float": ("fp32", 4),
@@ -56,6 +57,12 @@ class Tensor:
 
     def __str__(self) -> str:
         return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+def recorded_arguments(inputs: Inputs | None) -> list[Tensor]:
+    """Those that the profiler recorded of an operator. One that is no tensor has no shape."""
+    recorded = zip(inputs.shapes, inputs.dtypes, strict=False) if inputs else ()
+    return [Tensor(shape, short_dtype(dtype)) for shape, dtype in recorded]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,6 +22,21 @@ class Pool(dict[Value, int]):
     def __missing__(self, value: Value) -> int:
         self[value] = index = len(self)
         return index
+
+    def indices(self, values: Iterable[Value]) -> Indices:
+        return np.fromiter(map(self.__getitem__, values), np.int32)
+
+
+class Memo(dict[Value, Any]):
+    """Calls `work` once for each distinct value of a column."""
+
+    def __init__(self, work: Callable[[Value], Any]) -> None:
+        super().__init__()
+        self._work = work
+
+    def __missing__(self, value: Value) -> Any:
+        self[value] = result = self._work(value)
+        return result
 
     def indices(self, values: Iterable[Value]) -> Indices:
         return np.fromiter(map(self.__getitem__, values), np.int32)

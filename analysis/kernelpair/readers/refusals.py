@@ -53,6 +53,11 @@ def not_a_trace(path: str, head: bytes, broken: TraceWarning | None) -> InputErr
     return next(InputError(path, *words) for pattern, *words in _KINDS if re.match(pattern, head))
 
 
+def is_archive(head: bytes) -> bool:
+    """One that stores its files as they are could pass for the first trace in it."""
+    return any(re.match(pattern, head) for pattern, _, remedy in _KINDS if remedy == _UNPACK)
+
+
 def _is_closed(head: bytes) -> bool:
     return head.count(b"{") <= head.count(b"}")
 

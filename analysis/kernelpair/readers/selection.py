@@ -71,7 +71,7 @@ def _from_folder(
     cache: bool,
     on_progress: OnProgress | None,
 ) -> tuple[Trace, Gpu, list[Gpu]]:
-    from kernelpair.readers import folder
+    from kernelpair.readers import folder, folder_ranks
 
     path = Path(source.path)
     found: list[Gpu] = []
@@ -81,17 +81,17 @@ def _from_folder(
     def on_traces(file: str, traces: list[Trace]) -> None:
         for trace in traces:
             found.append(gpu := ranks.summarize(trace, file, is_communication))
-            rank = folder.rank_in_name(file) if gpu.rank is None else gpu.rank
+            rank = folder_ranks.rank_in_name(file) if gpu.rank is None else gpu.rank
             unwanted = source.rank not in (None, rank) or not _on(source.device, gpu)
             order = unwanted, rank or 0, file
             if not held or order < held[0][0]:
                 held[:] = [(order, gpu, trace)]
 
     failures = folder.read_folder(path, on_traces, jobs=jobs, cache=cache, on_progress=on_progress)
-    gpus, warnings = folder.one_run(path, found)
+    gpus, warnings = folder_ranks.one_run(path, found)
     if source.rank not in {None, *(gpu.rank for gpu in gpus)}:
         for failure in failures:
-            if folder.rank_in_name(failure.source) == source.rank:
+            if folder_ranks.rank_in_name(failure.source) == source.rank:
                 raise failure
     gpus.sort(key=lambda gpu: (gpu.rank or 0, gpu.device.index))
     chosen = _choose(source, gpus)
@@ -102,7 +102,7 @@ def _from_folder(
         if place >= len(traces):
             raise InputError(chosen.path, "It changed while it was being read.", "Try again.")
         trace = traces[place]
-    warnings += folder.skipped(failures, gpus)
+    warnings += folder_ranks.skipped(failures, gpus)
     return replace(trace, warnings=(*trace.warnings, *warnings)), chosen, gpus
 
 

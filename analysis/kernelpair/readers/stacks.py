@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import os
-import re
 from contextlib import closing
 from pathlib import Path
 
 from kernelpair.model.problems import InputError
 from kernelpair.model.trace import Trace
 from kernelpair.readers.children import in_children
+from kernelpair.readers.pipes import is_descriptor
 
 
 async def python_stack(trace: Trace, event: int) -> tuple[str, ...]:
@@ -22,7 +22,7 @@ async def python_stack(trace: Trace, event: int) -> tuple[str, ...]:
     launch = int(trace.events.launch[event])
     if launch < 0 or not trace.has_python_stacks:
         return ()
-    if re.match(r"/dev/(fd/|stdin)", trace.path) or not Path(trace.path).is_file():
+    if is_descriptor(trace.path) or not Path(trace.path).is_file():
         cause = "Python stacks are read on demand, and this trace cannot be read a second time."
         raise InputError(trace.path, cause, "Save it to a file and open that.")
     thread = trace.threads[trace.launches.thread[launch]]

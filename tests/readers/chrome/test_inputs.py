@@ -86,6 +86,7 @@ def test_the_device_is_announced_once_and_progress_reaches_the_file_size(read):
         (b'{"schema": "1.0.1", "pid": 1, "nodes": []}', "--execution-trace"),
         (b"\n\x1a\x50\x01\x12\x0b/host:CPU", "protobuf"),
         (b"PK\x03\x04", "zip"),
+        (b"rank0.json".ljust(257, b"\0") + b"ustar".ljust(255, b"\0") + CLEAN, "tar archive"),
         (b"\x7fELF\x02\x01", "any supported trace format"),
         (gzip.compress(CLEAN)[:30], "cut off or corrupt"),
         (CLEAN[:40], "cut off"),

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import compress
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from kernelpair.model.text import printable
-from kernelpair.model.trace import EventKind, Geometry, Indices, Inputs, Nanoseconds, SpanKind
+from kernelpair.model.trace import EventKind, Geometry, Inputs, Nanoseconds, SpanKind
 from kernelpair.readers import repair
 from kernelpair.readers.chrome import xla
 from kernelpair.readers.chrome.events import Event, Int64, Label
 from kernelpair.readers.chrome.frames import MODULE_PREFIX
-from kernelpair.readers.recording import Recording, Stream, Thread
+from kernelpair.readers.recording import Memo, Recording, Stream, Thread
 
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 _GPU_KINDS = {
     "kernel": EventKind.KERNEL,
     "gpu_memcpy": EventKind.MEMCPY,
@@ -63,21 +60,6 @@ class Collected:
         self.gpu_skipped += other.gpu_skipped
 
 
-class _Memo(dict[Key, Value]):
-    """Calls `work` once for each distinct key."""
-
-    def __init__(self, work: Callable[[Key], Value]) -> None:
-        self._work = work
-
-    def __missing__(self, key: Key) -> Value:
-        self[key] = value = self._work(key)
-        return value
-
-
-def _indices(memo: dict[Any, int], keys: Iterable[Any]) -> Indices:
-    return np.fromiter(map(memo.__getitem__, keys), np.int32)
-
-
 _STREAM = attrgetter("pid", "tid", "args.device", "args.stream", "args.rank")
 _THREAD = attrgetter("pid", "tid", "args.rank")
 _GEOMETRY = attrgetter("args.grid", "args.block")
@@ -88,21 +70,19 @@ class Collector:
         self.collected = Collected()
         into = self._into = self.collected.recording
         self._groups: dict[str, list[Event]] = {name: [] for name in (*_GROUPS.values(), "other")}
-        self._group_of: dict[Any, list[Event]] = _Memo(
+        self._group_of: dict[Any, list[Event]] = Memo(
             lambda cat: self._groups[_GROUPS.get(category(cat), "other")]
         )
-        self._gpu_kind: dict[Any, int] = _Memo(lambda cat: _GPU_KINDS[category(cat)])
-        self._stream: dict[Any, int] = _Memo(lambda key: into.streams[_stream(*key)])
-        self._thread: dict[Any, int] = _Memo(lambda key: into.threads[thread_of(*key)])
-        self._geometry: dict[Any, int] = _Memo(
+        self._gpu_kind: Memo[Any] = Memo(lambda cat: _GPU_KINDS[category(cat)])
+        self._stream: Memo[Any] = Memo(lambda key: into.streams[_stream(*key)])
+        self._thread: Memo[Any] = Memo(lambda key: into.threads[thread_of(*key)])
+        self._geometry: Memo[Any] = Memo(
             lambda key: into.geometries[Geometry(*key)] if all(key) else -1
         )
-        self._inputs: dict[Any, int] = _Memo(
+        self._inputs: Memo[Any] = Memo(
             lambda key: into.inputs[inputs] if (inputs := _inputs(*key)) else -1
         )
-        self._span_name: dict[str, int] = _Memo(
-            lambda name: into.names[name.removeprefix(MODULE_PREFIX)]
-        )
+        self._span_name: Memo[str] = Memo(lambda name: into.names[name.removeprefix(MODULE_PREFIX)])
 
     def add(self, events: list[Event]) -> None:
         groups, group_of = self._groups, self._group_of
@@ -147,10 +127,10 @@ class Collector:
                 start=start,
                 duration=duration,
                 name=self._into.names.indices([e.name for e in events]),
-                kind=_indices(self._gpu_kind, [e.cat for e in events]),
-                stream=_indices(self._stream, map(_STREAM, events)),
+                kind=self._gpu_kind.indices([e.cat for e in events]),
+                stream=self._stream.indices(map(_STREAM, events)),
                 correlation=[e.args.correlation for e in events],
-                geometry=_indices(self._geometry, map(_GEOMETRY, events)),
+                geometry=self._geometry.indices(map(_GEOMETRY, events)),
             )
 
     def _add_calls(self, given: list[Event]) -> None:
@@ -160,7 +140,7 @@ class Collector:
                 start=start,
                 end=start + duration,
                 name=self._into.names.indices([e.name for e in events]),
-                thread=_indices(self._thread, map(_THREAD, events)),
+                thread=self._thread.indices(map(_THREAD, events)),
                 correlation=[e.args.correlation for e in events],
             )
 
@@ -173,10 +153,10 @@ class Collector:
             self._into.spans.add(
                 start=start,
                 end=start + duration,
-                name=_indices(self._span_name, names),
-                kind=_indices(_Memo(lambda name: span_kind(name, kind)), names),
-                thread=_indices(self._thread, map(_THREAD, events)),
-                inputs=_indices(self._inputs, inputs),
+                name=self._span_name.indices(names),
+                kind=Memo[str](lambda name: span_kind(name, kind)).indices(names),
+                thread=self._thread.indices(map(_THREAD, events)),
+                inputs=self._inputs.indices(inputs),
                 record_id=[a.record_id for a in args],
             )
 
@@ -187,7 +167,7 @@ class Collector:
                 start=start,
                 end=start + duration,
                 name=self._into.names.indices([e.name for e in events]),
-                stream=_indices(self._stream, map(_STREAM, events)),
+                stream=self._stream.indices(map(_STREAM, events)),
             )
 
 

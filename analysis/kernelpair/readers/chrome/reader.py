@@ -124,7 +124,7 @@ def _split(source: Source, start: int, jobs: int) -> list[int]:
 
 
 def _read_ranges(source: Source, bounds: list[int]) -> _Part:
-    real = os.path.realpath(source.path)  # /dev/stdin would mean something else in a child
+    real = os.path.realpath(source.path)  # a child has no /dev/fd/63
     ranges = [(real, source.path, start, end, end == bounds[-1]) for start, end in pairwise(bounds)]
     done = [0] * len(ranges)
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection
 
 from kernelpair.model.trace import Device, EventKind
-from kernelpair.readers.recording import Recording
+from kernelpair.readers.recording import Memo, Recording
 from kernelpair.readers.source import Source
-from kernelpair.readers.tables.collector import Collector, Memo, Place
+from kernelpair.readers.tables.collector import Collector, Place
 from kernelpair.readers.tables.csv_header import find_header
 from kernelpair.readers.tables.csv_rows import Rows
 

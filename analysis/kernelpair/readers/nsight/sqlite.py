@@ -9,8 +9,8 @@ from kernelpair.model.problems import InputError, TraceWarning
 from kernelpair.model.text import count, duration
 from kernelpair.model.trace import Device, EventKind, Indices
 from kernelpair.readers.assemble import NoKernelsError
-from kernelpair.readers.recording import Recording
-from kernelpair.readers.tables.collector import OPEN_END, Collector, Memo, Place
+from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.tables.collector import OPEN_END, Collector, Place
 from kernelpair.readers.tables.database import Database, integer, is_launch, text
 
 KERNELS, COPIES, MEMSETS, RUNTIME, DRIVER, GRAPHS = (

@@ -15,10 +15,10 @@ from kernelpair.model.trace import EventKind
 from kernelpair.readers.assemble import NoKernelsError
 from kernelpair.readers.files import open_source
 from kernelpair.readers.other_formats import companions
-from kernelpair.readers.recording import Recording
+from kernelpair.readers.recording import Memo, Recording
 from kernelpair.readers.rocm.agents import HIP_LAUNCH, copier, gpu
 from kernelpair.readers.source import Source
-from kernelpair.readers.tables.collector import Collector, Memo, Place
+from kernelpair.readers.tables.collector import Collector, Place
 from kernelpair.readers.tables.csv_header import Header, find_header, split
 from kernelpair.readers.tables.csv_rows import Rows
 

@@ -7,9 +7,9 @@ import re
 import numpy as np
 
 from kernelpair.model.trace import EventKind
-from kernelpair.readers.recording import Recording
+from kernelpair.readers.recording import Memo, Recording
 from kernelpair.readers.rocm.agents import gpu
-from kernelpair.readers.tables.collector import Collector, Memo, Place
+from kernelpair.readers.tables.collector import Collector, Place
 from kernelpair.readers.tables.database import Database, integer, is_launch, text
 
 _KINDS = (

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,24 +14,8 @@ from kernelpair.readers.recording import Columns, Pool, Recording, Stream, Threa
 from kernelpair.readers.tables import labels
 from kernelpair.readers.tables.replays import infer_launches
 
-Key = TypeVar("Key", bound=Hashable)
 LATEST = 2**62  # no real time is later, and sums of such times do not overflow
 OPEN_END = -1  # the end of a range that was still open when the recording stopped
-
-
-class Memo(dict[Key, int]):
-    """Works out an index once for each distinct value of a column."""
-
-    def __init__(self, work: Callable[[Key], int]) -> None:
-        super().__init__()
-        self._work = work
-
-    def __missing__(self, key: Key) -> int:
-        self[key] = index = self._work(key)
-        return index
-
-    def indices(self, keys: Iterable[Key]) -> Indices:
-        return np.fromiter(map(self.__getitem__, keys), np.int32)
 
 
 class Place(NamedTuple):
