@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from kernelpair import Options, TraceInput
+from kernelpair.kernels import load_rules
+from kernelpair.readers.selection import load
+from kernelpair.structure.build import build_profile
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 
@@ -13,6 +18,18 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def profile_of():
+    """Reads a file in this process, which is far quicker than a worker for a small trace."""
+    rules = load_rules()
+
+    def read(path, options=None):
+        trace, _ = load(TraceInput(path), is_communication=lambda _: False, cache=False)
+        return build_profile(trace, rules, options or Options())
+
+    return read
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from kernelpair.model.findings import Throughput
 from kernelpair.model.pairs import KernelUse, Pair
 from kernelpair.model.problems import Side
 from kernelpair.model.profile import Site
-from kernelpair.readers.operator_calls import Tensor, short_dtype
+from kernelpair.readers.operator_calls import Tensor, recorded_arguments
 
 
 def _each(names: str, value: int) -> dict[str, int]:
@@ -65,13 +65,8 @@ def throughput(pair: Pair, side: Side) -> Throughput | None:
 
 
 def _total(uses: Sequence[KernelUse], work: Callable[[Site, list[Tensor]], int]) -> float:
-    each = [work(use.site, _arguments(use.site)) * use.calls for use in uses]
+    each = [work(use.site, recorded_arguments(use.site.inputs)) * use.calls for use in uses]
     return sum(each) if all(each) else 0
-
-
-def _arguments(site: Site) -> list[Tensor]:
-    recorded = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
-    return [Tensor(shape, short_dtype(dtype)) for shape, dtype in recorded]
 
 
 def _operator(site: Site) -> str:
@@ -94,7 +89,7 @@ def _flops(site: Site, arguments: list[Tensor]) -> int:
 
 def _bytes(site: Site, arguments: list[Tensor]) -> int:
     operator = _operator(site)
-    if not arguments or not any(argument.shape for argument in arguments):
+    if not any(argument.shape for argument in arguments):
         return 0
     if passes := _ENGINE.get(site.inner_operator):
         return sum(times * tensor.bytes for times, tensor in zip(passes, arguments, strict=False))

@@ -1,7 +1,7 @@
 import pytest
 
 import kernelpair
-from sample_traces.generator import Kernel, Model, kernel_name
+from sample_traces.generator import Kernel, Model, kernel_name, slowed, write_trace
 
 LAYER = {
     "input": ["rms_norm_kernel"],
@@ -52,6 +52,16 @@ def test_a_finding_says_who_fuses_what_and_what_it_costs(compared):
     )
     assert (found.where, found.fused_kernels) == ("in all 4 layers", ("qkv_gemm",))
     assert phase.note(phase.find(found.pairs[0])[1]) == found.message
+
+
+def test_a_finding_has_the_spread_of_its_sum_over_the_steps(profile_of, tmp_path):
+    def profile(name, step, factors):
+        steps = [slowed(step, factor) for factor in factors]
+        return profile_of(write_trace(tmp_path / name, steps, annotations="profiler_step"))
+
+    a = profile("a", model(qkv=["q_gemm", "k_gemm", "v_gemm"]), [1, 0.95, 1.05])
+    (found,) = kernelpair.compare(a, profile("b", model(), [1] * 3)).phases[0].fusion
+    assert (found.times.a_spread_us, found.times.b_spread_us) == pytest.approx((6, 0))
 
 
 @pytest.mark.parametrize(

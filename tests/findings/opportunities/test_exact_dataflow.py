@@ -5,13 +5,16 @@ They ran on a CPU, so each operator is given the kernel that it would have launc
 
 import gzip
 import json
+import subprocess
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-import kernelpair
-from kernelpair.model.options import Options, TraceInput
+from kernelpair import Options, TraceInput, compare
 from kernelpair.model.problems import InputError
+from kernelpair.pipeline.comparing import compare_profiles
+from kernelpair.readers.execution_trace import read_execution_trace
 from sample_traces.generator import PAIRS, kernel_name
 
 RECORDINGS = Path(__file__).with_name("recordings")
@@ -67,11 +70,19 @@ def write_profile(folder, program, without=()):
     return path
 
 
-def opportunities(path, execution_trace=EXECUTION_TRACE, **options):
-    comparison = kernelpair.compare(
-        TraceInput(path, execution_trace=execution_trace), options=Options(**options)
-    )
-    return [found for phase in comparison.phases for found in phase.opportunities]
+@pytest.fixture(scope="module")
+def opportunities(profile_of):
+    """Reads both files in this process, since there are a hundred of them."""
+    read = cache(read_execution_trace)
+
+    def find(path, execution_trace=EXECUTION_TRACE, **options):
+        graph = read(execution_trace) if execution_trace else None
+        comparison = compare_profiles(
+            [profile_of(path)], [graph], Options(**options), lambda _: None
+        )
+        return [found for phase in comparison.phases for found in phase.opportunities]
+
+    return find
 
 
 def summary(found):
@@ -109,14 +120,14 @@ ONLY_DATAFLOW_TELLS = {
 
 
 @pytest.mark.parametrize(("program", "expected"), (PATTERNS | ONLY_DATAFLOW_TELLS).items())
-def test_recorded_dataflow_gives_the_true_groups(tmp_path, program, expected):
+def test_recorded_dataflow_gives_the_true_groups(opportunities, tmp_path, program, expected):
     found = opportunities(write_profile(tmp_path, program))
     assert summary(found) == expected
     assert all(o.dataflow == "exact" for o in found)
 
 
 @pytest.mark.parametrize("program", PATTERNS)
-def test_order_and_shapes_give_the_same_patterns_and_tensors(tmp_path, program):
+def test_order_and_shapes_give_the_same_patterns_and_tensors(opportunities, tmp_path, program):
     path = write_profile(tmp_path, program)
     inferred, exact = opportunities(path, None), opportunities(path)
     assert summary(inferred) == PATTERNS[program]
@@ -124,13 +135,22 @@ def test_order_and_shapes_give_the_same_patterns_and_tensors(tmp_path, program):
     assert [(o.inputs, o.output) for o in inferred] == [(o.inputs, o.output) for o in exact]
 
 
-def test_a_value_kept_for_the_backward_pass_has_two_consumers(tmp_path):
+def test_a_value_kept_for_the_backward_pass_has_two_consumers(opportunities, tmp_path):
     found = summary(opportunities(write_profile(tmp_path, "saved_for_backward")))
     assert "elementwise: abs exp" in found
     assert "elementwise: mul add" in found
 
 
-def test_external_inputs_and_bytes(tmp_path):
+def test_an_execution_trace_may_be_a_pipe(tmp_path):
+    with subprocess.Popen(["cat", EXECUTION_TRACE], stdout=subprocess.PIPE) as cat:
+        pipe = f"/dev/fd/{cat.stdout.fileno()}"
+        (phase,) = compare(
+            TraceInput(write_profile(tmp_path, "branch"), execution_trace=pipe)
+        ).phases
+    assert summary(phase.opportunities) == ONLY_DATAFLOW_TELLS["branch"]
+
+
+def test_external_inputs_and_bytes(opportunities, tmp_path):
     (found,) = opportunities(write_profile(tmp_path, "layer_norm"))
     assert found.inputs == ("fp32[64, 256]", "fp32[256]", "fp32[256]")
     assert (found.output, found.dtype) == ("fp32[64, 256]", "fp32")
@@ -145,12 +165,12 @@ def test_external_inputs_and_bytes(tmp_path):
         ({"min_group": 6}, []),
     ],
 )
-def test_group_sizes_can_be_set(tmp_path, options, expected):
+def test_group_sizes_can_be_set(opportunities, tmp_path, options, expected):
     assert summary(opportunities(write_profile(tmp_path, "chain"), **options)) == expected
 
 
 @pytest.mark.parametrize("without", [["Record function id"], ["Record function id", "Input Dims"]])
-def test_the_old_schema_is_joined_by_order(tmp_path, without):
+def test_the_old_schema_is_joined_by_order(opportunities, tmp_path, without):
     def old(node):
         flat = {"id": node["id"], "name": node["name"], "parent": node["ctrl_deps"]}
         for side in ("input", "output"):
@@ -169,7 +189,7 @@ def test_the_old_schema_is_joined_by_order(tmp_path, without):
 @pytest.mark.parametrize(
     ("trace", "cause"), [("eager", "not those of any step"), ("mamba_amd", "no operators")]
 )
-def test_an_execution_trace_of_something_else_is_refused(trace, cause):
+def test_an_execution_trace_of_something_else_is_refused(opportunities, trace, cause):
     with pytest.raises(InputError, match=cause) as error:
         opportunities(PAIRS / f"{trace}.json.gz")
     assert error.value.source == str(EXECUTION_TRACE)
@@ -188,7 +208,7 @@ def test_an_execution_trace_of_something_else_is_refused(trace, cause):
     ],
     ids=range(7),
 )
-def test_a_bad_execution_trace_is_named_with_its_cause(tmp_path, content, cause):
+def test_a_bad_execution_trace_is_named_with_its_cause(opportunities, tmp_path, content, cause):
     path = tmp_path / "calls.json"
     path.write_text(content)
     with pytest.raises(InputError, match=cause) as error:
@@ -200,7 +220,7 @@ def test_a_bad_execution_trace_is_named_with_its_cause(tmp_path, content, cause)
     ("profile", "calls"),
     [("execution_trace/linear_kineto*", "linear_et"), ("dlrm_8_ranks/worker0*", "dlrm_worker0_et")],
 )
-def test_real_gpu_recordings_are_joined(real_traces, profile, calls):
+def test_real_gpu_recordings_are_joined(opportunities, real_traces, profile, calls):
     (path,) = real_traces.glob(profile)
     found = opportunities(path, real_traces / f"execution_trace/{calls}.json.gz")
     assert any(o.pattern == "gemm_epilogue" and o.dataflow == "exact" for o in found)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from kernelpair.findings.fusion import wording
@@ -27,10 +27,11 @@ from kernelpair.model.trace import EventKind
 _MANY_MORE_LAUNCHES = 1.5
 
 Groups = dict[tuple[str, str, Side], list[Case]]  # by kind, what and fused side
+AddUp = Callable[[Sequence[Pair]], Times]  # step by step, so that the sum has a spread
 
 
 def fusion_differences(
-    phase: PhaseComparison, a: ComparedTrace, b: ComparedTrace
+    phase: PhaseComparison, a: ComparedTrace, b: ComparedTrace, add_up: AddUp
 ) -> tuple[FusionDifference, ...]:
     """The largest gap first. Each pair is in at most one."""
     groups: Groups = defaultdict(list)
@@ -55,7 +56,7 @@ def fusion_differences(
         elif kind == "maybe_fused":
             surplus = _surplus(inside, side, cases[0].unfused[0].site.kernel.primitives)
         if surplus or kind != "launch_count":
-            found.append(_merge(phase, cases, surplus))
+            found.append(_merge(phase, cases, surplus, add_up))
     return tuple(sorted(found, key=lambda f: (-abs(f.times.gap_us), f.what, f.kind)))
 
 
@@ -108,15 +109,13 @@ def _surplus(pairs: Sequence[Pair], fewer_side: Side, doing: Sequence[str]) -> S
     return (more, fewer) if more > _MANY_MORE_LAUNCHES * fewer > 0 else None
 
 
-def _merge(phase: PhaseComparison, cases: list[Case], surplus: Surplus | None) -> FusionDifference:
+def _merge(
+    phase: PhaseComparison, cases: list[Case], surplus: Surplus | None, add_up: AddUp
+) -> FusionDifference:
     first = cases[0]
     pairs = sorted((case.pair for case in cases), key=lambda pair: -abs(pair.times.gap_us))
     ids = tuple(member for pair in pairs for member in pair.members)
-    times = Times(
-        sum(pair.times.a_us for pair in pairs),
-        sum(pair.times.b_us for pair in pairs),
-        within_noise=all(pair.times.within_noise for pair in pairs),
-    )
+    times = add_up([found[1] for found in map(phase.find, ids) if found])
     place = where(phase, ids)
     alike = [case for case in cases if case.kind == first.kind]
     return FusionDifference(

@@ -131,7 +131,7 @@ def _accounts_for(fused: Uses, parts: Uses) -> bool:
         if _adds_bias(use):
             done.add("add")
         if _is_opaque(kernel):
-            done |= FUSABLE | ARITHMETIC | {"index"}
+            done |= FUSABLE | {"memset", "index"}
     covered = all(done.issuperset(use.site.kernel.primitives) for use in parts)
     return covered and _activations_agree(_kernels(fused), _kernels(parts))
 

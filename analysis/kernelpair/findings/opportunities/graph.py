@@ -8,7 +8,7 @@ from typing import Literal
 
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.profile import Site
-from kernelpair.readers.operator_calls import Tensor, short_dtype
+from kernelpair.readers.operator_calls import Tensor, recorded_arguments
 
 # `opaque` kernels are fused already, or unknown; a `barrier` communicates or waits for the host.
 Role = Literal["pointwise", "reduction", "softmax", "copy", "gemm", "opaque", "barrier", "helper"]
@@ -87,7 +87,8 @@ def describe(
     if role != "gemm" and "backward" in site.kernel.phase + site.inner_operator:
         function += "_backward"
     if inputs is None:
-        inputs = _recorded_tensors(site)
+        # An empty tensor is an `out` argument.
+        inputs = tuple(t for t in recorded_arguments(site.inputs) if t.shape and t.size)
         if site.inner_operator == "aten::copy_" and len(inputs) == 2:
             output, inputs = inputs[0], inputs[1:]
         elif _has_out_argument(site, role, function, len(inputs)):
@@ -97,12 +98,6 @@ def describe(
     if function == "copy" and inputs and output and output.dtype != inputs[0].dtype:
         role, function = "pointwise", "cast"
     return Op(site, role, function, _form(site, function, inputs), inputs, output)
-
-
-def _recorded_tensors(site: Site) -> tuple[Tensor, ...]:
-    recorded = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
-    tensors = (Tensor(shape, short_dtype(dtype)) for shape, dtype in recorded if shape)
-    return tuple(tensor for tensor in tensors if tensor.size)  # an empty one is an `out` argument
 
 
 def _has_out_argument(site: Site, role: Role, function: str, tensors: int) -> bool:
