@@ -53,6 +53,8 @@ class Rules:
     def classify(self, name: str, operator: str = "") -> Kernel:
         """`operator` is the innermost operator around the launch, where the trace has one."""
         kernel = self._by_rule(name, operator)
+        if kernel.primitives[0] == "gemm" and self._convolves(operator):
+            return replace(kernel, primitives=("convolution", *kernel.primitives[1:]))
         unknown = kernel.op == "other" and self._rule(name, operator) is _BY_PARTS
         vague = kernel.op in ("elementwise", "reduction") and not kernel.functions
         if not operator or not (unknown or vague):
@@ -63,6 +65,11 @@ class Rules:
             return kernel
         phase = kernel.phase or ("backward" if told.phase == "backward" else "")
         return replace(kernel, primitives=told.primitives, functions=told.functions, phase=phase)
+
+    def _convolves(self, operator: str) -> bool:
+        """Libraries run many convolutions as plain GEMMs, but never an SSM mixer's."""
+        told = self._by_rule(operator, operator)
+        return told.op == "convolution" and "causal_conv1d" not in told.functions
 
     def _by_rule(self, name: str, operator: str) -> Kernel:
         rule = self._rule(name, operator)

@@ -24,6 +24,8 @@ _TYPES = {
     for spelling in spellings.split()
 }
 _INTEGERS = {"long": "int64", "int": "int32", "short": "int16", "char": "int8", "bool": "bool"}
+# ATen's loops carry their tensors' addresses and offsets in these types, whatever the elements are.
+_ADDRESSING = re.compile(r"char ?\*|OffsetCalculator<[^<>]{0,80}>")
 _SPELLING = frozenset({"const", "lambda", "instance", "operator", "signed", "void"})
 
 # Nsight writes `(bool)1` and `(unsigned int)4` where other profilers write `true` and `4u`.
@@ -40,7 +42,8 @@ _FILLER = re.compile(r"^_*(?:kernel_+)?|_?[Kk]ernel(?![a-z])|_(?=_)|_+$")
 
 def argument_dtype(signature: Signature, *, integers: bool) -> str:
     """The first floating-point type; other kernels than ATen's use integers only as indices."""
-    names = [token[4] for token in _TOKEN.finditer(signature.arguments) if token[4]]
+    tokens = _TOKEN.finditer(_ADDRESSING.sub("", signature.arguments))
+    names = [token[4] for token in tokens if token[4]]
     found = next((_TYPES[name] for name in names if name in _TYPES), "")
     if found or not integers:
         return found

@@ -18,7 +18,6 @@ _UNNAMED_SCOPE = re.compile(
 )
 # CuTe DSL runs a kernel's module, class and argument layouts together.
 _CUTE_DSL = re.compile(r"kernel_cutlass_([a-z0-9_]*)([A-Z][A-Za-z0-9_]*?)_object_at")
-_HEAD = re.compile(r"[^<(]*")
 _ANGLE = re.compile(r"[<>]")
 _LENGTH = re.compile(r"[1-9]\d{0,2}")
 _ENUM = re.compile(r"\([\w: ]{1,200}\)(?=-?\d)")
@@ -42,7 +41,7 @@ def parse(name: str, is_launcher: Callable[[Signature], bool]) -> Signature:
     """Where `name` is a generic launcher, the function is the one that it is instantiated with."""
     demangled = demangle(name)
     text = _without_return_type(_UNNAMED_SCOPE.sub("", demangled[:_LONGEST_READ]))
-    end = _HEAD.match(text).end()  # type: ignore[union-attr]  # matches the empty string too
+    end = len(text.partition("<")[0].partition("(")[0])
     *scopes, function = text[:end].strip().split("::")
     arguments = text[end + 1 : _closing(text, end)] if text[end : end + 1] == "<" else ""
     if generated := _CUTE_DSL.search(function[:_LONGEST_CLASS_PATH]):
