@@ -36,6 +36,13 @@ def test_a_killed_child_gives_a_message():
         run(signal.raise_signal, (signal.SIGKILL,))
 
 
+def test_a_death_names_the_source_of_that_child():
+    tasks = [(signal.SIGCONT,), (signal.SIGKILL,)]
+    with pytest.raises(InputError) as error:
+        list(in_children(signal.raise_signal, tasks, jobs=2, source=["a.json", "b.json"]))
+    assert error.value.source == "b.json"
+
+
 def test_an_interrupt_ends_the_children():
     interrupt, cancel = os.pipe()
     os.close(cancel)

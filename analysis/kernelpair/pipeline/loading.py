@@ -56,7 +56,7 @@ def load_profiles(
         _profile,
         [(SIDES[index], source, share) for index, source in unread.items()],
         jobs=min(cores, 2) if options.jobs else 2,
-        source=" or ".join(dict.fromkeys(paths)),
+        source=paths,
         on_message=lambda _, event: emit(event),
         pass_fds=descriptors_for([*paths, *list(options.rules) * len(paths)]),
         interrupt=interrupt,
@@ -76,7 +76,7 @@ def load_graphs(profiles: list[Profile], interrupt: int | None) -> list[Executio
         _graph,
         [(path,) for path in paths],
         jobs=2,
-        source=" or ".join(paths),
+        source=paths,
         pass_fds=descriptors_for(paths),
         interrupt=interrupt,
     )

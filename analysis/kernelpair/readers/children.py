@@ -19,6 +19,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
+from kernelpair.model.options import FilePath
 from kernelpair.model.problems import InputError
 
 Result = TypeVar("Result")
@@ -46,16 +47,16 @@ def in_children(
     arguments: Sequence[tuple[Any, ...]],
     *,
     jobs: int,
-    source: object,
+    source: FilePath | list[str],
     on_message: Callable[[int, Any], None] | None = None,
     pass_fds: Sequence[int] = (),
     interrupt: int | None = None,
 ) -> Generator[tuple[int, Result], None, None]:
     """Yield `(i, function(*arguments[i]))` as each ends, with at most `jobs` children at a time.
 
-    A child's exception is raised here, and its death as an InputError that names `source`.
-    Closing the generator kills the children. So does the descriptor `interrupt` becoming readable,
-    after which the generator just ends.
+    A child's exception is raised here, and its death as an InputError that names `source`, or
+    `source[i]` of a list. Closing the generator kills the children. So does the descriptor
+    `interrupt` becoming readable, after which the generator just ends.
     """
     waiting = list(enumerate(arguments))[::-1]
     running: dict[int, tuple[int, _Child]] = {}
@@ -79,7 +80,8 @@ def in_children(
                     try:
                         kind, value = _read(answers)
                     except EOFError:
-                        raise _died(source, child.process.wait()) from None
+                        name = source[index] if isinstance(source, list) else source
+                        raise _died(name, child.process.wait()) from None
                     if kind == "error":
                         raise value
                     if kind == "result":
@@ -94,7 +96,7 @@ def in_children(
                 child.stop()
 
 
-def _died(source: object, status: int) -> InputError:
+def _died(source: FilePath, status: int) -> InputError:
     """What to tell the user when the process that was reading `source` ends with no answer."""
     if status == -signal.SIGKILL:
         cause = "The process that was reading it was killed, most likely for lack of memory."
