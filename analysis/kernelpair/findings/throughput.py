@@ -7,10 +7,10 @@ from itertools import zip_longest
 from math import prod
 
 from kernelpair.model.findings import Throughput
+from kernelpair.model.operator_calls import Tensor, recorded_arguments
 from kernelpair.model.pairs import KernelUse, Pair
 from kernelpair.model.problems import Side
 from kernelpair.model.profile import Site
-from kernelpair.readers.operator_calls import Tensor, recorded_arguments
 
 
 def _each(names: str, value: int) -> dict[str, int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelpair.model.kernel import Kernel
+from kernelpair.model.operator_calls import ExecutionTrace
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Indices, Inputs, Nanoseconds, RankTimes, Trace
 
@@ -91,7 +92,7 @@ class Profile:
     step_source: str  # `annotations`, `sequence`
     warnings: tuple[TraceWarning, ...]
     ranks: tuple[RankTimes, ...] = ()
-    execution_trace: str | None = None  # the path that the user gave for it
+    execution_trace: ExecutionTrace | None = None
 
     @property
     def name(self) -> str:

@@ -19,14 +19,11 @@ from kernelpair.model.problems import SIDES, TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.pipeline.explaining import with_findings
 from kernelpair.pipeline.loading import Emit
-from kernelpair.readers.operator_calls import ExecutionTrace
 
 _SEVERITIES = ("error", "warning", "info")
 
 
-def compare_profiles(
-    profiles: list[Profile], graphs: list[ExecutionTrace | None], options: Options, emit: Emit
-) -> Comparison:
+def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> Comparison:
     warnings = [
         replace(warning, trace=side)
         for side, profile in zip(SIDES, profiles, strict=False)
@@ -64,7 +61,7 @@ def compare_profiles(
         for profile, own, pairs in zip(profiles, reasons, pair_of_event, strict=True)
     ]
     phases = [
-        with_findings(phase, traces, graphs, options, totals.times)
+        with_findings(phase, traces, options, totals.times)
         for phase, totals in zip(phases, sums, strict=True)
     ]
     return Comparison(traces[0], traces[1] if traces[1:] else None, tuple(phases), _tidy(warnings))

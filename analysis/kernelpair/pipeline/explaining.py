@@ -12,7 +12,6 @@ from kernelpair.model.comparison import ComparedTrace, PhaseComparison
 from kernelpair.model.options import Options
 from kernelpair.model.problems import SIDES
 from kernelpair.model.trace import LaunchKind
-from kernelpair.readers.operator_calls import ExecutionTrace
 
 _LOSSES = frozenset({"HIDDEN_GRAPH_KERNELS", "PROFILER_DROPPED_EVENTS", "UNEVEN_LAYER_COUNTS"})
 
@@ -20,14 +19,13 @@ _LOSSES = frozenset({"HIDDEN_GRAPH_KERNELS", "PROFILER_DROPPED_EVENTS", "UNEVEN_
 def with_findings(
     phase: PhaseComparison,
     traces: Sequence[ComparedTrace],
-    graphs: Sequence[ExecutionTrace | None],
     options: Options,
     add_up: AddUp,
 ) -> PhaseComparison:
     found = [
         opportunity
-        for side, trace, graph in zip(SIDES, traces, graphs, strict=False)
-        for opportunity in opportunities(phase, side, trace, options, graph)
+        for side, trace in zip(SIDES, traces, strict=False)
+        for opportunity in opportunities(phase, side, trace, options)
     ]
     phase = replace(phase, opportunities=tuple(sorted(found, key=lambda x: -x.saving_us)))
     if len(traces) == 1:

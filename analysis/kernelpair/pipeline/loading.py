@@ -16,7 +16,6 @@ from kernelpair.readers.pipes import descriptors_for, spelled_out
 
 if TYPE_CHECKING:
     from kernelpair.model.profile import Profile
-    from kernelpair.readers.operator_calls import ExecutionTrace
 
     Source = FilePath | TraceInput | Profile
 
@@ -42,7 +41,8 @@ def load_profiles(
     for index, source in enumerate(sources):
         if isinstance(source, str | os.PathLike | TraceInput):
             given = source if isinstance(source, TraceInput) else TraceInput(source)
-            unread[index] = replace(given, path=spelled_out(given.path))
+            graph = spelled_out(given.execution_trace) if given.execution_trace else None
+            unread[index] = replace(given, path=spelled_out(given.path), execution_trace=graph)
         else:
             emit(DeviceFound(SIDES[index], source.trace.device))
             announce(index, source)
@@ -52,13 +52,14 @@ def load_profiles(
     cores = options.jobs or usable_cores()
     share = replace(options, jobs=max(cores // len(unread), 1))
     paths = [os.fspath(source.path) for source in unread.values()]
+    graphs = [x.execution_trace for x in unread.values() if x.execution_trace]
     children = in_children(
         _profile,
         [(SIDES[index], source, share) for index, source in unread.items()],
         jobs=min(cores, 2) if options.jobs else 2,
         source=paths,
         on_message=lambda _, event: emit(event),
-        pass_fds=descriptors_for([*paths, *list(options.rules) * len(paths)]),
+        pass_fds=descriptors_for([*paths, *graphs, *list(options.rules) * len(paths)]),
         interrupt=interrupt,
     )
     with closing(children):
@@ -67,29 +68,6 @@ def load_profiles(
     if len(profiles) < len(sources):
         raise Stopped
     return [profiles[index] for index in range(len(sources))]
-
-
-def load_graphs(profiles: list[Profile], interrupt: int | None) -> list[ExecutionTrace | None]:
-    """The execution trace that the user gave for each profile, if any."""
-    paths = list({x.execution_trace: None for x in profiles if x.execution_trace})
-    read = in_children(
-        _graph,
-        [(path,) for path in paths],
-        jobs=2,
-        source=paths,
-        pass_fds=descriptors_for(paths),
-        interrupt=interrupt,
-    )
-    graphs = {paths[number]: graph for number, graph in read}
-    if len(graphs) < len(paths):
-        raise Stopped
-    return [graphs.get(profile.execution_trace or "") for profile in profiles]
-
-
-def _graph(path: str) -> ExecutionTrace:
-    from kernelpair.readers.execution_trace import read_execution_trace
-
-    return read_execution_trace(path)
 
 
 def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
@@ -101,6 +79,11 @@ def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
     from kernelpair.structure.build import build_profile
 
     rules = load_rules(options.rules)
+    graph = None
+    if source.execution_trace:
+        from kernelpair.readers.execution_trace import read_execution_trace
+
+        graph = read_execution_trace(source.execution_trace)
     trace, ranks = load(
         source,
         is_communication=lambda name: rules.classify(name).communicates,
@@ -111,6 +94,4 @@ def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
     )
     tell_parent(DeviceFound(side, trace.device))
     gc.disable()  # nothing here outlives the process
-    execution_trace = source.execution_trace and spelled_out(source.execution_trace)
-    profile = build_profile(trace, rules, options)
-    return replace(profile, ranks=ranks, execution_trace=execution_trace or None)
+    return replace(build_profile(trace, rules, options), ranks=ranks, execution_trace=graph)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from kernelpair.model.events import Event, Finished
 from kernelpair.model.options import Options
 from kernelpair.model.problems import InputError
-from kernelpair.pipeline.loading import Emit, Stopped, load_graphs, load_profiles
+from kernelpair.pipeline.loading import Emit, Stopped, load_profiles
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison
@@ -110,7 +110,7 @@ def _analyse(
     profiles = load_profiles([a] if b is None else [a, b], options, emit, interrupt)
     from kernelpair.pipeline.comparing import compare_profiles
 
-    return compare_profiles(profiles, load_graphs(profiles, interrupt), options, emit)
+    return compare_profiles(profiles, options, emit)
 
 
 def _check(options: Options) -> None:

@@ -55,7 +55,7 @@ def export(
     inputs = []
     for profile in (trace.profile for trace in comparison.traces.values()):
         inputs += [profile.trace.path, *(rank.path for rank in profile.ranks)]
-        inputs += [profile.execution_trace] if profile.execution_trace else []
+        inputs += [profile.execution_trace.path] if profile.execution_trace else []
     target = check_target(path, inputs, overwrite=overwrite)
     pieces = render(comparison, format or format_of(path) or "text", table=table, scope=scope)
     try:

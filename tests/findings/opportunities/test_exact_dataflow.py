@@ -6,6 +6,7 @@ They ran on a CPU, so each operator is given the kernel that it would have launc
 import gzip
 import json
 import subprocess
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,6 @@ import pytest
 
 from kernelpair import Options, TraceInput, compare
 from kernelpair.model.problems import InputError
-from kernelpair.pipeline.comparing import compare_profiles
 from kernelpair.readers.execution_trace import read_execution_trace
 from sample_traces.generator import PAIRS, kernel_name
 
@@ -77,9 +77,8 @@ def opportunities(profile_of):
 
     def find(path, execution_trace=EXECUTION_TRACE, **options):
         graph = read(execution_trace) if execution_trace else None
-        comparison = compare_profiles(
-            [profile_of(path)], [graph], Options(**options), lambda _: None
-        )
+        profile = replace(profile_of(path), execution_trace=graph)
+        comparison = compare(profile, None, Options(**options))
         return [found for phase in comparison.phases for found in phase.opportunities]
 
     return find

@@ -12,7 +12,6 @@ from kernelpair.model.findings import Opportunity
 from kernelpair.model.options import Options
 from kernelpair.model.pairs import Pair
 from kernelpair.model.problems import Side
-from kernelpair.readers.operator_calls import ExecutionTrace
 
 _REMEDIES = {
     "elementwise": "Compile this code with torch.compile, or write it as one kernel.",
@@ -43,9 +42,9 @@ def opportunities(
     side: Side,
     trace: ComparedTrace,
     options: Options,
-    graph: ExecutionTrace | None,
 ) -> tuple[Opportunity, ...]:
-    """Largest saving first. Raises InputError if `graph` was recorded of something else."""
+    """Largest saving first. Raises InputError if the execution trace is of something else."""
+    graph = trace.profile.execution_trace
     steps = phase.steps_a if side == "a" else phase.steps_b
     alike = defaultdict(list)
     for repeats in search(trace, steps, options, graph):

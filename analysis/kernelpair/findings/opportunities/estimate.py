@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kernelpair.findings.opportunities.graph import Graph
 from kernelpair.findings.opportunities.patterns import Group
-from kernelpair.readers.operator_calls import Tensor
+from kernelpair.model.operator_calls import Tensor
 
 LAUNCH_US = 2.0  # GPU time that even an empty kernel takes
 _FACTORS = {"softmax": 3.0, "layer_norm": 2.5, "rms_norm": 2.5, "activation": 1.8}

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from kernelpair.findings.opportunities.graph import OUTSIDE, Graph, Op, describe
+from kernelpair.model.operator_calls import Call, ExecutionTrace, Region, Tensor
 from kernelpair.model.profile import Site
-from kernelpair.readers.operator_calls import Call, ExecutionTrace, Region, Tensor
 
 
 @dataclass

@@ -7,8 +7,8 @@ from itertools import pairwise, zip_longest
 from typing import Literal
 
 from kernelpair.model.kernel import Kernel
+from kernelpair.model.operator_calls import Tensor, recorded_arguments
 from kernelpair.model.profile import Site
-from kernelpair.readers.operator_calls import Tensor, recorded_arguments
 
 # `opaque` kernels are fused already, or unknown; a `barrier` communicates or waits for the host.
 Role = Literal["pointwise", "reduction", "softmax", "copy", "gemm", "opaque", "barrier", "helper"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kernelpair.findings.opportunities.graph import OUTSIDE, Graph, Op
-from kernelpair.readers.operator_calls import Tensor
+from kernelpair.model.operator_calls import Tensor
 
 _REACH = 4  # how many unread results an op may look back over
 _TIME_RATIO = 5  # between two kernels on tensors of one size, at most

@@ -17,10 +17,10 @@ from kernelpair.findings.opportunities.inferred import infer_graph
 from kernelpair.findings.opportunities.joining import join
 from kernelpair.findings.opportunities.patterns import Group
 from kernelpair.model.comparison import ComparedTrace
+from kernelpair.model.operator_calls import ExecutionTrace
 from kernelpair.model.options import Options
 from kernelpair.model.profile import Sequence
 from kernelpair.model.trace import Indices
-from kernelpair.readers.operator_calls import ExecutionTrace
 
 
 @dataclass
