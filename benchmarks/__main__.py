@@ -20,6 +20,7 @@ from kernelpair.readers.children import usable_cores
 
 Row = tuple[str, str, str, str, str]
 Writer = Callable[[Path, str, float], None]
+RUNS = 3
 KERNELPAIR = [sys.executable, "-c", "from kernelpair_tui.cli import main; main()"]
 PARSE: list[str | Path] = [
     sys.executable,
@@ -48,9 +49,14 @@ def written(write: Writer, size: float, *vendors: str) -> Iterator[list[Path]]:
 
 
 def report(*paths: Path, cold: bool = True) -> Cost:
-    if cold:
-        clear_cache()
-    return measure([*KERNELPAIR, "report", *paths, "--format", "json"])
+    """The run with the median time."""
+
+    def once() -> Cost:
+        if cold:
+            clear_cache()
+        return measure([*KERNELPAIR, "report", *paths, "--format", "json"])
+
+    return sorted((once() for _ in range(RUNS)), key=lambda cost: cost.seconds)[RUNS // 2]
 
 
 def row(what: str, cost: Cost, base: Cost | None = None, of: str = "", target: str = "") -> Row:
@@ -71,8 +77,9 @@ def pair(name: str, write: Writer, options: argparse.Namespace) -> Iterator[Row]
             workloads.gzipped(source, path)
         yield row("First open, gzip", report(*packed), cold, "plain", "1.5x")
 
-        stall = subprocess.check_output([sys.executable, "-m", "benchmarks.stall", *paths])
-        yield "Longest stall of the event loop", f"{float(stall) * 1000:.0f} ms", "", "", "50 ms"
+        command = [sys.executable, "-m", "benchmarks.stall", *map(str, paths)]
+        stall = max(float(subprocess.check_output(command)) for _ in range(RUNS))
+        yield "Longest stall of the event loop", f"{stall * 1000:.0f} ms", "", "", "50 ms"
         frame = seconds_until_drawn([*KERNELPAIR, *paths, "--no-cache"], b"Layers")
         yield "First frame", f"{frame:.2f} s", "", "", ""
         if options.hta:

@@ -6,6 +6,7 @@ the parent is killed. It shares our standard input, where a trace may be. Import
 
 from __future__ import annotations
 
+import mmap
 import os
 import pickle
 import selectors
@@ -143,8 +144,9 @@ def _write(descriptor: int, value: object) -> None:
 
 
 def _read(descriptor: int) -> Any:
-    def exactly(size: int) -> bytearray:
-        data = bytearray(size)
+    def exactly(size: int) -> bytearray | mmap.mmap:
+        # Mapped pages are first touched by the read, which does not hold the GIL.
+        data = mmap.mmap(-1, size, mmap.MAP_PRIVATE) if size > 1 << 18 else bytearray(size)
         rest = memoryview(data)
         while rest:
             if not (got := os.readv(descriptor, [rest])):
