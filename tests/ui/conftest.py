@@ -25,7 +25,7 @@ class User:
 
     async def settle(self):
         await self.pilot.pause(0)
-        while self.app.keys_pending:
+        while self.app.keys_pending and self.app.return_code is None:  # quitting drops the keys
             await asyncio.sleep(0.001)
         for _ in ("styles", "layout", "resized panes"):
             await self.pilot.pause(0)
