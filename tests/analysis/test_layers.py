@@ -4,7 +4,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from kernelpair import Options, compare
@@ -138,6 +138,7 @@ def test_a_library_that_no_rule_knows_still_gives_layers(recorded, op):
 
 
 @given(models(["dense", "moe", "qwen3_5"], st.just(8)), st.floats(0.25, 0.7), st.floats(0.3, 0.75))
+@example(model=Model("dense", 8, "amd"), begin=0.671875, end=0.3359375)  # ends of equal length
 def test_a_recording_that_starts_and_ends_inside_a_pass(recorded, model, begin, end):
     step = model.step()
     head, tail = step[int(begin * len(step)) :], step[: int(end * len(step))]

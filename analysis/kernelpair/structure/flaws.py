@@ -27,8 +27,9 @@ def find_flaws(trace: Trace, drafts: list[Draft], steps: list[Step], losses: Los
             missing > _TOLERATED_LOSS * step.kernels or losses.graphs[index] or losses.thin[index]
         )
         layers_expected = draft.phase in has_layers or (infers and not trains)
-        is_cut = index in edges and (draft.shape.is_open or _is_short(index, drafts, steps))
-        is_cut = is_cut and not sizes_agree(draft, [drafts[i] for i in real if i != index])
+        # A head can look like the start of a layer, but a step as long as a whole one is whole.
+        is_open = index in edges and draft.shape.is_open and not sizes_agree(draft, whole)
+        is_cut = is_open or (index in edges and _is_short(index, drafts, steps))
         if draft.left_over or is_cut or (last_is_cut and draft is drafts[-1]):
             flaws.append(PARTIAL)
         elif draft.phase == CAPTURE_PHASE:
