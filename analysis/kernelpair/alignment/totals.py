@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from itertools import compress
 from statistics import median
 
 import numpy as np
@@ -12,13 +13,13 @@ import numpy as np
 from kernelpair.alignment.explaining import SPELLED_OUT
 from kernelpair.alignment.phase import PhaseAlignment
 from kernelpair.alignment.selection import Selection
+from kernelpair.alignment.workloads import stand_out
 from kernelpair.model.comparison import StepTimes, Total
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack, Times
 from kernelpair.model.text import count
 from kernelpair.model.trace import EventKind, Mask
 
 _LEAST_EXCESS = 0.15
-_DEVIATIONS = 5
 _VAGUE = frozenset({"elementwise", "copy", "index", "reduction", "other"})
 
 
@@ -212,9 +213,6 @@ def flag_outliers(layers: Sequence[Layer]) -> tuple[Layer, ...]:
         for side in ("a_us", "b_us"):
             times = {i: time for i in indices if (time := getattr(layers[i].times, side))}
             if len(times) >= 4:
-                usual = median(times.values())
-                scatter = 1.4826 * median(abs(time - usual) for time in times.values())
-                limit = max(_DEVIATIONS * scatter, _LEAST_EXCESS * usual)
-                odd = {i for i, time in times.items() if abs(time - usual) > limit}
+                odd = set(compress(times, stand_out(np.array([*times.values()]), _LEAST_EXCESS)))
                 flagged |= odd if 4 * len(odd) <= len(times) else set()
     return tuple(replace(x, outlier=True) if i in flagged else x for i, x in enumerate(layers))

@@ -7,14 +7,16 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelpair.model.profile import Profile, Step
+from kernelpair.model.trace import Mask
 
 Workload = tuple[int | None, int | None]  # batch and tokens
 WARM_UP = "warm-up"
 OUTLIER = "outlier"
 
-_NEAR_TOKENS = 1.02
+NEAR_TOKENS = 1.02
 _SAME_MIX = 0.04  # the sum of the differences between the workloads' shares
 _OTHER_SIZE = 1.35  # a jump in step time that nothing but another workload explains
 _DEVIATIONS = 5
@@ -33,7 +35,7 @@ def same_batches(sides: list[list[Step]]) -> list[list[Step]]:
     rounded: dict[int | None, int | None] = {None: None}
     lowest = 0
     for tokens in sorted({x.tokens for steps in sides for x in steps if x.tokens is not None}):
-        lowest = rounded[tokens] = lowest if tokens <= lowest * _NEAR_TOKENS else tokens
+        lowest = rounded[tokens] = lowest if tokens <= lowest * NEAR_TOKENS else tokens
     keys: list[Callable[[Step], Workload]] = [
         lambda step: (step.batch, rounded[step.tokens]),
         lambda step: (step.batch if step.phase == "decode" else None, None),
@@ -84,6 +86,14 @@ def _heavy_kernels(profile: Profile, step: Step) -> set[str]:
     return {kernel.name for site in sites if (kernel := profile.sites[site].kernel).is_heavy}
 
 
+def stand_out(times: NDArray[np.float64], least_excess: float) -> Mask:
+    """The times that lie several robust deviations, and at least this share, from the median."""
+    usual = np.median(times)
+    deviation = np.abs(times - usual)
+    limit = max(_DEVIATIONS * 1.4826 * np.median(deviation), least_excess * usual)
+    return np.asarray(deviation > limit)
+
+
 def odd_steps(steps: list[Step]) -> dict[int, str]:
     """Steps that take far longer, or far less, than the others of their workload."""
     by_workload = defaultdict(list)
@@ -94,9 +104,7 @@ def odd_steps(steps: list[Step]) -> dict[int, str]:
         if len(group) < 3:
             continue
         busy, wall = np.array([(step.busy_us, step.wall_us) for step in group]).T
-        deviation = np.abs(busy - np.median(busy))
-        limit = max(_DEVIATIONS * 1.4826 * np.median(deviation), _LEAST_EXCESS * np.median(busy))
-        unusual = (deviation > limit) | (wall > 3 * np.median(wall))
+        unusual = stand_out(busy, _LEAST_EXCESS) | (wall > 3 * np.median(wall))
         if unusual.mean() <= _MOST_OUTLIERS:
             slow = unusual & ((busy > np.median(busy)) | (wall > np.median(wall)))
             warming = np.logical_and.accumulate(slow) & (group[0] is steps[0])

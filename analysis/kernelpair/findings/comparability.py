@@ -18,6 +18,7 @@ from kernelpair.model.text import count, duration
 from kernelpair.model.trace import EventKind
 
 HOST_BOUND = "HOST_BOUND"
+LONG_PAUSE = "LONG_PAUSE"
 NO_WHOLE_STEP = "NO_WHOLE_STEP"
 SPOILED = "SPOILED_TIMES"
 MUCH_SET_ASIDE = "MUCH_SET_ASIDE"
@@ -110,7 +111,7 @@ def phase_warnings(
         pause = _lone_pause(selection) if idle > _IDLE_SHARE * step else 0
         if pause and idle - pause <= _IDLE_SHARE * (step - pause):
             yield TraceWarning(
-                "LONG_PAUSE",
+                LONG_PAUSE,
                 "info",
                 f"The step's idle time is mostly one pause of {duration(pause)}, as when the "
                 "profiler starts.",

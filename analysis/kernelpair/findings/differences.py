@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from statistics import mean, median_high
 
 from kernelpair.alignment.selection import Selection
+from kernelpair.alignment.workloads import NEAR_TOKENS
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import Profile
@@ -16,7 +17,7 @@ from kernelpair.structure.steps import UNKNOWN_PHASE
 UNRELATED = "UNRELATED_TRACES"
 DIFFERENT_PASS_COUNTS = "DIFFERENT_PASS_COUNTS"
 _NOTABLE_SHARE = 0.25
-_NEAR = {"batch": 1.0, "tokens": 1.02, "context": 1.25}  # ratios that still count as equal
+_NEAR = {"batch": 1.0, "tokens": NEAR_TOKENS, "context": 1.25}  # ratios that count as equal
 
 
 def difference_warnings(

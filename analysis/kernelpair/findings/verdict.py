@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from kernelpair.findings.comparability import (
     HOST_BOUND,
+    LONG_PAUSE,
     MIXED_WORKLOADS,
     MUCH_SET_ASIDE,
     NO_WHOLE_STEP,
@@ -68,7 +69,7 @@ def verdict(
         beyond = " beyond noise" if factor >= _LEAST_RATIO else ""
         return Verdict("no_difference", f"No difference{beyond}: {figures}", caveat, alike)
     side = "B" if busy.gap_us > 0 else "A"
-    only_kernels = HOST_BOUND in codes or (_idle_matters(times) and "LONG_PAUSE" not in codes)
+    only_kernels = HOST_BOUND in codes or _idle_matters(times, codes)
     subject = f"{side}'s kernels are" if only_kernels else f"{side} is"
     faster, slower = map(
         duration, (shown.b_us, shown.a_us) if side == "B" else (shown.a_us, shown.b_us)
@@ -91,12 +92,12 @@ def _headline_times(times: StepTimes) -> Times:
     return Times(busy.a_us - copies.a_us, busy.b_us - copies.b_us)
 
 
-def _idle_matters(times: StepTimes) -> bool:
+def _idle_matters(times: StepTimes, codes: set[str]) -> bool:
     """Whether step time tells another story than busy time."""
     shift = times.step.ratio / (times.busy.ratio or 1)
     opposes = times.step.gap_us * times.busy.gap_us < 0
     tolerance = 1.03 if opposes else 1.1
-    return not 1 / tolerance < shift < tolerance
+    return LONG_PAUSE not in codes and not 1 / tolerance < shift < tolerance
 
 
 def _caveat(times: StepTimes, codes: set[str]) -> str:
@@ -108,7 +109,7 @@ def _caveat(times: StepTimes, codes: set[str]) -> str:
     caveats += [remark for code, remark in _REMARKS.items() if code in codes]
     if HOST_BOUND in codes:
         caveats.append(f"Host-bound: {_both(times.step)} with idle gaps.")
-    elif _idle_matters(times) and "LONG_PAUSE" not in codes:
+    elif _idle_matters(times, codes):
         caveats.append(f"With idle gaps: {_both(times.step)}.")
     gap = times.busy.gap_us
     if abs(gap) > 0.02 * times.busy.a_us and times.exposed_communication.gap_us / gap > 0.5:

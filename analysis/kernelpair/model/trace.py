@@ -128,6 +128,11 @@ class Trace:
     has_python_stacks: bool
     warnings: tuple[TraceWarning, ...]
 
+    @property
+    def is_truncated(self) -> bool:
+        """A cut after the last event costs nothing, and is only noted."""
+        return any(x.code == "TRUNCATED_TRACE" and x.severity != "info" for x in self.warnings)
+
 
 @dataclass(frozen=True)
 class RankTimes:

@@ -70,10 +70,7 @@ def summarize(trace: Trace, path: str, is_communication: Callable[[str], bool]) 
         communication_ns=busy - compute,
         idle_ns=int(end.max()) - int(start[0]) - busy if len(start) else 0,
         host_events=len(trace.launches) + len(trace.spans),
-        is_whole=not any(
-            w.severity == "error" or (w.code == "TRUNCATED_TRACE" and w.severity != "info")
-            for w in trace.warnings
-        ),
+        is_whole=not trace.is_truncated and all(w.severity != "error" for w in trace.warnings),
         kernel_names=np.array([hash(trace.names[name]) for name in names], np.int64),
         collective_names=frozenset(hash(trace.names[n]) for n in np.flatnonzero(communicates)),
         collectives=len(waits),

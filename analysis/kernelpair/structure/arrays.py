@@ -35,11 +35,6 @@ def number_distinct(*columns: Integers) -> tuple[Indices, Indices]:
     return key.astype(np.int32), example
 
 
-def look_up(table: Integers, index: Integers) -> Indices:
-    """`table[index]`, with -1 where the index is -1."""
-    return np.append(table, -1).astype(np.int32)[index]
-
-
 def run_starts(values: Integers) -> list[int]:
     """The positions at which a run of equal values starts."""
     if not len(values):

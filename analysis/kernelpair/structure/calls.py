@@ -13,8 +13,8 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from kernelpair.model.trace import Indices, SpanKind, Trace
+from kernelpair.readers.recording import lookup
 from kernelpair.structure import traits as t
-from kernelpair.structure.arrays import look_up
 from kernelpair.structure.labels import read_label
 from kernelpair.structure.mixers import MOST_MIXERS, find_mixers
 from kernelpair.structure.sites import module_class
@@ -68,7 +68,7 @@ def called_stacks(run: Run, launch: Indices, tree: Enclosing) -> list[FoundStack
     mixers = np.array([mixer.start for mixer in find_mixers(run)], int)
     if not len(mixers) and tree.kind == SpanKind.ANNOTATION:
         return []
-    calls = _calls(run, look_up(tree.trace.launches.span, launch), tree, mixers)
+    calls = _calls(run, lookup(tree.trace.launches.span, launch), tree, mixers)
     children = defaultdict(list)
     for call in sorted(calls.values(), key=lambda call: call.start):
         children[call.parent].append(call)

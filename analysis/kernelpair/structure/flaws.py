@@ -12,9 +12,8 @@ _TOLERATED_LOSS = 0.005  # of a step's kernels; an empty tensor launches nothing
 
 
 def find_flaws(trace: Trace, drafts: list[Draft], steps: list[Step], losses: Losses) -> list[str]:
-    truncated = any(x.code == "TRUNCATED_TRACE" and x.severity != "info" for x in trace.warnings)
-    last_is_cut = truncated and not sizes_agree(drafts[-1], drafts[:-1])
-    whole = [x for x in drafts if not (x.left_over or x.shape.is_open)]
+    last_is_cut = trace.is_truncated and not sizes_agree(drafts[-1], drafts[:-1])
+    whole = [x for x in drafts if x.is_whole]
     has_layers = {x.phase for x in whole if x.shape.stack_sizes}
     infers = any(phase not in TRAINING_PHASES for phase in has_layers)
     trains = any(x.phase == "backward" for x in drafts)
@@ -53,15 +52,15 @@ def _is_short(index: int, drafts: list[Draft], steps: list[Step]) -> bool:
     ]
     if not peers:
         return False
-    size = draft.stop - draft.start
-    smallest = min(peers, key=lambda i: drafts[i].stop - drafts[i].start)
+    size = draft.size
+    smallest = min(peers, key=lambda i: drafts[i].size)
     usual = drafts[smallest]
-    if size >= usual.stop - usual.start:
+    if size >= usual.size:
         return False
     if draft.shape.stack_sizes != usual.shape.stack_sizes:
         return sum(draft.shape.stack_sizes) < sum(usual.shape.stack_sizes)
     if not draft.shape.stack_sizes:
-        return size < 0.98 * (usual.stop - usual.start)
+        return size < 0.98 * usual.size
     # Same layers: it is short if the work before or after them is, by enough to matter.
     edge = 0 if index < smallest else -1
     own, full = (x.shape.blocks[edge] for x in (draft, usual))

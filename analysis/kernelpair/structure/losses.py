@@ -76,7 +76,7 @@ def find_losses(
 
 
 def sizes_agree(draft: Draft, others: list[Draft]) -> bool:
-    return any(x.stop - x.start == draft.stop - draft.start for x in others)
+    return any(x.size == draft.size for x in others)
 
 
 def _thin_replays(

@@ -10,7 +10,8 @@ import numpy as np
 from kernelpair.kernels import Rules
 from kernelpair.model.profile import Site
 from kernelpair.model.trace import Indices, LaunchKind, SpanKind, Trace
-from kernelpair.structure.arrays import look_up, number_distinct
+from kernelpair.readers.recording import lookup
+from kernelpair.structure.arrays import number_distinct
 from kernelpair.structure.traits import OPTIMIZER_STEP
 
 _INSTANCE = re.compile(r"_\d+$")
@@ -39,18 +40,18 @@ def find_sites(trace: Trace, rules: Rules) -> tuple[tuple[Site, ...], Indices]:
     # The operator around a graph launch says nothing about any one kernel of the graph.
     direct = np.where(trace.launches.kind == LaunchKind.GRAPH, -1, span)
     columns = (
-        look_up(callers.outer_operator, direct),
-        look_up(callers.inner_operator, direct),
-        look_up(callers.inputs, direct),
-        look_up(callers.module, span),
+        lookup(callers.outer_operator, direct),
+        lookup(callers.inner_operator, direct),
+        lookup(callers.inputs, direct),
+        lookup(callers.module, span),
     )
     context, _ = number_distinct(*columns)
-    site, examples = number_distinct(trace.events.name, look_up(context, trace.events.launch))
+    site, examples = number_distinct(trace.events.name, lookup(context, trace.events.launch))
 
     names, inputs, paths = (*trace.names, ""), (*trace.inputs, None), (*callers.paths, "")
     rows = zip(
         trace.events.name[examples].tolist(),
-        *(look_up(column, trace.events.launch[examples]).tolist() for column in columns),
+        *(lookup(column, trace.events.launch[examples]).tolist() for column in columns),
         strict=True,
     )
     return tuple(

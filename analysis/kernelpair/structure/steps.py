@@ -32,6 +32,14 @@ class Draft:
     annotation: int | None  # passes of one annotation share this number
 
     @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.left_over or self.shape.is_open)
+
+    @property
     def phase(self) -> str:
         said = self.label.phase if self.label else ""
         if self.shape.phase in TRAINING_PHASES:
@@ -52,7 +60,7 @@ def measure(
 
     kernels = np.add.reduceat(is_kernel, starts, dtype=np.int64)
     # A copy for the next step may run long before that step's kernels.
-    bounds = is_kernel | np.repeat(kernels == 0, [x.stop - x.start for x in drafts])
+    bounds = is_kernel | np.repeat(kernels == 0, [x.size for x in drafts])
     first = np.minimum.reduceat(np.where(bounds, begin, np.iinfo(np.int64).max), starts)
     last = np.maximum.reduceat(np.where(bounds, end, np.iinfo(np.int64).min), starts)
     busy_times = total(share)
@@ -84,8 +92,8 @@ def _phases(drafts: list[Draft], busy: list[float]) -> list[str]:
     """Passes through different models, such as a text encoder and a denoiser, differ in phase."""
     designs: dict[str, Counter[tuple[int, ...]]] = defaultdict(Counter)
     for draft in drafts:
-        if draft.shape.stack_sizes and not (draft.left_over or draft.shape.is_open):
-            designs[draft.phase][draft.shape.stack_sizes] += draft.stop - draft.start
+        if draft.shape.stack_sizes and draft.is_whole:
+            designs[draft.phase][draft.shape.stack_sizes] += draft.size
     usual = {phase: sizes.most_common(1)[0][0] for phase, sizes in designs.items()}
     decodes = defaultdict(list)
     for draft, time in zip(drafts, busy, strict=True):
@@ -96,7 +104,7 @@ def _phases(drafts: list[Draft], busy: list[float]) -> list[str]:
     for draft, time in zip(drafts, busy, strict=True):
         sizes = draft.shape.stack_sizes
         main = usual.get(draft.phase, sizes)
-        whole = sizes and not (draft.left_over or draft.shape.is_open)
+        whole = sizes and draft.is_whole
         if whole and (len(sizes) != len(main) or abs(sum(sizes) - sum(main)) > sum(main) / 4):
             names.append(f"{draft.phase}:{'+'.join(map(str, sizes))}")
         elif (
@@ -114,10 +122,10 @@ def adopt_strays(drafts: list[Draft]) -> list[Draft]:
     if len(drafts) < index + 2:
         return drafts
     stray, step = drafts[index : index + 2]
-    small = stray.stop - stray.start < (step.stop - step.start) / 10
+    small = stray.size < step.size / 10
     if stray.label or not step.label or stray.shape.stack_sizes or not small:
         return drafts
-    shift = stray.stop - stray.start
+    shift = stray.size
     blocks = [replace(x, start=x.start + shift, stop=x.stop + shift) for x in step.shape.blocks]
     shape = replace(step.shape, blocks=(*stray.shape.blocks, *blocks))
     return [*drafts[:index], replace(step, start=stray.start, shape=shape), *drafts[index + 2 :]]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.model.trace import GpuEvents, Indices, Mask, Nanoseconds
+from kernelpair.readers.nesting import groups
 
 _SWALLOWED = 3  # a real overlap reaches into the next kernel or two, never over this many
 _RUNAWAY_FACTOR = 10
@@ -31,8 +32,8 @@ def share_time(events: GpuEvents, in_background: Mask) -> Timing:
 
     start = events.start.copy()
     runaways = []
-    by_stream = np.argsort(events.stream, kind="stable")
-    for stream in np.split(by_stream, np.flatnonzero(np.diff(events.stream[by_stream])) + 1):
+    streams = [positions for _, positions in groups(events.stream)]
+    for stream in streams:
         for position in _runaways(events, stream):
             runaways.append(stream[position])
             end[stream[position]] = start[stream[position + 1]]
@@ -40,8 +41,7 @@ def share_time(events: GpuEvents, in_background: Mask) -> Timing:
         reached = np.maximum.accumulate(end[stream])
         start[stream[1:]] = np.maximum(start[stream[1:]], reached[:-1])
     start = np.minimum(start, end)
-    one_stream = events.stream[by_stream[0]] == events.stream[by_stream[-1]]
-    share = end - start if one_stream else _split_between_streams(start, end, in_background)
+    share = end - start if len(streams) == 1 else _split_between_streams(start, end, in_background)
     return Timing(usable, end, share, np.array(runaways, np.int32))
 
 
