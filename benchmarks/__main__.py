@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks import workloads
 from benchmarks.measuring import Cost, measure, seconds_until_drawn
 from kernelpair.readers.cache import clear_cache
-from kernelpair.readers.children import usable_cores
+from kernelpair.support.processes import usable_cores
 
 Row = tuple[str, str, str, str, str]
 Writer = Callable[[Path, str, float], None]

@@ -13,9 +13,9 @@ from kernelpair.model.events import (
     WarningRaised,
 )
 from kernelpair.model.options import Options, TraceInput
-from kernelpair.model.problems import InputError
 from kernelpair.pipeline.run import compare, stream
 from kernelpair.reports import export, render
+from kernelpair.support.errors import InputError
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison

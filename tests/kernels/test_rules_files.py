@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from kernelpair.kernels import load_rules
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import time
 import numpy as np
 import pytest
 
-from kernelpair.model.problems import InputError
-from kernelpair.readers.children import in_children, tell_parent
 from kernelpair.readers.files import read_file
+from kernelpair.support.errors import InputError
+from kernelpair.support.processes import in_children, tell_parent
 
 
 def run(function, *arguments, **options):
@@ -54,7 +54,7 @@ def test_a_child_dies_with_its_parent():
     ours, theirs = os.pipe()
     work = f"import os, time; os.write({theirs}, b'up'); time.sleep(3600)"
     script = (
-        "from kernelpair.readers.children import in_children;"
+        "from kernelpair.support.processes import in_children;"
         f"list(in_children(exec, [({work!r},)], jobs=1, source='', pass_fds=[{theirs}]))"
     )
     with subprocess.Popen([sys.executable, "-c", script], pass_fds=[theirs]) as parent:

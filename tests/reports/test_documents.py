@@ -7,8 +7,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kernelpair import InputError
-from kernelpair.model.text import duration, printable
 from kernelpair.reports import TABLES, Scope, render
+from kernelpair.support.text import duration, printable
 
 FORMATS = ["text", "md", "html"]
 

@@ -7,7 +7,7 @@ import pytest
 
 from kernelpair.model.events import Finished
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.text import duration
+from kernelpair.support.text import duration
 from sample_traces.generator import Model, write_trace
 
 

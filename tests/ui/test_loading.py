@@ -1,7 +1,7 @@
 import asyncio
 
 from kernelpair.model import events
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
 
 
 class Feed:

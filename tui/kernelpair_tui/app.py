@@ -21,8 +21,8 @@ import kernelpair
 from kernelpair import reports
 from kernelpair.model.events import Finished
 from kernelpair.model.options import Options, TraceInput
-from kernelpair.model.problems import InputError
-from kernelpair.model.text import printable
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 from kernelpair_tui import questions
 from kernelpair_tui.browser import Browser
 from kernelpair_tui.dialogs.export import ExportDialog

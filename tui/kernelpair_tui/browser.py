@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 
 from kernelpair.inspection.evidence import evidence, ranked_causes
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.text import duration
+from kernelpair.support.text import duration
 from kernelpair_tui import look
 from kernelpair_tui.dialogs.details import SENT, DetailsPage
 from kernelpair_tui.dialogs.page import Page

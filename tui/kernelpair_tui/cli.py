@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 import click
 
-from kernelpair.model.problems import InputError
 from kernelpair.reports.choices import FORMATS, TABLES
+from kernelpair.support.errors import InputError
 from kernelpair_tui.command.request import PATH, Request, comparison_options, make_request
 from kernelpair_tui.command.root import Root
 from kernelpair_tui.command.streams import say, terminal_width

@@ -8,7 +8,7 @@ from pathlib import Path
 from textual.app import App
 
 from kernelpair.model.options import TraceInput
-from kernelpair.model.text import duration
+from kernelpair.support.text import duration
 from kernelpair_tui.command.values import parse_steps
 from kernelpair_tui.dialogs.ask import Choice, Prompt
 from kernelpair_tui.dialogs.picker import Picker

@@ -12,7 +12,8 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Input
 
-from kernelpair.model.problems import InputError, TraceWarning
+from kernelpair.model.problems import TraceWarning
+from kernelpair.support.errors import InputError
 from kernelpair_tui.session import Session
 from kernelpair_tui.views.catalog import VIEWS
 from kernelpair_tui.views.headline import error_message, headline

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 from kernelpair.model import events
 from kernelpair.model.options import Options, TraceInput
-from kernelpair.model.problems import SIDES, InputError, Side, TraceWarning
-from kernelpair.model.text import printable
+from kernelpair.model.problems import SIDES, Side, TraceWarning
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison, PhaseComparison

@@ -10,7 +10,7 @@ from kernelpair.alignment.scoring import GENERIC, work_of
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import UNFUSABLE
 from kernelpair.model.pairs import Confidence, Match
-from kernelpair.model.text import count
+from kernelpair.support.text import count
 
 SPELLED_OUT = {"norm": "in norm", "rope": "in RoPE", "softmax": "in softmax"}
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.alignment.selection import Selection
-from kernelpair.alignment.workloads import workload
 from kernelpair.model.pairs import Times
+from kernelpair.selection.choice import Selection
+from kernelpair.selection.workloads import workload
 
 Series = NDArray[np.float64]  # [anything, step] -> microseconds
 

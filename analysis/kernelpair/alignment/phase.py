@@ -11,11 +11,11 @@ from kernelpair.alignment.explaining import Plan, explain
 from kernelpair.alignment.groups import find_groups
 from kernelpair.alignment.noise import Noise, Series
 from kernelpair.alignment.rows import Row, find_rows
-from kernelpair.alignment.selection import Selection
 from kernelpair.alignment.slots import Side, Slots
 from kernelpair.alignment.units import Place
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times
-from kernelpair.model.trace import Indices, Mask
+from kernelpair.selection.choice import Selection
+from kernelpair.support.arrays import Indices, Mask
 
 
 class PhaseAlignment:

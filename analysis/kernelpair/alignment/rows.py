@@ -10,8 +10,8 @@ from typing import TypeVar
 import numpy as np
 
 from kernelpair.alignment.paths import Scores, align
-from kernelpair.alignment.selection import Selection
 from kernelpair.alignment.units import Place
+from kernelpair.selection.choice import Selection
 
 Key = tuple[int, int | None]  # a Block's stack and layer
 Item = TypeVar("Item")

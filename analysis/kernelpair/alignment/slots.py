@@ -14,12 +14,11 @@ import numpy as np
 from kernelpair.alignment.noise import Series
 from kernelpair.alignment.rows import Key
 from kernelpair.alignment.scoring import link
-from kernelpair.alignment.selection import Selection
 from kernelpair.alignment.units import Place, Unit, gather
 from kernelpair.model.pairs import KernelUse
-from kernelpair.model.trace import Indices
-from kernelpair.structure.arrays import number_distinct
+from kernelpair.selection.choice import Selection
 from kernelpair.structure.traits import run_of
+from kernelpair.support.arrays import Indices, number_distinct
 
 
 @dataclass(frozen=True, eq=False)

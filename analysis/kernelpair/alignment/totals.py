@@ -12,12 +12,13 @@ import numpy as np
 
 from kernelpair.alignment.explaining import SPELLED_OUT
 from kernelpair.alignment.phase import PhaseAlignment
-from kernelpair.alignment.selection import Selection
-from kernelpair.alignment.workloads import stand_out
 from kernelpair.model.comparison import StepTimes, Total
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack, Times
-from kernelpair.model.text import count
-from kernelpair.model.trace import EventKind, Mask
+from kernelpair.model.trace import EventKind
+from kernelpair.selection.choice import Selection
+from kernelpair.selection.workloads import stand_out
+from kernelpair.support.arrays import Mask
+from kernelpair.support.text import count
 
 _LEAST_EXCESS = 0.15
 _VAGUE = frozenset({"elementwise", "copy", "index", "reduction", "other"})

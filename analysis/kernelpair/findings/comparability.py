@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kernelpair.alignment.selection import OTHER_BATCH, OTHER_PHASE, Selection
-from kernelpair.alignment.workloads import OUTLIER, WARM_UP
 from kernelpair.findings.differences import difference_warnings
 from kernelpair.model.comparison import StepTimes
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import SIDES, Side, TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, Profile
-from kernelpair.model.text import count, duration
 from kernelpair.model.trace import EventKind
+from kernelpair.selection.choice import OTHER_BATCH, OTHER_PHASE, Selection
+from kernelpair.selection.workloads import OUTLIER, WARM_UP
+from kernelpair.support.text import count, duration
 
 HOST_BOUND = "HOST_BOUND"
 LONG_PAUSE = "LONG_PAUSE"

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import mean, median_high
 
-from kernelpair.alignment.selection import Selection
-from kernelpair.alignment.workloads import NEAR_TOKENS
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import Profile
-from kernelpair.model.text import count
+from kernelpair.selection.choice import Selection
+from kernelpair.selection.workloads import NEAR_TOKENS
 from kernelpair.structure.steps import UNKNOWN_PHASE
+from kernelpair.support.text import count
 
 UNRELATED = "UNRELATED_TRACES"
 DIFFERENT_PASS_COUNTS = "DIFFERENT_PASS_COUNTS"

@@ -17,7 +17,7 @@ from kernelpair.findings.differences import DIFFERENT_PASS_COUNTS, UNRELATED
 from kernelpair.model.comparison import StepTimes, Verdict
 from kernelpair.model.pairs import Times
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.text import count, duration
+from kernelpair.support.text import count, duration
 
 _LEAST_RATIO = 1.005  # below this, two digits would read 1.00x
 _SLIGHT_COPIES = 0.01

@@ -12,7 +12,8 @@ from kernelpair.model.findings import Throughput
 from kernelpair.model.pairs import KernelUse, Pair
 from kernelpair.model.problems import Side
 from kernelpair.model.profile import Site
-from kernelpair.model.trace import Geometry, Indices, Nanoseconds
+from kernelpair.model.trace import Geometry
+from kernelpair.support.arrays import Indices, Nanoseconds
 
 BINS = 24
 

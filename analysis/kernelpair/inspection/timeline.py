@@ -11,7 +11,7 @@ from kernelpair.inspection.evidence import example_layer
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import Side
-from kernelpair.model.trace import Indices, Mask
+from kernelpair.support.arrays import Indices, Mask
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from kernelpair.kernels.patterns import Pattern, Subject
 from kernelpair.kernels.rules_file import Rule, RulesFile, read_rules_file
 from kernelpair.kernels.signature import Signature, parse
 from kernelpair.model.kernel import HEAVY, PRIMITIVES, UNFUSABLE, Kernel
-from kernelpair.model.options import FilePath
+from kernelpair.support.paths import FilePath
 
 # For a name that no rule knows: whatever its words say.
 _BY_PARTS = Rule((), None, (), ("other",), frozenset(PRIMITIVES) - {"other"}, (), "", "", "", "")

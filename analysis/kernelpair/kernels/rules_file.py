@@ -11,8 +11,8 @@ from typing import Any
 
 from kernelpair.kernels.patterns import Pattern, read_pattern
 from kernelpair.model.kernel import PRIMITIVES
-from kernelpair.model.problems import InputError
-from kernelpair.model.text import printable
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -10,7 +10,7 @@ from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
 from kernelpair.model.pairs import Layer, Pair, Stack, Times
 from kernelpair.model.problems import Side, TraceWarning
 from kernelpair.model.profile import Profile
-from kernelpair.model.trace import Indices, Mask
+from kernelpair.support.arrays import Indices, Mask
 
 Outcome = Literal["a_faster", "b_faster", "no_difference", "withheld", "single"]
 

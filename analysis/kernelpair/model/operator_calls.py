@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
-from kernelpair.model.text import printable
 from kernelpair.model.trace import Inputs
+from kernelpair.support.text import printable
 
 _DTYPES = {
     "float": ("fp32", 4),

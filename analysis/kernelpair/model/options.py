@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from os import PathLike
 
-FilePath = str | PathLike[str]
+from kernelpair.support.paths import FilePath
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What can be wrong with an input: errors stop the work, warnings qualify the result."""
+"""A warning qualifies a result; an InputError would have stopped the work."""
 
 from __future__ import annotations
 
@@ -8,17 +8,6 @@ from typing import Literal
 Side = Literal["a", "b"]
 Severity = Literal["error", "warning", "info"]
 SIDES: tuple[Side, Side] = ("a", "b")
-
-
-class InputError(Exception):
-    """Input that cannot be used. `source` names the file or the option at fault."""
-
-    def __init__(self, source: object, cause: str, remedy: str) -> None:
-        super().__init__(str(source), cause, remedy)
-        self.source, self.cause, self.remedy = str(source), cause, remedy
-
-    def __str__(self) -> str:
-        return f"{self.source}: {self.cause} {self.remedy}"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.operator_calls import ExecutionTrace
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.trace import Indices, Inputs, Nanoseconds, RankTimes, Trace
+from kernelpair.model.trace import Inputs, RankTimes, Trace
+from kernelpair.support.arrays import Indices, Nanoseconds
 
 # Flaws of a step.
 PARTIAL = "partial"

@@ -12,11 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.model.problems import TraceWarning
+from kernelpair.support.arrays import Indices, Nanoseconds
 
-Nanoseconds = NDArray[np.int64]
-Indices = NDArray[np.int32]
 Kinds = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
 
 
 class EventKind(IntEnum):

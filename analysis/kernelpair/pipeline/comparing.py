@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from kernelpair.alignment.phase import PhaseAlignment
-from kernelpair.alignment.selection import Selection, select
 from kernelpair.alignment.totals import Totals, flag_outliers
 from kernelpair.findings.comparability import phase_warnings, set_aside_warnings
 from kernelpair.findings.verdict import verdict
@@ -19,6 +18,7 @@ from kernelpair.model.problems import SIDES, TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.pipeline.explaining import with_findings
 from kernelpair.pipeline.loading import Emit
+from kernelpair.selection.choice import Selection, select
 
 _SEVERITIES = ("error", "warning", "info")
 

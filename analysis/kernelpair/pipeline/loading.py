@@ -9,10 +9,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kernelpair.model.events import DeviceFound, Event, Progress, TraceReady, WarningRaised
-from kernelpair.model.options import FilePath, Options, TraceInput
+from kernelpair.model.options import Options, TraceInput
 from kernelpair.model.problems import SIDES, Side
-from kernelpair.readers.children import in_children, tell_parent, usable_cores
 from kernelpair.readers.pipes import descriptors_for, spelled_out
+from kernelpair.support.paths import FilePath
+from kernelpair.support.processes import in_children, tell_parent, usable_cores
 
 if TYPE_CHECKING:
     from kernelpair.model.profile import Profile

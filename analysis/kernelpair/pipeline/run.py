@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 from kernelpair.model.events import Event, Finished
 from kernelpair.model.options import Options
-from kernelpair.model.problems import InputError
 from kernelpair.pipeline.loading import Emit, Stopped, load_profiles
+from kernelpair.support.errors import InputError
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison

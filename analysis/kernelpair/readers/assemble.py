@@ -8,21 +8,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from kernelpair.model.problems import InputError
-from kernelpair.model.text import printable
-from kernelpair.model.trace import (
-    EventKind,
-    GpuEvents,
-    Indices,
-    Launches,
-    Spans,
-    Trace,
-)
+from kernelpair.model.trace import EventKind, GpuEvents, Launches, Spans, Trace
 from kernelpair.readers.launches import launches_kernels
 from kernelpair.readers.nesting import nest
 from kernelpair.readers.recording import Columns, Recording, lookup, used
 from kernelpair.readers.splitting import Share, shares
 from kernelpair.readers.vendors import identify
+from kernelpair.support.arrays import Indices
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 
 Value = TypeVar("Value")
 

@@ -25,8 +25,8 @@ from isal.isal_zlib import crc32
 
 from kernelpair.model import trace as model
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.text import printable
 from kernelpair.model.trace import Device, Geometry, GpuEvents, Inputs, Launches, Spans, Trace
+from kernelpair.support.text import printable
 
 MOST_BYTES = 2 << 30
 _SAMPLES, _SAMPLE_BYTES = 16, 1 << 14

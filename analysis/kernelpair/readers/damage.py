@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kernelpair.model.problems import Severity, TraceWarning
-from kernelpair.model.text import count
+from kernelpair.support.text import count
 
 _COPY_AGAIN = (
     "Copy the file again, or record again and let the profiler finish writing "

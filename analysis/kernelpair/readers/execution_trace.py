@@ -8,11 +8,11 @@ from functools import cache
 from typing import Any
 
 from kernelpair.model.operator_calls import Call, ExecutionTrace, Region, Tensor, short_dtype
-from kernelpair.model.options import FilePath
-from kernelpair.model.problems import InputError
-from kernelpair.model.text import printable
 from kernelpair.readers import repair
 from kernelpair.readers.files import open_source
+from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
+from kernelpair.support.text import printable
 
 _RECORD = "Record it with torch.profiler.ExecutionTraceObserver"
 # They take a tensor for its shape, type or place, and leave its values alone.

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernelpair.model.options import FilePath
 from kernelpair.model.trace import Trace
 from kernelpair.readers import cache as stored
 from kernelpair.readers import other_formats, refusals
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source import OnDevice, OnProgress, Source
+from kernelpair.support.paths import FilePath
 
 
 def read_file(

@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from kernelpair.model.problems import InputError
-from kernelpair.model.text import printable
 from kernelpair.model.trace import Trace
 from kernelpair.readers import other_formats
-from kernelpair.readers.children import in_children, tell_parent
 from kernelpair.readers.files import read_file
 from kernelpair.readers.source import OnProgress
+from kernelpair.support.errors import InputError
+from kernelpair.support.processes import in_children, tell_parent
+from kernelpair.support.text import printable
 
 OnTraces = Callable[[str, list[Trace]], None]
 MAX_DEPTH = 4  # JAX writes to plugins/profile/<date>/

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kernelpair.model.problems import InputError, Severity, TraceWarning
-from kernelpair.model.text import count, printable
+from kernelpair.model.problems import Severity, TraceWarning
 from kernelpair.readers.folder import file_name, naturally
 from kernelpair.readers.ranks import Gpu, workers
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import count, printable
 
 _RANK_IN_NAME = [
     re.compile(rf"(?<![A-Za-z]){word}([0-9]{{1,5}})(?![0-9])")

@@ -9,9 +9,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.model.trace import EventKind, Indices, LaunchKind, Mask, Nanoseconds
+from kernelpair.model.trace import EventKind, LaunchKind
 from kernelpair.readers.nesting import groups
 from kernelpair.readers.recording import Columns, lookup, rows, used
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds
 
 
 class _Call(IntEnum):

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.model.trace import Indices, Mask, Nanoseconds, SpanKind
+from kernelpair.model.trace import SpanKind
 from kernelpair.readers.recording import Columns, lookup, rows
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds
 
 Positions = NDArray[np.intp]
 # Of two spans with the same times, an annotation holds a module and a module holds an operator.

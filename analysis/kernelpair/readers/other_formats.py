@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
 
 if TYPE_CHECKING:
     from kernelpair.readers.recording import Recording

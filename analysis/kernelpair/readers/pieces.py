@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from kernelpair.model.problems import InputError
 from kernelpair.readers import limits
+from kernelpair.support.errors import InputError
 
 
 def pieces(

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from kernelpair.model.options import FilePath
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
 
 _DESCRIPTOR = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/([0-9]+)")
 

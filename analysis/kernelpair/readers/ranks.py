@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.model.trace import Device, EventKind, Nanoseconds, Trace
+from kernelpair.model.trace import Device, EventKind, Trace
+from kernelpair.support.arrays import Nanoseconds
 
 _STRETCHES = 32  # communication is summarized in this many stretches, whatever its length
 _LEAST_COLLECTIVES = 4

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.trace import Device, Geometry, Indices, Inputs
+from kernelpair.model.trace import Device, Geometry, Inputs
+from kernelpair.support.arrays import Indices
 
 Value = TypeVar("Value", bound=Hashable)
 Columns = dict[str, NDArray[Any]]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from kernelpair.model.problems import InputError, TraceWarning
+from kernelpair.model.problems import TraceWarning
 from kernelpair.readers import damage
+from kernelpair.support.errors import InputError
 
 _EXPECTED = (
     "Give a trace from the PyTorch profiler, JAX, Nsight Systems or rocprof; "

@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelpair.model.options import TraceInput
-from kernelpair.model.problems import InputError, TraceWarning
-from kernelpair.model.text import duration, printable
+from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import RankTimes, Trace
 from kernelpair.readers import ranks
 from kernelpair.readers.files import read_file
 from kernelpair.readers.ranks import Gpu
 from kernelpair.readers.source import OnDevice, OnProgress
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import duration, printable
 
 IsCommunication = Callable[[str], bool]
 

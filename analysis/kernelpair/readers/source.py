@@ -15,8 +15,9 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
-from kernelpair.model.problems import InputError, TraceWarning
+from kernelpair.model.problems import TraceWarning
 from kernelpair.readers import compression, damage, limits
+from kernelpair.support.errors import InputError
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

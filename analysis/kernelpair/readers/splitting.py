@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.text import count
-from kernelpair.model.trace import EventKind, Indices, Mask, SpanKind
+from kernelpair.model.trace import EventKind, SpanKind
 from kernelpair.readers.launches import join
 from kernelpair.readers.nesting import groups
 from kernelpair.readers.recording import Columns, Pool, Recording, lookup, rows, used
+from kernelpair.support.arrays import Indices, Mask
+from kernelpair.support.text import count
 
 
 @dataclass(frozen=True)

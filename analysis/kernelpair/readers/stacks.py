@@ -7,10 +7,10 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-from kernelpair.model.problems import InputError
 from kernelpair.model.trace import Trace
-from kernelpair.readers.children import in_children
 from kernelpair.readers.pipes import is_descriptor
+from kernelpair.support.errors import InputError
+from kernelpair.support.processes import in_children
 
 
 async def python_stack(trace: Trace, event: int) -> tuple[str, ...]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from kernelpair.model.text import printable
 from kernelpair.model.trace import Device
+from kernelpair.support.text import printable
 
 _DEVICE_NAMES = {
     "AMD": r"(?i)\b(AMD|Instinct|Radeon|MI\d{2,3}[A-Z]?|gfx\d+\w*)\b",

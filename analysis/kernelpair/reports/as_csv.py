@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from kernelpair.model.comparison import ComparedTrace, Comparison
 from kernelpair.model.problems import Side
-from kernelpair.model.text import printable
-from kernelpair.model.trace import EventKind, Indices, Nanoseconds
+from kernelpair.model.trace import EventKind
 from kernelpair.reports import tables
 from kernelpair.reports.choices import Scope
+from kernelpair.support.arrays import Indices, Nanoseconds
+from kernelpair.support.text import printable
 
 _LAUNCH_COLUMNS = "trace,kind,start_us,duration_us,name,op,step,phase,layer,pair,counted,stream"
 _ROWS_AT_ONCE = 4096

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 import jinja2
 
 from kernelpair.model.comparison import Comparison
-from kernelpair.model.text import printable
 from kernelpair.reports import charts
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.layouts import Column
 from kernelpair.reports.outline import outline
 from kernelpair.reports.rows import Row
 from kernelpair.reports.sections import Section
+from kernelpair.support.text import printable
 
 _LIMITS = {
     "summary": 6,

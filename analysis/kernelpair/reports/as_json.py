@@ -9,10 +9,10 @@ from dataclasses import asdict
 import orjson
 
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
-from kernelpair.model.text import printable
 from kernelpair.reports import tables
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.rows import Row, times_row
+from kernelpair.support.text import printable
 
 # Fields may be added within a version. Removing one, or changing its meaning, raises it.
 SCHEMA_VERSION = 1

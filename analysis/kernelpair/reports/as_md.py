@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 
 from kernelpair.model.comparison import Comparison
-from kernelpair.model.text import count, printable
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.layouts import LAYOUTS
 from kernelpair.reports.outline import Notice, Outline, outline
 from kernelpair.reports.sections import Section
+from kernelpair.support.text import count, printable
 
 _LIMITS = {
     "summary": 6,

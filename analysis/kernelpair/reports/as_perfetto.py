@@ -11,10 +11,10 @@ import orjson
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.profile import Step
-from kernelpair.model.text import printable
 from kernelpair.reports import tables
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.rows import Row, times_row
+from kernelpair.support.text import printable
 
 
 @dataclass

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from kernelpair.model.comparison import Comparison
-from kernelpair.model.text import printable
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.layouts import Column, Style
 from kernelpair.reports.outline import Notice, Outline, outline
 from kernelpair.reports.sections import Section
+from kernelpair.support.text import printable
 
 _LIMITS = {
     "summary": 6,

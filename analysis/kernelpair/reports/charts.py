@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from kernelpair.model.comparison import Comparison, PhaseComparison
-from kernelpair.model.text import duration
+from kernelpair.support.text import duration
 
 WIDTH, HEIGHT = 520, 200
 LEFT, RIGHT, TOP, BOTTOM = 58, 512, 10, 176

@@ -6,8 +6,8 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kernelpair.model.options import FilePath
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
 
 if TYPE_CHECKING:
     from kernelpair.model.pairs import Layer

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelpair.model.options import FilePath
-from kernelpair.model.problems import InputError
 from kernelpair.reports.choices import FORMATS, Scope, format_of
 from kernelpair.reports.rendering import render
+from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kernelpair.model.text import duration
+from kernelpair.support.text import duration
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison, PhaseComparison

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
-from kernelpair.model.text import duration
 from kernelpair.reports.rows import Row
+from kernelpair.support.text import duration
 
 Style = Literal["text", "number", "gap", "names", "prose"]
 

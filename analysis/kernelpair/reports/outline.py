@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
-from kernelpair.model.text import count, printable
 from kernelpair.reports import tables
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.sections import Section, phase_sections, section
+from kernelpair.support.text import count, printable
 
 # The tables of a report, each with the most rows to show of it.
 Limits = Mapping[str, int]

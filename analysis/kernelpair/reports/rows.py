@@ -11,8 +11,8 @@ from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times
 from kernelpair.model.problems import SIDES, Side, TraceWarning
 from kernelpair.model.profile import Step
-from kernelpair.model.text import printable
 from kernelpair.model.trace import RankTimes
+from kernelpair.support.text import printable
 
 Row = dict[str, Any]
 

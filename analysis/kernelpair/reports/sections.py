@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from kernelpair.model.comparison import Comparison, PhaseComparison
-from kernelpair.model.text import count
 from kernelpair.reports import rows, tables
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.filtering import matches
 from kernelpair.reports.layouts import LAYOUTS, Column
 from kernelpair.reports.rows import Row
+from kernelpair.support.text import count
 
 _GAPS = frozenset({"gap_us", "ratio", "call_ratio"})
 _NEED_TRUE_PAIRS = frozenset({"pairs", "typical_pairs", "throughput", "fusion", "same_kernels"})

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelpair.model.comparison import Comparison, PhaseComparison
-from kernelpair.model.problems import InputError
 from kernelpair.reports import rows
 from kernelpair.reports.choices import Scope
 from kernelpair.reports.filtering import matches
 from kernelpair.reports.rows import Row
+from kernelpair.support.errors import InputError
 
 MEASURES = ("kernel", "busy", "exposed_communication", "copies", "idle", "step")
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from kernelpair.kernels import Rules
 from kernelpair.model.options import Options
-from kernelpair.model.problems import InputError
 from kernelpair.model.profile import PARTIAL, Profile, Sequence, Site
-from kernelpair.model.trace import EventKind, Indices, Mask, Trace
+from kernelpair.model.trace import EventKind, Trace
 from kernelpair.structure import warnings
 from kernelpair.structure.architecture import find_architecture
 from kernelpair.structure.flaws import find_flaws
@@ -25,6 +24,8 @@ from kernelpair.structure.steps import Draft, adopt_strays, group_steps, measure
 from kernelpair.structure.timing import share_time
 from kernelpair.structure.traits import Run, run_of
 from kernelpair.structure.unknowns import with_guesses
+from kernelpair.support.arrays import Indices, Mask
+from kernelpair.support.errors import InputError
 
 
 def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:

@@ -12,7 +12,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from kernelpair.model.trace import Indices, SpanKind, Trace
+from kernelpair.model.trace import SpanKind, Trace
 from kernelpair.readers.recording import lookup
 from kernelpair.structure import traits as t
 from kernelpair.structure.labels import read_label
@@ -20,6 +20,7 @@ from kernelpair.structure.mixers import MOST_MIXERS, find_mixers
 from kernelpair.structure.sites import module_class
 from kernelpair.structure.stacks import FoundStack
 from kernelpair.structure.traits import Run
+from kernelpair.support.arrays import Indices
 
 _COVERAGE = 0.85
 _SOURCES = {SpanKind.MODULE: "module calls", SpanKind.ANNOTATION: "annotations"}

@@ -7,11 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from kernelpair.model.trace import Indices
 from kernelpair.structure import traits as t
-from kernelpair.structure.arrays import run_starts
 from kernelpair.structure.stacks import FoundStack
 from kernelpair.structure.traits import Run
+from kernelpair.support.arrays import Indices, run_starts
 
 _LEAST_PASSES = 3
 _LEAST_DEPTH = 3  # a hybrid may communicate in every second layer

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from kernelpair.model.profile import Block
-from kernelpair.model.trace import Indices, Mask, SpanKind, Trace
+from kernelpair.model.trace import SpanKind, Trace
 from kernelpair.structure import traits as t
 from kernelpair.structure.calls import Enclosing, called_stacks
 from kernelpair.structure.handovers import split_at_handovers
@@ -19,6 +19,7 @@ from kernelpair.structure.repetition import repeated_stacks
 from kernelpair.structure.stacks import FoundStack, layer_kind
 from kernelpair.structure.training import training_parts
 from kernelpair.structure.traits import Run
+from kernelpair.support.arrays import Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from kernelpair.model.trace import Indices
 from kernelpair.structure import traits as t
 from kernelpair.structure.stacks import REPETITION, Extent, FoundStack
 from kernelpair.structure.traits import Run
+from kernelpair.support.arrays import Indices
 
 _LEAD = 4  # kernels before a stack that tell what it is fed
 Design = tuple[str, ...]  # the kind of each layer of a stack

@@ -9,10 +9,10 @@ import numpy as np
 
 from kernelpair.kernels import Rules
 from kernelpair.model.profile import Site
-from kernelpair.model.trace import Indices, LaunchKind, SpanKind, Trace
+from kernelpair.model.trace import LaunchKind, SpanKind, Trace
 from kernelpair.readers.recording import lookup
-from kernelpair.structure.arrays import number_distinct
 from kernelpair.structure.traits import OPTIMIZER_STEP
+from kernelpair.support.arrays import Indices, number_distinct
 
 _INSTANCE = re.compile(r"_\d+$")
 

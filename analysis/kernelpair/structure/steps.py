@@ -10,10 +10,11 @@ from statistics import median
 import numpy as np
 
 from kernelpair.model.profile import Sequence, Step
-from kernelpair.model.trace import EventKind, GpuEvents, Indices, Mask
+from kernelpair.model.trace import EventKind, GpuEvents
 from kernelpair.structure.labels import Label
 from kernelpair.structure.layout import Shape
 from kernelpair.structure.timing import Timing
+from kernelpair.support.arrays import Indices, Mask
 
 UNKNOWN_PHASE = "forward"
 _PREFILL_FACTOR = 3

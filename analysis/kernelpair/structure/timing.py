@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.model.trace import GpuEvents, Indices, Mask, Nanoseconds
+from kernelpair.model.trace import GpuEvents
 from kernelpair.readers.nesting import groups
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds
 
 _SWALLOWED = 3  # a real overlap reaches into the next kernel or two, never over this many
 _RUNAWAY_FACTOR = 10

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.profile import Site
-from kernelpair.model.trace import Indices, Nanoseconds
+from kernelpair.support.arrays import Indices, Nanoseconds
 
 OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch, else an operator
 

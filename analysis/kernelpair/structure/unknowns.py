@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from kernelpair.model.trace import Indices, Nanoseconds
 from kernelpair.structure import traits as t
 from kernelpair.structure.traits import Run
+from kernelpair.support.arrays import Indices, Nanoseconds
 
 _SAMPLE = 50_000  # kernels, from the middle of the trace
 _HEAVY_FACTOR = 2  # against the usual light kernel

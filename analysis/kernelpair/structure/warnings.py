@@ -10,11 +10,11 @@ import numpy as np
 from kernelpair.model.options import Options
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile, Step
-from kernelpair.model.text import count, duration
 from kernelpair.structure.losses import Losses
 from kernelpair.structure.stacks import REPETITION
 from kernelpair.structure.steps import Draft
 from kernelpair.structure.timing import Timing
+from kernelpair.support.text import count, duration
 
 _MUCH_UNCLASSIFIED = 0.05
 _NAME_THE_LAYERS = (

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from kernelpair import Options, TraceInput, compare
-from kernelpair.model.problems import InputError
 from kernelpair.readers.execution_trace import read_execution_trace
+from kernelpair.support.errors import InputError
 from sample_traces.generator import PAIRS, kernel_name
 
 RECORDINGS = Path(__file__).with_name("recordings")

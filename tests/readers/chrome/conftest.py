@@ -1,7 +1,7 @@
 import pytest
 
-from kernelpair.model.problems import InputError
 from kernelpair.readers.files import read_file
+from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import document
 
 

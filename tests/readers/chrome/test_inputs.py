@@ -9,10 +9,10 @@ import threading
 import pytest
 import zstandard
 
-from kernelpair.model.problems import InputError
 from kernelpair.readers import compression, limits
 from kernelpair.readers.assemble import NoKernelsError
 from kernelpair.readers.files import read_file
+from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import H100, codes, content, document, eager_run, kernel
 
 CLEAN = document([*eager_run(), kernel("größe", 5000)]).replace(b"\\u00f6", "ö".encode())

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from kernelpair.model.problems import InputError
 from kernelpair.readers import stacks
 from kernelpair.readers.stacks import python_stack
+from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import call, eager_run, event, kernel
 
 

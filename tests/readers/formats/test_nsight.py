@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from kernelpair.model.problems import InputError
 from kernelpair.model.trace import SpanKind
 from kernelpair.readers.files import read_file
 from kernelpair.readers.tables import database
+from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, execute, expected, kernels_of, make_run, read
 

@@ -7,9 +7,9 @@ import weakref
 import pytest
 
 from kernelpair.model.options import TraceInput
-from kernelpair.model.problems import InputError
 from kernelpair.readers import folder, ranks
 from kernelpair.readers.selection import load
+from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, make_run
 

@@ -1,10 +1,10 @@
 import pytest
 
-from kernelpair.model.problems import InputError
 from kernelpair.model.trace import Geometry
 from kernelpair.readers import compression
 from kernelpair.readers.files import read_file
 from kernelpair.readers.rocm import json_arrays
+from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, execute, expected, kernels_of, make_run, read
 

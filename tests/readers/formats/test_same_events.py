@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelpair.model.problems import InputError
 from kernelpair.model.trace import EventKind, Geometry, LaunchKind
 from kernelpair.readers.files import read_file
+from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, expected, kernels_of, make_run, read
 

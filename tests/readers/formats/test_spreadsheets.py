@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, expected, kernels_of, make_run, read, table
 

@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from kernelpair.model.events import Finished
-from kernelpair.model.problems import InputError
 from kernelpair.reports import FileExists, export, format_of, render
 from kernelpair.reports.choices import check_choices
 from kernelpair.reports.files import check_target
 from kernelpair.reports.gate import gate
+from kernelpair.support.errors import InputError
 from kernelpair_tui.command.progress import ProgressLine
 from kernelpair_tui.command.request import Request
 from kernelpair_tui.command.signals import tidy_on_signal

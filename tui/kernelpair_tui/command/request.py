@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
-from kernelpair.model.options import FilePath, Options, TraceInput
-from kernelpair.model.problems import InputError
+from kernelpair.model.options import Options, TraceInput
+from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
 from kernelpair_tui.command.values import parse_each, parse_steps
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TextIO
 
-from kernelpair.model.problems import InputError
-from kernelpair.model.text import printable
 from kernelpair.reports.files import write_error
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 
 
 def terminal_width(stream: TextIO | None) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
 
 _LAST_STEP = 2**31 - 2
 

@@ -13,7 +13,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input
 
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
 from kernelpair_tui import look
 from kernelpair_tui.widgets.entry import Entry
 from kernelpair_tui.widgets.lines import TextPane

@@ -10,8 +10,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
-from kernelpair.model.problems import InputError, Side
-from kernelpair.model.text import printable
+from kernelpair.model.problems import Side
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 from kernelpair_tui import look
 from kernelpair_tui.dialogs.page import Page
 from kernelpair_tui.views.details import details

@@ -15,8 +15,8 @@ from textual.message import Message
 from textual.widget import Widget
 
 from kernelpair import reports
-from kernelpair.model.problems import InputError
-from kernelpair.model.text import printable
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 from kernelpair_tui import look
 from kernelpair_tui.dialogs.ask import Choice, Dialog
 from kernelpair_tui.widgets.entry import Entry

@@ -13,7 +13,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from kernelpair.model.text import printable
+from kernelpair.support.text import printable
 from kernelpair_tui import look
 from kernelpair_tui.dialogs.ask import Dialog
 from kernelpair_tui.widgets.entry import Entry

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from kernelpair.model.text import count, duration
+from kernelpair.support.text import count, duration
 from kernelpair_tui import look
 
 if TYPE_CHECKING:

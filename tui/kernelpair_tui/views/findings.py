@@ -10,8 +10,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from kernelpair.inspection.evidence import evidence
-from kernelpair.model.text import count, duration
 from kernelpair.reports import matches
+from kernelpair.support.text import count, duration
 from kernelpair_tui import look
 from kernelpair_tui.views.columns import time_columns, timed_sheet
 from kernelpair_tui.views.layers import layer_name

@@ -10,8 +10,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from kernelpair.inspection.evidence import evidence, ranked_causes
-from kernelpair.model.problems import InputError, Side
-from kernelpair.model.text import count, duration, printable
+from kernelpair.model.problems import Side
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import count, duration, printable
 from kernelpair_tui import look
 from kernelpair_tui.session import Session, Slot
 from kernelpair_tui.views.pairs import brief_names

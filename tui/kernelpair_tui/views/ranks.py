@@ -9,8 +9,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from kernelpair.model.problems import Side
-from kernelpair.model.text import printable
 from kernelpair.reports import matches
+from kernelpair.support.text import printable
 from kernelpair_tui import look
 from kernelpair_tui.session import Session
 from kernelpair_tui.widgets.sheet import Column, Sheet

@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from kernelpair.model.problems import Side
-from kernelpair.model.text import duration
 from kernelpair.reports import matches
+from kernelpair.support.text import duration
 from kernelpair_tui import look
 from kernelpair_tui.session import Session
 from kernelpair_tui.widgets.sheet import Column, Sheet

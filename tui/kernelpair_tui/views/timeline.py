@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from kernelpair.model.text import duration
+from kernelpair.support.text import duration
 from kernelpair_tui import look
 from kernelpair_tui.views.layers import layer_name
 

@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.text import count, printable
 from kernelpair.reports import matches
+from kernelpair.support.text import count, printable
 from kernelpair_tui import look
 from kernelpair_tui.session import Session
 from kernelpair_tui.views.steps import mean_step

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kernelpair.findings.fusion.cases import Case, Uses, launches
 from kernelpair.model.pairs import Times
-from kernelpair.model.text import duration
+from kernelpair.support.text import duration
 
 _NAMES_IN_A_MESSAGE = 3
 

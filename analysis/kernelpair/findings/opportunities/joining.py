@@ -8,9 +8,10 @@ from collections import defaultdict
 import numpy as np
 
 from kernelpair.model.operator_calls import ExecutionTrace
-from kernelpair.model.problems import InputError
 from kernelpair.model.profile import Profile, Sequence
-from kernelpair.model.trace import Indices, LaunchKind, SpanKind, Trace
+from kernelpair.model.trace import LaunchKind, SpanKind, Trace
+from kernelpair.support.arrays import Indices
+from kernelpair.support.errors import InputError
 
 Key = tuple[str, tuple[tuple[int, ...], ...]]  # an operator's name and tensor shapes
 _ENOUGH = 0.8  # share of a sequence's calls that must be found

@@ -20,7 +20,7 @@ from kernelpair.model.comparison import ComparedTrace
 from kernelpair.model.operator_calls import ExecutionTrace
 from kernelpair.model.options import Options
 from kernelpair.model.profile import Sequence
-from kernelpair.model.trace import Indices
+from kernelpair.support.arrays import Indices
 
 
 @dataclass

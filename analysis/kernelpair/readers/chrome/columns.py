@@ -13,13 +13,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from kernelpair.model.text import printable
-from kernelpair.model.trace import EventKind, Geometry, Inputs, Nanoseconds, SpanKind
+from kernelpair.model.trace import EventKind, Geometry, Inputs, SpanKind
 from kernelpair.readers import repair
 from kernelpair.readers.chrome import xla
 from kernelpair.readers.chrome.events import Event, Int64, Label
 from kernelpair.readers.chrome.frames import MODULE_PREFIX
 from kernelpair.readers.recording import Memo, Recording, Stream, Thread
+from kernelpair.support.arrays import Nanoseconds
+from kernelpair.support.text import printable
 
 _GPU_KINDS = {
     "kernel": EventKind.KERNEL,

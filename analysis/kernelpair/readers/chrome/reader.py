@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from kernelpair.model.problems import InputError, TraceWarning
+from kernelpair.model.problems import TraceWarning
 from kernelpair.readers import compression, damage, limits
-from kernelpair.readers.children import in_children, tell_parent
 from kernelpair.readers.chrome import cutting, frames
 from kernelpair.readers.chrome.columns import Collected, Collector
 from kernelpair.readers.chrome.decoding import Decoded, decode
@@ -21,6 +20,8 @@ from kernelpair.readers.pieces import pieces
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.repair import TooDeepError
 from kernelpair.readers.source import Source
+from kernelpair.support.errors import InputError
+from kernelpair.support.processes import in_children, tell_parent
 
 # Below this much work, starting a process costs more than it saves.
 BYTES_A_JOB = 96 << 20

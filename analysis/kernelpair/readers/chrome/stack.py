@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from kernelpair.model.text import printable
 from kernelpair.readers import repair
 from kernelpair.readers.assemble import thread_label
 from kernelpair.readers.chrome import cutting
@@ -10,6 +9,7 @@ from kernelpair.readers.chrome.columns import category, thread_of
 from kernelpair.readers.chrome.events import Event
 from kernelpair.readers.chrome.reader import decoded_pieces
 from kernelpair.readers.files import open_source
+from kernelpair.support.text import printable
 
 
 def stack_at(path: str, thread: str, time: int) -> tuple[str, ...]:

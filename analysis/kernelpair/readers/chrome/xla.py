@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.trace import EventKind, Geometry, Nanoseconds, SpanKind
+from kernelpair.model.trace import EventKind, Geometry, SpanKind
 from kernelpair.readers.chrome.events import Event
 from kernelpair.readers.recording import Columns, Recording, Stream, Thread, rows
+from kernelpair.support.arrays import Nanoseconds
 
 _GPU = re.compile(r"/device:GPU:(\d{1,9})")
 _STREAM = re.compile(r"Stream #(\d{1,20})")

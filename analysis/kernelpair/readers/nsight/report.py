@@ -7,13 +7,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from kernelpair.model.problems import InputError
-from kernelpair.model.text import printable
 from kernelpair.readers.nsight import sqlite
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source import Source
 from kernelpair.readers.tables.database import open_database
 from kernelpair.readers.tables.scratch import scratch_folder
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 
 # An export takes minutes. Standard input closes when we end, even by SIGKILL, and then the
 # watcher ends the shell's own process group, which holds nothing but the export.

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from kernelpair.model.problems import InputError, TraceWarning
-from kernelpair.model.text import count, duration
-from kernelpair.model.trace import Device, EventKind, Indices
+from kernelpair.model.problems import TraceWarning
+from kernelpair.model.trace import Device, EventKind
 from kernelpair.readers.assemble import NoKernelsError
 from kernelpair.readers.recording import Memo, Recording
 from kernelpair.readers.tables.collector import OPEN_END, Collector, Place
 from kernelpair.readers.tables.database import Database, integer, is_launch, text
+from kernelpair.support.arrays import Indices
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import count, duration
 
 KERNELS, COPIES, MEMSETS, RUNTIME, DRIVER, GRAPHS = (
     f"CUPTI_ACTIVITY_KIND_{kind}"

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from kernelpair.model.problems import InputError
 from kernelpair.readers import limits
 from kernelpair.readers.source import Source
+from kernelpair.support.errors import InputError
 
 Record = TypeVar("Record")
 PIECE_CHARACTERS = 1 << 20

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kernelpair.model.problems import InputError, TraceWarning
-from kernelpair.model.text import printable
+from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import EventKind
 from kernelpair.readers.assemble import NoKernelsError
 from kernelpair.readers.files import open_source
@@ -21,6 +20,8 @@ from kernelpair.readers.source import Source
 from kernelpair.readers.tables.collector import Collector, Place
 from kernelpair.readers.tables.csv_header import Header, find_header, split
 from kernelpair.readers.tables.csv_rows import Rows
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 
 _SIZES = [f"{part}size{axis}" for part in ("grid", "workgroup") for axis in "xyz"]
 _START, _END = "starttimestamp", "endtimestamp"

@@ -11,7 +11,6 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from kernelpair.model.problems import InputError
 from kernelpair.model.trace import EventKind
 from kernelpair.readers import damage
 from kernelpair.readers.recording import Memo, Recording
@@ -19,6 +18,7 @@ from kernelpair.readers.rocm.agents import HIP_LAUNCH, copier, gpu
 from kernelpair.readers.rocm.json_arrays import Arrays
 from kernelpair.readers.source import Source
 from kernelpair.readers.tables.collector import Collector, Place
+from kernelpair.support.errors import InputError
 
 Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Numbers = NDArray[np.int64]

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kernelpair.model.trace import EventKind, Geometry, Indices, Nanoseconds
+from kernelpair.model.trace import EventKind, Geometry
 from kernelpair.readers.recording import Columns, Pool, Recording, Stream, Thread, lookup
 from kernelpair.readers.tables import labels
 from kernelpair.readers.tables.replays import infer_launches
+from kernelpair.support.arrays import Indices, Nanoseconds
 
 LATEST = 2**62  # no real time is later, and sums of such times do not overflow
 OPEN_END = -1  # the end of a range that was still open when the recording stopped

@@ -13,9 +13,7 @@ from itertools import chain, compress
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.model.problems import InputError, TraceWarning
-from kernelpair.model.text import count, printable
-from kernelpair.model.trace import Nanoseconds
+from kernelpair.model.problems import TraceWarning
 from kernelpair.readers import damage
 from kernelpair.readers.assemble import NoKernelsError
 from kernelpair.readers.pieces import pieces
@@ -23,6 +21,9 @@ from kernelpair.readers.source import Source
 from kernelpair.readers.tables import csv_numbers
 from kernelpair.readers.tables.csv_header import Header, key_and_unit, split
 from kernelpair.readers.tables.csv_times import ORIGINAL, UNREADABLE, Times
+from kernelpair.support.arrays import Nanoseconds
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import count, printable
 
 _NEXT_REPORT = re.compile(r"\s*(Processing \[|\*\* )")  # nsys stats can print several in a row
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|summe|gesamt|average):?\s*", re.IGNORECASE)

@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kernelpair.model.problems import InputError, TraceWarning
-from kernelpair.model.text import duration, printable
-from kernelpair.model.trace import Nanoseconds
+from kernelpair.model.problems import TraceWarning
 from kernelpair.readers.tables import csv_numbers
 from kernelpair.readers.tables.collector import LATEST
 from kernelpair.readers.tables.csv_header import Header
+from kernelpair.support.arrays import Nanoseconds
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import duration, printable
 
 UNREADABLE = np.iinfo(np.int64).min
 ORIGINAL = "Use the file as the profiler wrote it, or save the times as whole nanoseconds."

@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from kernelpair.model.problems import InputError
 from kernelpair.readers import damage
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source import Source
 from kernelpair.readers.tables.collector import Collector
 from kernelpair.readers.tables.scratch import scratch_folder
+from kernelpair.support.errors import InputError
 
 BATCH_ROWS = 4096
 _RECURSIVE = 33  # SQLITE_RECURSIVE, which Python 3.10 does not name

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
 
 # Standard input closes when we end, however we end. Quitting the app kills its readers outright,
 # and what they keep here can be gigabytes.

@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelpair.alignment.workloads import OUTLIER, odd_steps, same_batches, size_classes
 from kernelpair.model.options import Options
-from kernelpair.model.problems import InputError
 from kernelpair.model.profile import LOST_KERNELS, PARTIAL, Profile, Sequence, Step
-from kernelpair.model.trace import Indices
+from kernelpair.selection.workloads import OUTLIER, odd_steps, same_batches, size_classes
 from kernelpair.structure.steps import UNKNOWN_PHASE
+from kernelpair.support.arrays import Indices
+from kernelpair.support.errors import InputError
 
 OTHER_BATCH = "other batch size"
 OTHER_PHASE = "phase not compared"

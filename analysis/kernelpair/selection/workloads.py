@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.model.profile import Profile, Step
-from kernelpair.model.trace import Mask
+from kernelpair.support.arrays import Mask
 
 Workload = tuple[int | None, int | None]  # batch and tokens
 WARM_UP = "warm-up"

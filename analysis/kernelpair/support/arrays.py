@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.model.trace import Indices
-
+Indices = NDArray[np.int32]
+Mask = NDArray[np.bool_]
+Nanoseconds = NDArray[np.int64]
 Integers = NDArray[np.integer[Any]]
 _LARGEST_TABLE = 1 << 22
 

@@ -20,13 +20,13 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
-from kernelpair.model.options import FilePath
-from kernelpair.model.problems import InputError
+from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
 
 Result = TypeVar("Result")
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; "
-    "from kernelpair.readers.children import serve; serve(int(sys.argv[1]))"
+    "from kernelpair.support.processes import serve; serve(int(sys.argv[1]))"
 )
 _to_parent: int | None = None
 _sending = threading.Lock()

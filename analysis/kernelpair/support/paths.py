@@ -1,0 +1,5 @@
+"""File names as callers give them."""
+
+from os import PathLike
+
+FilePath = str | PathLike[str]
