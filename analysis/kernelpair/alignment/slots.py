@@ -15,9 +15,9 @@ from kernelpair.alignment.noise import Series
 from kernelpair.alignment.rows import Key
 from kernelpair.alignment.scoring import link
 from kernelpair.alignment.units import Place, Unit, gather
+from kernelpair.kernels.traits import run_of
 from kernelpair.model.pairs import KernelUse
 from kernelpair.selection.choice import Selection
-from kernelpair.structure.traits import run_of
 from kernelpair.support.arrays import Indices, number_distinct
 
 

@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from kernelpair.alignment.chains import find_chains
 from kernelpair.alignment.roles import head_roles, layer_roles
+from kernelpair.kernels.idioms import find_chains
+from kernelpair.kernels.traits import Run
 from kernelpair.model.kernel import HEAVY
 from kernelpair.model.profile import Site
-from kernelpair.structure.traits import Run
 
 Place = Literal["layer", "head", "elsewhere"]
 _REACH = 8  # how far from its kernel a helper may run

@@ -11,7 +11,7 @@ from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.selection.choice import Selection
 from kernelpair.selection.workloads import NEAR_TOKENS
-from kernelpair.structure.steps import UNKNOWN_PHASE
+from kernelpair.structure.steps.measure import UNKNOWN_PHASE
 from kernelpair.support.text import count
 
 UNRELATED = "UNRELATED_TRACES"

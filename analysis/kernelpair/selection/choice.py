@@ -12,7 +12,7 @@ import numpy as np
 from kernelpair.model.options import Options
 from kernelpair.model.profile import LOST_KERNELS, PARTIAL, Profile, Sequence, Step
 from kernelpair.selection.workloads import OUTLIER, odd_steps, same_batches, size_classes
-from kernelpair.structure.steps import UNKNOWN_PHASE
+from kernelpair.structure.steps.measure import UNKNOWN_PHASE
 from kernelpair.support.arrays import Indices
 from kernelpair.support.errors import InputError
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 from kernelpair.model.profile import Architecture, Site
-from kernelpair.structure import traits as t
-from kernelpair.structure.traits import Run
 
 
 def find_architecture(

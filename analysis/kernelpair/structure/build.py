@@ -10,20 +10,20 @@ from dataclasses import replace
 import numpy as np
 
 from kernelpair.kernels import Rules
+from kernelpair.kernels.traits import Run, run_of
 from kernelpair.model.options import Options
 from kernelpair.model.profile import PARTIAL, Profile, Sequence, Site
 from kernelpair.model.trace import EventKind, Trace
 from kernelpair.structure import warnings
 from kernelpair.structure.architecture import find_architecture
-from kernelpair.structure.flaws import find_flaws
-from kernelpair.structure.layout import Layouts
-from kernelpair.structure.losses import find_losses
-from kernelpair.structure.segments import Segment, find_segments, launch_order, undo_swaps
+from kernelpair.structure.busy_time import share_time
+from kernelpair.structure.layers.unknown_kernels import with_guesses
 from kernelpair.structure.sites import find_sites
-from kernelpair.structure.steps import Draft, adopt_strays, group_steps, measure
-from kernelpair.structure.timing import share_time
-from kernelpair.structure.traits import Run, run_of
-from kernelpair.structure.unknowns import with_guesses
+from kernelpair.structure.steps.layout import Layouts
+from kernelpair.structure.steps.lost_kernels import find_losses
+from kernelpair.structure.steps.measure import Draft, adopt_strays, group_steps, measure
+from kernelpair.structure.steps.segments import Segment, find_segments, launch_order, undo_swaps
+from kernelpair.structure.steps.unfit import find_flaws
 from kernelpair.support.arrays import Indices, Mask
 from kernelpair.support.errors import InputError
 

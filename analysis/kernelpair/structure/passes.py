@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.stacks import REPETITION, Extent, FoundStack
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
+from kernelpair.structure.layers.stacks import REPETITION, Extent, FoundStack
 from kernelpair.support.arrays import Indices
 
 _LEAD = 4  # kernels before a stack that tell what it is fed

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelpair.kernels import Rules
+from kernelpair.kernels.traits import OPTIMIZER_STEP
 from kernelpair.model.profile import Site
 from kernelpair.model.trace import LaunchKind, SpanKind, Trace
 from kernelpair.readers.recording import lookup
-from kernelpair.structure.traits import OPTIMIZER_STEP
 from kernelpair.support.arrays import Indices, number_distinct
 
 _INSTANCE = re.compile(r"_\d+$")

@@ -10,10 +10,10 @@ import numpy as np
 from kernelpair.model.options import Options
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile, Step
-from kernelpair.structure.losses import Losses
-from kernelpair.structure.stacks import REPETITION
-from kernelpair.structure.steps import Draft
-from kernelpair.structure.timing import Timing
+from kernelpair.structure.busy_time import Timing
+from kernelpair.structure.layers.stacks import REPETITION
+from kernelpair.structure.steps.lost_kernels import Losses
+from kernelpair.structure.steps.measure import Draft
 from kernelpair.support.text import count, duration
 
 _MUCH_UNCLASSIFIED = 0.05

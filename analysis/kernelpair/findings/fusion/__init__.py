@@ -15,7 +15,7 @@ from kernelpair.findings.fusion.cases import (
     with_bias_joined,
     working,
 )
-from kernelpair.findings.fusion.labels import label
+from kernelpair.findings.fusion.naming import label
 from kernelpair.findings.fusion.wording import Surplus
 from kernelpair.findings.places import where
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from kernelpair.findings.fusion.labels import ARITHMETIC, label
+from kernelpair.findings.fusion.naming import ARITHMETIC, label
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.pairs import KernelUse, Pair, Times
 from kernelpair.model.problems import Side

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.joints import Joint, Joints, with_gradient_sums
-from kernelpair.structure.stretch import Stretch
+from kernelpair.kernels import traits as t
+from kernelpair.structure.layers.anatomy import Stretch
+from kernelpair.structure.layers.boundary import Joint, Joints, with_gradient_sums
 
 _STRAYS = 2  # unrelated kernels that may lie among the last few of a layer
 

@@ -7,18 +7,18 @@ from itertools import pairwise
 
 import numpy as np
 
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 from kernelpair.model.profile import Block
 from kernelpair.model.trace import SpanKind, Trace
-from kernelpair.structure import traits as t
-from kernelpair.structure.calls import Enclosing, called_stacks
-from kernelpair.structure.handovers import split_at_handovers
-from kernelpair.structure.overrides import evenly_spaced, marked_stacks, with_depth
+from kernelpair.structure.layers.from_modules import Enclosing, called_stacks
+from kernelpair.structure.layers.from_repetition import repeated_stacks
+from kernelpair.structure.layers.from_user import evenly_spaced, marked_stacks, with_depth
+from kernelpair.structure.layers.handovers import split_at_handovers
+from kernelpair.structure.layers.stacks import FoundStack, layer_kind
 from kernelpair.structure.passes import Design, find_passes, mark_fragments
-from kernelpair.structure.periods import period_starts
-from kernelpair.structure.repetition import repeated_stacks
-from kernelpair.structure.stacks import FoundStack, layer_kind
-from kernelpair.structure.training import training_parts
-from kernelpair.structure.traits import Run
+from kernelpair.structure.steps.periods import period_starts
+from kernelpair.structure.steps.training import training_parts
 from kernelpair.support.arrays import Indices, Mask
 
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 
 _LEAST_UPDATES = 24
 

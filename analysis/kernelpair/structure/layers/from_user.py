@@ -9,9 +9,9 @@ from statistics import median_low
 
 import numpy as np
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.stacks import Extent, FoundStack
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
+from kernelpair.structure.layers.stacks import Extent, FoundStack
 
 MARKER_SOURCE = "--layer-marker"
 COUNT_SOURCE = "--layers"

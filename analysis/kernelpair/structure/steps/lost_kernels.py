@@ -9,11 +9,11 @@ from operator import or_
 
 import numpy as np
 
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 from kernelpair.model.trace import EventKind, LaunchKind, Trace
-from kernelpair.structure import traits as t
-from kernelpair.structure.layout import Shape
-from kernelpair.structure.steps import Draft
-from kernelpair.structure.traits import Run
+from kernelpair.structure.steps.layout import Shape
+from kernelpair.structure.steps.measure import Draft
 from kernelpair.support.arrays import Indices, Mask
 
 _ROUTINE_LOSS = 0.02  # of the kernel launches of a step

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Step
 from kernelpair.model.trace import Trace
-from kernelpair.structure.labels import CAPTURE_PHASE
-from kernelpair.structure.losses import Losses, sizes_agree
-from kernelpair.structure.steps import TRAINING_PHASES, Draft
+from kernelpair.structure.steps.annotations import CAPTURE_PHASE
+from kernelpair.structure.steps.lost_kernels import Losses, sizes_agree
+from kernelpair.structure.steps.measure import TRAINING_PHASES, Draft
 
 _TOLERATED_LOSS = 0.005  # of a step's kernels; an empty tensor launches nothing
 

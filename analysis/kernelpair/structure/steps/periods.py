@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 
 _SHORTEST = 8
 _SHORTEST_INSIDE_A_STEP = 20

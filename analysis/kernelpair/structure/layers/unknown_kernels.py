@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 from kernelpair.support.arrays import Indices, Nanoseconds
 
 _SAMPLE = 50_000  # kernels, from the middle of the trace

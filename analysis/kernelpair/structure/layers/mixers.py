@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.idioms import attentions
+from kernelpair.kernels.traits import Run
 
 MOST_MIXERS = 3  # in one layer
-# Beside these, a softmax routes experts or samples tokens.
-_NOT_IN_ATTENTION = t.MOE | t.SORT | t.SAMPLING | t.LOSS | t.ANY_NORM | t.MIXER
 
 
 class Mixer(NamedTuple):
@@ -32,7 +31,9 @@ def find_mixers(run: Run) -> list[Mixer]:
     ]
     mixers: list[Mixer] = []
     # With no norm anywhere, a softmax between two GEMMs is chance.
-    for mixer in sorted(found + unfused_attention(run)) if run.count(t.ANY_NORM) else found:
+    if run.count(t.ANY_NORM):
+        found += [Mixer(start, stop, "attn") for start, stop, _ in attentions(run)]
+    for mixer in sorted(found):
         if (
             mixers
             and gemms
@@ -42,24 +43,6 @@ def find_mixers(run: Run) -> list[Mixer]:
         else:
             mixers.append(mixer)
     return mixers
-
-
-def unfused_attention(run: Run) -> list[Mixer]:
-    """Each stretch from a QK^T GEMM, through a softmax, to the PV GEMM."""
-    gemms = np.flatnonzero(run.traits & t.GEMM)
-    candidates = np.flatnonzero(run.traits & (t.SOFTMAX | t.EXPONENTIAL))
-    found = []
-    for after in sorted(set(np.searchsorted(gemms, candidates).tolist())):
-        if not 0 < after < len(gemms) - 1:
-            continue
-        scores, values, output = gemms[after - 1 : after + 2].tolist()
-        inside = int(np.bitwise_or.reduce(run.traits[scores : values + 1]))
-        behind = int(np.bitwise_or.reduce(run.traits[values:output]))
-        has_softmax = inside & t.SOFTMAX or (inside & t.EXPONENTIAL and inside & t.REDUCTION)
-        # An exponential beside an activation discretizes an SSM; a GEMM before one is an MLP's.
-        if has_softmax and not (inside | behind) & _NOT_IN_ATTENTION and not behind & t.ACTIVATION:
-            found.append(Mixer(scores, values + 1, "attn"))
-    return found
 
 
 def guess_mixers(run: Run) -> list[Mixer]:

@@ -12,14 +12,14 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 from kernelpair.model.trace import SpanKind, Trace
 from kernelpair.readers.recording import lookup
-from kernelpair.structure import traits as t
-from kernelpair.structure.labels import read_label
-from kernelpair.structure.mixers import MOST_MIXERS, find_mixers
+from kernelpair.structure.layers.mixers import MOST_MIXERS, find_mixers
+from kernelpair.structure.layers.stacks import FoundStack
 from kernelpair.structure.sites import module_class
-from kernelpair.structure.stacks import FoundStack
-from kernelpair.structure.traits import Run
+from kernelpair.structure.steps.annotations import read_label
 from kernelpair.support.arrays import Indices
 
 _COVERAGE = 0.85

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from enum import IntEnum
 from statistics import median_low
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.mixers import Mixer
-from kernelpair.structure.stretch import Stretch
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
+from kernelpair.structure.layers.anatomy import Stretch
+from kernelpair.structure.layers.mixers import Mixer
 
 _PEERS = 3  # on each side; in a two-layer model the middle one of them is a break itself
 _REACH = 24

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.mixers import Mixer
-from kernelpair.structure.stretch import Stretch
+from kernelpair.kernels import traits as t
+from kernelpair.structure.layers.anatomy import Stretch
+from kernelpair.structure.layers.mixers import Mixer
 
 _GRADIENT_KERNELS = 4
 

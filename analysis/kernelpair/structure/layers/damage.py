@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.mixers import Mixer
-from kernelpair.structure.stretch import Stretch
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
+from kernelpair.structure.layers.anatomy import Stretch
+from kernelpair.structure.layers.mixers import Mixer
 
 _PATTERNS = 8
 _RARITY = 2  # a pattern is at least this many times as common as what it mends

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from kernelpair.model.trace import EventKind, SpanKind, Trace
-from kernelpair.structure.labels import CAPTURE_PHASE, Label, read_label
+from kernelpair.structure.steps.annotations import CAPTURE_PHASE, Label, read_label
 from kernelpair.support.arrays import Indices, Mask
 
 _LARGEST_SWAP = 6  # how far side-stream kernels may move between two replays of one graph

@@ -11,9 +11,9 @@ import numpy as np
 
 from kernelpair.model.profile import Sequence, Step
 from kernelpair.model.trace import EventKind, GpuEvents
-from kernelpair.structure.labels import Label
-from kernelpair.structure.layout import Shape
-from kernelpair.structure.timing import Timing
+from kernelpair.structure.busy_time import Timing
+from kernelpair.structure.steps.annotations import Label
+from kernelpair.structure.steps.layout import Shape
 from kernelpair.support.arrays import Indices, Mask
 
 UNKNOWN_PHASE = "forward"

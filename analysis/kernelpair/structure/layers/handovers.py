@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.stacks import FoundStack
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
+from kernelpair.structure.layers.stacks import FoundStack
 from kernelpair.support.arrays import Indices, run_starts
 
 _LEAST_PASSES = 3

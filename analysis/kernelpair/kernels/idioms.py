@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
+import numpy as np
+
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 from kernelpair.model.kernel import Kernel
-from kernelpair.structure.mixers import unfused_attention
-from kernelpair.structure.traits import Run
 
 _SIMPLE = frozenset({"elementwise", "reduction", "add", "copy"})
 _MOMENTS = frozenset({"pow", "mean", "var", "sub", "sum", "mul"})
 _MOVES = frozenset({"copy", "cast"})
+# Beside these, a softmax routes experts or samples tokens.
+_NOT_IN_ATTENTION = t.MOE | t.SORT | t.SAMPLING | t.LOSS | t.ANY_NORM | t.MIXER
 
 
 class Chain(NamedTuple):
@@ -26,8 +30,13 @@ def find_chains(kernels: Sequence[Kernel], run: Run) -> list[Chain]:
         frozenset(kernel.functions) if _SIMPLE.issuperset(kernel.primitives) else frozenset()
         for kernel in kernels
     ]
-    found = [Chain(mixer.start, mixer.stop, "attention") for mixer in unfused_attention(run)]
-    found += [*_norms(steps), *_ropes(steps), *_softmaxes(steps), *_routing(kernels)]
+    found = [
+        *attentions(run),
+        *_norms(steps),
+        *_ropes(steps),
+        *_softmaxes(steps),
+        *_routing(kernels),
+    ]
     chains: list[Chain] = []
     for chain in sorted(found, key=lambda x: (x.start, -x.stop)):
         between = steps[chains[-1].stop : chain.start] if chains else []
@@ -38,6 +47,24 @@ def find_chains(kernels: Sequence[Kernel], run: Run) -> list[Chain]:
         elif chain.stop - chains[-1].stop > 2:
             chains.append(chain._replace(start=chains[-1].stop))
     return chains
+
+
+def attentions(run: Run) -> list[Chain]:
+    """Each stretch from a QK^T GEMM, through a softmax, to the PV GEMM."""
+    gemms = np.flatnonzero(run.traits & t.GEMM)
+    candidates = np.flatnonzero(run.traits & (t.SOFTMAX | t.EXPONENTIAL))
+    found = []
+    for after in sorted(set(np.searchsorted(gemms, candidates).tolist())):
+        if not 0 < after < len(gemms) - 1:
+            continue
+        scores, values, output = gemms[after - 1 : after + 2].tolist()
+        inside = int(np.bitwise_or.reduce(run.traits[scores : values + 1]))
+        behind = int(np.bitwise_or.reduce(run.traits[values:output]))
+        has_softmax = inside & t.SOFTMAX or (inside & t.EXPONENTIAL and inside & t.REDUCTION)
+        # An exponential beside an activation discretizes an SSM; a GEMM before one is an MLP's.
+        if has_softmax and not (inside | behind) & _NOT_IN_ATTENTION and not behind & t.ACTIVATION:
+            found.append(Chain(scores, values + 1, "attention"))
+    return found
 
 
 def _take(steps: list[frozenset[str]], at: int, wanted: Sequence[Set[str]]) -> int:

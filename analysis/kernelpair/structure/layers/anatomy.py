@@ -13,8 +13,8 @@ from collections import Counter
 from functools import cached_property, reduce
 from operator import or_
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
 
 _OUTLINED = t.GEMM | t.MOE | t.ANY_NORM | t.ACTIVATION | t.POSITIONAL | t.CAUSAL_CONVOLUTION
 _LONGEST_NORM = 6  # kernels of a spelled-out norm before its rsqrt

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from kernelpair.structure import traits as t
-from kernelpair.structure.mixers import find_mixers
-from kernelpair.structure.traits import Run
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
+from kernelpair.structure.layers.mixers import find_mixers
 
 REPETITION = "repetition"
 Extent = tuple[int, int]  # start and stop
