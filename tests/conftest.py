@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from kernelpair import Options, TraceInput
 from kernelpair.kernels import load_rules
-from kernelpair.readers.selection import load
+from kernelpair.readers.load import load
 from kernelpair.structure.build import build_profile
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)

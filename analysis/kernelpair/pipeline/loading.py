@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from kernelpair.model.events import DeviceFound, Event, Progress, TraceReady, WarningRaised
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.model.problems import SIDES, Side
-from kernelpair.readers.pipes import descriptors_for, spelled_out
+from kernelpair.readers.source.pipes import descriptors_for, spelled_out
 from kernelpair.support.paths import FilePath
 from kernelpair.support.processes import in_children, tell_parent, usable_cores
 
@@ -76,7 +76,7 @@ def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
     import gc
 
     from kernelpair.kernels import load_rules
-    from kernelpair.readers.selection import load
+    from kernelpair.readers.load import load
     from kernelpair.structure.build import build_profile
 
     rules = load_rules(options.rules)

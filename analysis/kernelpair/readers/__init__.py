@@ -1,1 +1,1 @@
-"""Files to Traces: one module a format, each ending in `assemble`."""
+"""Files to Traces. The data passes through `source`, `formats`, `assembly` and `ranks`."""

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from kernelpair.model.trace import Trace
 from kernelpair.readers import cache as stored
-from kernelpair.readers import other_formats, refusals
+from kernelpair.readers.formats import detect as other_formats
+from kernelpair.readers.formats import refusals
 from kernelpair.readers.recording import Recording
-from kernelpair.readers.source import OnDevice, OnProgress, Source
+from kernelpair.readers.source.stream import OnDevice, OnProgress, Source
 from kernelpair.support.paths import FilePath
 
 
@@ -29,7 +30,7 @@ def read_file(
     with open_source(name, on_progress, on_device) as source:
         traces = stored.load(key, name) if key else None
         if traces is None:
-            from kernelpair.readers.assemble import assemble
+            from kernelpair.readers.assembly.assemble import assemble
 
             traces = assemble(name, _record(source, jobs))
             if key and key == _cache_key(name):  # else it changed while we read
@@ -65,7 +66,7 @@ def _record(source: Source, jobs: int) -> Recording:
             recording.warnings = [source.broken, *others]
         return recording
 
-    from kernelpair.readers.chrome.reader import read
+    from kernelpair.readers.formats.chrome.reader import read
 
     is_json = source.head.lstrip()[:1] in (b"{", b"[")
     has_events = b'"traceEvents"' in source.head and not refusals.is_archive(source.head)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Device, Geometry, Inputs
-from kernelpair.support.arrays import Indices
+from kernelpair.support.arrays import Indices, lookup
 
 Value = TypeVar("Value", bound=Hashable)
 Columns = dict[str, NDArray[Any]]
@@ -173,16 +173,3 @@ class Recording:
 
 def rows(columns: Columns, which: NDArray[Any]) -> Columns:
     return {name: column[which] for name, column in columns.items()}
-
-
-def lookup(table: ArrayLike, indices: NDArray[Any]) -> Indices:
-    """`table[indices]`, where an index of -1 stays -1."""
-    found: Indices = np.append(np.asarray(table, np.int32), np.int32(-1))[indices]
-    return found
-
-
-def used(indices: NDArray[Any], size: int) -> NDArray[np.bool_]:
-    """Which of `size` values occur among `indices`, ignoring -1."""
-    mask = np.zeros(size + 1, np.bool_)
-    mask[indices] = True
-    return mask[:-1]

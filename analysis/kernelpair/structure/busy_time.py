@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.model.trace import GpuEvents
-from kernelpair.readers.nesting import groups
-from kernelpair.support.arrays import Indices, Mask, Nanoseconds
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds, groups
 
 _SWALLOWED = 3  # a real overlap reaches into the next kernel or two, never over this many
 _RUNAWAY_FACTOR = 10

@@ -11,8 +11,7 @@ from kernelpair.kernels import Rules
 from kernelpair.kernels.traits import OPTIMIZER_STEP
 from kernelpair.model.profile import Site
 from kernelpair.model.trace import LaunchKind, SpanKind, Trace
-from kernelpair.readers.recording import lookup
-from kernelpair.support.arrays import Indices, number_distinct
+from kernelpair.support.arrays import Indices, lookup, number_distinct
 
 _INSTANCE = re.compile(r"_\d+$")
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Indices = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 Nanoseconds = NDArray[np.int64]
+Positions = NDArray[np.intp]
 Integers = NDArray[np.integer[Any]]
 _LARGEST_TABLE = 1 << 22
 
@@ -41,3 +43,24 @@ def run_starts(values: Integers) -> list[int]:
     if not len(values):
         return []
     return [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist()]
+
+
+def groups(keys: NDArray[np.int32]) -> Iterator[tuple[int, Positions]]:
+    """Each distinct key with its positions, in their order."""
+    order = np.argsort(keys, kind="stable")
+    for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        if len(positions):
+            yield int(keys[positions[0]]), positions
+
+
+def lookup(table: ArrayLike, indices: NDArray[Any]) -> Indices:
+    """`table[indices]`, where an index of -1 stays -1."""
+    found: Indices = np.append(np.asarray(table, np.int32), np.int32(-1))[indices]
+    return found
+
+
+def used(indices: NDArray[Any], size: int) -> NDArray[np.bool_]:
+    """Which of `size` values occur among `indices`, ignoring -1."""
+    mask = np.zeros(size + 1, np.bool_)
+    mask[indices] = True
+    return mask[:-1]

@@ -5,8 +5,8 @@ from unittest.mock import patch
 import pytest
 
 from kernelpair.readers import cache
-from kernelpair.readers.chrome import reader
 from kernelpair.readers.files import read_file
+from kernelpair.readers.formats.chrome import reader
 from tests.readers.chrome.traces import content, document, eager_run, kernels
 
 

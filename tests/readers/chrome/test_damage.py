@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from kernelpair.readers import compression
+from kernelpair.readers.source import compression
 from tests.readers.chrome.traces import codes, content, document, eager_run, kernel, kernels
 
 CLEAN = document(eager_run(), footer={"distributedInfo": {"rank": 2}, "traceName": "t"})

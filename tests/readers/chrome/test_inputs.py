@@ -9,9 +9,9 @@ import threading
 import pytest
 import zstandard
 
-from kernelpair.readers import compression, limits
-from kernelpair.readers.assemble import NoKernelsError
+from kernelpair.readers.assembly.assemble import NoKernelsError
 from kernelpair.readers.files import read_file
+from kernelpair.readers.source import compression, limits
 from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import H100, codes, content, document, eager_run, kernel
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelpair.readers import compression
-from kernelpair.readers.chrome import frames, reader
+from kernelpair.readers.formats.chrome import frames, reader
+from kernelpair.readers.source import compression
 from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import H100, content, document, eager_run, kernel, kernels
 

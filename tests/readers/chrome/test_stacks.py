@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from kernelpair.readers import stacks
-from kernelpair.readers.stacks import python_stack
+from kernelpair.readers import python_stack as stacks
+from kernelpair.readers.python_stack import python_stack
 from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import call, eager_run, event, kernel
 

@@ -12,7 +12,7 @@ import pytest
 
 from kernelpair.model.trace import SpanKind
 from kernelpair.readers.files import read_file
-from kernelpair.readers.tables import database
+from kernelpair.readers.formats.rows import database
 from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, execute, expected, kernels_of, make_run, read

@@ -7,8 +7,9 @@ import weakref
 import pytest
 
 from kernelpair.model.options import TraceInput
-from kernelpair.readers import folder, ranks
-from kernelpair.readers.selection import load
+from kernelpair.readers.load import load
+from kernelpair.readers.ranks import folder
+from kernelpair.readers.ranks import summary as ranks
 from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, make_run

@@ -2,7 +2,7 @@ import pytest
 
 from kernelpair.model.options import TraceInput
 from kernelpair.model.trace import EventKind, LaunchKind
-from kernelpair.readers.selection import load
+from kernelpair.readers.load import load
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import pytest
 
 from kernelpair.model.trace import Geometry
-from kernelpair.readers import compression
 from kernelpair.readers.files import read_file
-from kernelpair.readers.rocm import json_arrays
+from kernelpair.readers.formats.rocm import json_arrays
+from kernelpair.readers.source import compression
 from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, execute, expected, kernels_of, make_run, read

@@ -79,7 +79,7 @@ class StackPage(Page):
         if not trace.has_python_stacks:
             text = "This trace has no Python stacks. Record an eager run with with_stack=True."
         else:
-            stacks = await asyncio.to_thread(import_module, "kernelpair.readers.stacks")
+            stacks = await asyncio.to_thread(import_module, "kernelpair.readers.python_stack")
             try:
                 frames = await stacks.python_stack(trace, use.event)
                 text = "\n".join(map(printable, frames)) or "None was recorded for this launch."

@@ -15,12 +15,11 @@ import numpy as np
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.model.trace import SpanKind, Trace
-from kernelpair.readers.recording import lookup
 from kernelpair.structure.layers.mixers import MOST_MIXERS, find_mixers
 from kernelpair.structure.layers.stacks import FoundStack
 from kernelpair.structure.sites import module_class
 from kernelpair.structure.steps.annotations import read_label
-from kernelpair.support.arrays import Indices
+from kernelpair.support.arrays import Indices, lookup
 
 _COVERAGE = 0.85
 _SOURCES = {SpanKind.MODULE: "module calls", SpanKind.ANNOTATION: "annotations"}

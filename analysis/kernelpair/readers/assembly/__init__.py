@@ -1,0 +1,1 @@
+"""A Recording to one Trace for each rank and device."""

@@ -1,0 +1,1 @@
+"""Bytes to a Recording. `detect` lists the formats."""

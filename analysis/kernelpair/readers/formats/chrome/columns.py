@@ -1,0 +1,226 @@
+"""Keeps what matters of each batch of events, as columns."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import compress
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from kernelpair.model.trace import EventKind, Geometry, Inputs, SpanKind
+from kernelpair.readers.formats import repair
+from kernelpair.readers.formats.chrome import xla
+from kernelpair.readers.formats.chrome.events import Event, Int64, Label
+from kernelpair.readers.formats.chrome.frames import MODULE_PREFIX
+from kernelpair.readers.recording import Memo, Recording, Stream, Thread
+from kernelpair.support.arrays import Nanoseconds
+from kernelpair.support.text import printable
+
+_GPU_KINDS = {
+    "kernel": EventKind.KERNEL,
+    "gpu_memcpy": EventKind.MEMCPY,
+    "memcpy": EventKind.MEMCPY,
+    "gpu_memset": EventKind.MEMSET,
+    "memset": EventKind.MEMSET,
+}
+_GROUPS = {
+    **dict.fromkeys(_GPU_KINDS, "gpu"),
+    **dict.fromkeys(["cuda_runtime", "cuda_driver", "runtime", "xpu_runtime"], "calls"),
+    **dict.fromkeys(["cpu_op", "operator"], "operators"),
+    **dict.fromkeys(["gpu_user_annotation", "user"], "gpu_annotations"),
+    "user_annotation": "annotations",
+    "python_function": "frames",
+    "": "uncategorized",
+}
+# Old profilers file record_function ranges under operators. No operator is named like these.
+_ANNOTATION = re.compile(r"^execute_(context|new|\d)|^[^:]*[#\[]")
+_LONGEST_US = 4e15  # twice this still fits in 64 bits of nanoseconds
+
+
+@dataclass
+class Collected:
+    """What a run of events held. Streams and threads still have their pid as `process`."""
+
+    recording: Recording = field(default_factory=lambda: Recording("PyTorch profiler"))
+    uncategorized: xla.Uncategorized = field(default_factory=xla.Uncategorized)
+    repaired: int = 0
+    skipped: int = 0
+    gpu_skipped: int = 0
+
+    def absorb(self, other: Collected) -> None:
+        self.recording.absorb(other.recording)
+        self.uncategorized.absorb(other.uncategorized)
+        self.repaired += other.repaired
+        self.skipped += other.skipped
+        self.gpu_skipped += other.gpu_skipped
+
+
+_STREAM = attrgetter("pid", "tid", "args.device", "args.stream", "args.rank")
+_THREAD = attrgetter("pid", "tid", "args.rank")
+_GEOMETRY = attrgetter("args.grid", "args.block")
+
+
+class Collector:
+    def __init__(self) -> None:
+        self.collected = Collected()
+        into = self._into = self.collected.recording
+        self._groups: dict[str, list[Event]] = {name: [] for name in (*_GROUPS.values(), "other")}
+        self._group_of: dict[Any, list[Event]] = Memo(
+            lambda cat: self._groups[_GROUPS.get(category(cat), "other")]
+        )
+        self._gpu_kind: Memo[Any] = Memo(lambda cat: _GPU_KINDS[category(cat)])
+        self._stream: Memo[Any] = Memo(lambda key: into.streams[_stream(*key)])
+        self._thread: Memo[Any] = Memo(lambda key: into.threads[thread_of(*key)])
+        self._geometry: Memo[Any] = Memo(
+            lambda key: into.geometries[Geometry(*key)] if all(key) else -1
+        )
+        self._inputs: Memo[Any] = Memo(
+            lambda key: into.inputs[inputs] if (inputs := _inputs(*key)) else -1
+        )
+        self._span_name: Memo[str] = Memo(lambda name: into.names[name.removeprefix(MODULE_PREFIX)])
+
+    def add(self, events: list[Event]) -> None:
+        groups, group_of = self._groups, self._group_of
+        for event in events:
+            if event.ph == "X":
+                group_of[event.cat].append(event)
+            elif event.ph == "M":
+                self.collected.uncategorized.add_label(event)
+        self._into.has_python_stacks |= bool(groups["frames"])
+        modules = [event for event in groups["frames"] if event.name.startswith(MODULE_PREFIX)]
+        self._add_gpu_events(groups["gpu"])
+        self._add_calls(groups["calls"])
+        self._add_spans(groups["operators"], SpanKind.OPERATOR)
+        self._add_spans(groups["annotations"] + modules, SpanKind.ANNOTATION)
+        self._add_gpu_annotations(groups["gpu_annotations"])
+        # XLA ends its array with an empty object.
+        if named := [event for event in groups["uncategorized"] if event.name]:
+            self.collected.uncategorized.add(*self._timed(named))
+        for group in groups.values():
+            group.clear()
+
+    def _timed(self, events: list[Event]) -> tuple[list[Event], Nanoseconds, Nanoseconds]:
+        """The events that have a start and a duration, and those."""
+        starts, durations = [e.ts for e in events], [e.dur for e in events]
+        rough = np.array([starts, durations], np.float64)
+        usable = (abs(rough[0]) < _LONGEST_US) & (abs(rough[1]) < _LONGEST_US)
+        if not usable.all():
+            self.collected.skipped += len(events) - int(usable.sum())
+            return self._timed(list(compress(events, usable)))
+        # Whole microseconds first: multiplying a large double would round away its decimals.
+        whole = np.floor(rough)
+        times = whole.astype(np.int64) * 1000 + np.rint((rough - whole) * 1000).astype(np.int64)
+        if starts and isinstance(starts[0], Decimal):
+            times[0] = [round(start * 1000) for start in starts]
+        return events, times[0], times[1]
+
+    def _add_gpu_events(self, given: list[Event]) -> None:
+        if given:
+            events, start, duration = self._timed(given)
+            self.collected.gpu_skipped += len(given) - len(events)
+            self._into.events.add(
+                start=start,
+                duration=duration,
+                name=self._into.names.indices([e.name for e in events]),
+                kind=self._gpu_kind.indices([e.cat for e in events]),
+                stream=self._stream.indices(map(_STREAM, events)),
+                correlation=[e.args.correlation for e in events],
+                geometry=self._geometry.indices(map(_GEOMETRY, events)),
+            )
+
+    def _add_calls(self, given: list[Event]) -> None:
+        if given:
+            events, start, duration = self._timed(given)
+            self._into.calls.add(
+                start=start,
+                end=start + duration,
+                name=self._into.names.indices([e.name for e in events]),
+                thread=self._thread.indices(map(_THREAD, events)),
+                correlation=[e.args.correlation for e in events],
+            )
+
+    def _add_spans(self, given: list[Event], kind: SpanKind) -> None:
+        if given:
+            events, start, duration = self._timed(given)
+            names, args = [e.name for e in events], [e.args for e in events]
+            inputs = [(bytes(a.shapes or a.old_shapes), bytes(a.dtypes)) for a in args]
+            self._into.has_python_stacks |= any(a.call_stack for a in args[:10])
+            self._into.spans.add(
+                start=start,
+                end=start + duration,
+                name=self._span_name.indices(names),
+                kind=Memo[str](lambda name: span_kind(name, kind)).indices(names),
+                thread=self._thread.indices(map(_THREAD, events)),
+                inputs=self._inputs.indices(inputs),
+                record_id=[a.record_id for a in args],
+            )
+
+    def _add_gpu_annotations(self, given: list[Event]) -> None:
+        if given:
+            events, start, duration = self._timed(given)
+            self._into.gpu_annotations.add(
+                start=start,
+                end=start + duration,
+                name=self._into.names.indices([e.name for e in events]),
+                stream=self._stream.indices(map(_STREAM, events)),
+            )
+
+
+def category(cat: str | None) -> str:
+    return (cat or "").strip().lower()
+
+
+def span_kind(name: str, by_category: SpanKind) -> int:
+    if name.startswith(MODULE_PREFIX):
+        return SpanKind.MODULE
+    return SpanKind.ANNOTATION if _ANNOTATION.search(name) else by_category
+
+
+def thread_of(pid: Label, tid: Label, rank: Label = None) -> Thread:
+    return Thread(_text(pid), _text(tid), _number(rank))
+
+
+def _stream(pid: Label, tid: Label, device: Label, stream: Label, rank: Label) -> Stream:
+    def first_number(*labels: Label) -> int:
+        numbers = (number for label in labels if (number := _number(label)) is not None)
+        return next(numbers, zlib.crc32(_text(labels[-1]).encode()) >> 1 if labels[-1] else 0)
+
+    return Stream(first_number(device, pid), first_number(stream, tid), _text(pid), _number(rank))
+
+
+def _text(label: Label) -> str:
+    return "" if label is None else str(label).strip().removesuffix(".0")
+
+
+def _number(label: Label) -> int | None:
+    """The number in `7`, `stream 7`, `128_hack` or `[TP00] 7`."""
+    text = _text(label).rpartition("]")[2]
+    if address := re.fullmatch(r"0x[0-9a-fA-F]{1,16}", text):
+        return int(address[0], 16)
+    return int(digits[0]) if (digits := re.search(r"[0-9]{1,20}", text)) else None
+
+
+def _inputs(shapes: bytes, dtypes: bytes) -> Inputs | None:
+    def listed(raw: bytes) -> list[Any]:
+        try:
+            value = repair.loads(raw) if raw else None
+        except ValueError:
+            return []
+        return value if isinstance(value, list) else []
+
+    def shape(dims: Any) -> tuple[int, ...]:
+        try:
+            return msgspec.convert(dims, tuple[Int64, ...], strict=False)
+        except msgspec.ValidationError:  # a list of tensors
+            return ()
+
+    found = [shape(dims) for dims in listed(shapes)]
+    types = [dtype if isinstance(dtype, str) else "" for dtype in listed(dtypes)]
+    types = (types + [""] * len(found))[: len(found)]
+    return Inputs(tuple(found), tuple(map(printable, types))) if found else None

@@ -1,0 +1,33 @@
+"""Finds the Python frames that were open on one thread at one moment."""
+
+from __future__ import annotations
+
+from kernelpair.readers.assembly.assemble import thread_label
+from kernelpair.readers.files import open_source
+from kernelpair.readers.formats import repair
+from kernelpair.readers.formats.chrome import cutting
+from kernelpair.readers.formats.chrome.columns import category, thread_of
+from kernelpair.readers.formats.chrome.events import Event
+from kernelpair.readers.formats.chrome.reader import decoded_pieces
+from kernelpair.support.text import printable
+
+
+def stack_at(path: str, thread: str, time: int) -> tuple[str, ...]:
+    """Outermost first. `time` is in nanoseconds, and `thread` is one of Trace.threads."""
+    moment = time / 1000
+    around: list[Event] = []
+    with open_source(path) as source:
+        _, blocks = cutting.open_events(source.blocks()) or (b"", iter(()))
+        for decoded in decoded_pieces(blocks, path, _unless_it_has_no_stack):
+            around += [e for e in decoded.events if 0 <= moment - float(e.ts) < e.dur]
+    around = [e for e in around if thread_label(*thread_of(e.pid, e.tid)[:2]) == thread]
+    around.sort(key=lambda e: (e.ts, -e.dur))
+    frames = [e.name for e in around if category(e.cat) == "python_function"]
+    # Old profilers put the stack on each operator instead, innermost first.
+    if not frames and (recorded := [e.args.call_stack for e in around if e.args.call_stack]):
+        frames = str(repair.loads(bytes(recorded[-1]))).strip(";").split(";")[::-1]
+    return tuple(map(printable, filter(None, frames)))
+
+
+def _unless_it_has_no_stack(piece: bytes) -> bytes | None:
+    return None if b"ython_" in piece or b"Call stack" in piece else b""

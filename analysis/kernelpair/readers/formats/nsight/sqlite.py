@@ -1,0 +1,211 @@
+"""Reads the SQLite export of Nsight Systems. A table exists only if it has rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from kernelpair.model.problems import TraceWarning
+from kernelpair.model.trace import Device, EventKind
+from kernelpair.readers.assembly.assemble import NoKernelsError
+from kernelpair.readers.formats.rows.collector import OPEN_END, Collector, Place
+from kernelpair.readers.formats.rows.database import Database, integer, is_launch, text
+from kernelpair.readers.recording import Memo, Recording
+from kernelpair.support.arrays import Indices
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import count, duration
+
+KERNELS, COPIES, MEMSETS, RUNTIME, DRIVER, GRAPHS = (
+    f"CUPTI_ACTIVITY_KIND_{kind}"
+    for kind in ("KERNEL", "MEMCPY", "MEMSET", "RUNTIME", "DRIVER", "GRAPH_TRACE")
+)
+NVTX = "NVTX_EVENTS"
+_RANGE_TYPES = "59, 60, 70, 71"  # push/pop and start/end, live or imported from NVTXT
+# Spelled as in the cuda_gpu_trace CSV, so that both exports of a report give the same names.
+_DIRECTIONS = (
+    "Unknown,Host-to-Device,Device-to-Host,Host-to-Array,Array-to-Host,Array-to-Array,"
+    "Array-to-Device,Device-to-Array,Device-to-Device,Host-to-Host,Peer-to-Peer,"
+    "Unified Host-to-Device,Unified Device-to-Host,Unified Device-to-Device"
+)
+_MOST_HIDDEN = 0.05  # of GPU time
+_TRACE_NODES = "Record again with `nsys profile --cuda-graph-trace=node`."
+
+
+def recognizes(database: Database) -> bool:
+    others = (KERNELS, RUNTIME, NVTX, "META_DATA_EXPORT", "ANALYSIS_DETAILS", GRAPHS)
+    return database.has("StringIds") and any(map(database.has, others))
+
+
+def read(database: Database) -> Recording:
+    collector = Collector("Nsight Systems SQLite")
+    database.expect(KERNELS, COPIES, MEMSETS, NVTX, RUNTIME)
+    collector.recording.warnings += [*_hidden_graphs(database), *_dropped_events(database)]
+    if not database.has(KERNELS):
+        raise NoKernelsError(
+            database.source.path,
+            "The Nsight Systems export holds no GPU kernels.",
+            "Record with `nsys profile --trace=cuda,nvtx`, and add --trace-fork-before-exec=true "
+            "if the model runs in a child process.",
+        )
+    strings = _Strings(database, collector)
+    for table, kind in (
+        (KERNELS, EventKind.KERNEL),
+        (COPIES, EventKind.MEMCPY),
+        (MEMSETS, EventKind.MEMSET),
+    ):
+        if database.has(table):
+            _read_events(database, table, kind, strings, collector)
+        if table == KERNELS:
+            collector.recording.devices = devices = _devices(database, collector.places)
+            if devices:
+                database.source.found(devices[min(devices)])
+    threads: Memo[int] = Memo(lambda key: collector.thread(_process(key), key & 0xFFFFFF))
+    launches = database.all(integer("id"), f"StringIds WHERE {is_launch('value')}")
+    among = ", ".join(str(key) for (key,) in launches)
+    for table in filter(database.has, (RUNTIME, DRIVER)):
+        for start, end, name, thread, ids in database.scan(
+            table,
+            _integers(database, table, "start", "end", "nameId", "globalTid", "correlationId"),
+            where=f"{database.column(table, 'nameId')} IN ({among})",
+        ):
+            collector.calls(start, end, strings.names(name), threads.indices(thread), ids)
+    if database.has(NVTX):
+        _read_ranges(database, threads, collector)
+    return database.finish(collector)
+
+
+class _Strings:
+    """Looks up only the names in use: StringIds can hold millions of others."""
+
+    def __init__(self, database: Database, collector: Collector) -> None:
+        self._database, self._pool = database, collector.names
+        self._known: Memo[int] = Memo(self._missing)
+
+    def names(self, ids: Sequence[int]) -> Indices:
+        if new := set(ids) - self._known.keys():
+            among = f"StringIds WHERE id IN ({', '.join(map(str, new))})"
+            for key, value in self._database.all([integer("id"), text("value")], among):
+                self._known[key] = self._pool[value]
+        return self._known.indices(ids)
+
+    def _missing(self, _: int) -> int:
+        raise self._database.unusable("the names of its kernels or calls are missing")
+
+
+def _process(global_id: int) -> str:
+    """A global id is, from the top: the machine in 16 bits, the process in 24, the thread in 24."""
+    machine, process = global_id >> 48, global_id >> 24 & 0xFFFFFF
+    return f"{machine}:{process}" if machine > 1 else str(process)
+
+
+def _integers(database: Database, table: str, *names: str) -> list[str]:
+    return [integer(database.column(table, name)) for name in names]
+
+
+def _read_events(
+    database: Database, table: str, kind: EventKind, strings: _Strings, collector: Collector
+) -> None:
+    def place(key: tuple[int, int, int]) -> int:
+        return collector.places[Place(_process(key[0]) if key[0] else None, *key[1:])]
+
+    def copy_name(direction: int) -> int:
+        label = dict(enumerate(_DIRECTIONS.split(","))).get(direction, "Unknown")
+        is_copy = kind == EventKind.MEMCPY
+        return collector.names[f"[CUDA memcpy {label}]" if is_copy else "[CUDA memset]"]
+
+    places, copy_names = Memo(place), Memo(copy_name)
+    geometries: Memo[tuple[int, ...]] = Memo(collector.geometry)
+    spellings = ("demangledName", "mangledName", "shortName")
+    if is_kernel := kind == EventKind.KERNEL:
+        database.require(table, *spellings)
+        what = f"COALESCE({', '.join(database.column(table, name) for name in spellings)})"
+    else:
+        what = database.column(table, "copyKind")
+    columns = [
+        *(integer(database.require(table, name)) for name in ("start", "end")),
+        integer(what),
+        integer(database.column(table, "correlationId"), -1),
+        *_integers(database, table, "globalPid", "deviceId", "streamId"),
+        *_integers(database, table, *(part + a for part in ("grid", "block") for a in "XYZ")),
+    ]
+    for start, end, name, ids, *rest in database.scan(table, columns):
+        collector.events(
+            start=start,
+            end=end,
+            name=strings.names(name) if is_kernel else copy_names.indices(name),
+            kind=kind,
+            place=places.indices(zip(*rest[:3], strict=True)),
+            correlation=ids,
+            geometry=geometries.indices(zip(*rest[3:], strict=True)),
+        )
+
+
+def _read_ranges(database: Database, threads: Memo[int], collector: Collector) -> None:
+    own, shared = database.column(NVTX, "text"), database.column(NVTX, "textId")
+    for start, end, label, thread in database.scan(
+        NVTX,
+        [
+            integer(database.column(NVTX, "start")),
+            integer(database.column(NVTX, "end"), OPEN_END),
+            text(f"COALESCE({own}, StringIds.value)"),
+            integer(database.column(NVTX, "globalTid")),
+        ],
+        joins=f"LEFT JOIN StringIds ON StringIds.id = {shared}",
+        where=f"IFNULL({database.column(NVTX, 'eventType')}, 59) IN ({_RANGE_TYPES})",
+    ):
+        collector.ranges(start, end, label, threads.indices(thread))
+
+
+def _devices(database: Database, places: Iterable[Place]) -> dict[int, Device]:
+    def rows(table: str, numbers: Sequence[str], texts: Sequence[str]) -> list[tuple[object, ...]]:
+        if not database.has(table):
+            return []
+        columns = [text(database.column(table, name)) for name in texts]
+        return database.all([*_integers(database, table, *numbers), *columns], table)
+
+    names = {key: str(name) for key, name in rows("TARGET_INFO_GPU", ["id"], ["name"])}
+    visible = rows("TARGET_INFO_CUDA_DEVICE", ["pid", "cudaId", "gpuId"], [])
+    gpu_of = {(str(process), device): gpu for process, device, gpu in visible}
+    settings = {key: str(v) for key, v in rows("TARGET_INFO_SYSTEM_ENV", [], ["name", "value"])}
+    version = re.fullmatch(r"([0-9]{1,2})([0-9]{2})[0-9]", settings.get("CudaDriverVersion", ""))
+    runtime = f"CUDA {version[1]}.{int(version[2])} driver" if version else ""
+    return {
+        device: Device(
+            device, names.get(gpu_of.get((process or "", device), device), ""), "NVIDIA", runtime
+        )
+        for process, device, *_ in places
+    }
+
+
+def _hidden_graphs(database: Database) -> list[TraceWarning]:
+    """By default Nsight records a graph replay as one block, with none of its kernels."""
+
+    def total(table: str) -> tuple[int, int]:
+        sums = ["count(*)", integer("total([end] - start)")]
+        rows = database.all(sums, table) if database.has(table) else []
+        return rows[0] if rows else (0, 0)
+
+    replays, hidden = total(GRAPHS)
+    if not replays:
+        return []
+    visible = total(KERNELS)[1]
+    cause = (
+        f"Nsight Systems hid the kernels of {count(replays, 'CUDA graph replay')}, as it does by "
+        f"default: {duration(hidden / 1000)} of GPU time, against {duration(visible / 1000)} shown."
+    )
+    if hidden >= _MOST_HIDDEN * (hidden + visible):
+        raise InputError(database.source.path, cause, _TRACE_NODES)
+    return [TraceWarning("HIDDEN_GRAPH_KERNELS", "warning", cause, _TRACE_NODES)]
+
+
+def _dropped_events(database: Database) -> list[TraceWarning]:
+    table = "DIAGNOSTIC_EVENT"
+    notes = database.all(text(database.column(table, "text")), table) if database.has(table) else []
+    found = (re.search(r"CUPTI events dropped:\s*([0-9]{1,15})", note) for (note,) in notes)
+    if not (dropped := sum(int(match[1]) for match in found if match)):
+        return []
+    message = (
+        f"Nsight Systems says that it dropped {count(dropped, 'GPU event')} of this recording."
+    )
+    suggestion = "Synchronize the GPU before the capture ends, or capture fewer steps."
+    return [TraceWarning("PROFILER_DROPPED_EVENTS", "warning", message, suggestion)]

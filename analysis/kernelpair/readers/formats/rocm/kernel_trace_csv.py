@@ -1,0 +1,159 @@
+"""Reads rocprofv3's kernel_trace.csv, with the agents, copies, calls and ranges beside it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kernelpair.model.problems import TraceWarning
+from kernelpair.model.trace import EventKind
+from kernelpair.readers.assembly.assemble import NoKernelsError
+from kernelpair.readers.files import open_source
+from kernelpair.readers.formats.detect import companions
+from kernelpair.readers.formats.rocm.agents import HIP_LAUNCH, copier, gpu
+from kernelpair.readers.formats.rows.collector import Collector, Place
+from kernelpair.readers.formats.rows.csv_header import Header, find_header, split
+from kernelpair.readers.formats.rows.csv_rows import Rows
+from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.source.stream import Source
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
+
+_SIZES = [f"{part}size{axis}" for part in ("grid", "workgroup") for axis in "xyz"]
+_START, _END = "starttimestamp", "endtimestamp"
+
+
+def is_header(keys: Collection[str]) -> bool:
+    """A counter collection has these columns too, but repeats each kernel for every counter."""
+    return _has_times(keys) and "kernelname" in keys and "countername" not in keys
+
+
+def read(source: Source) -> Recording:
+    collector = Collector("rocprofv3 CSV")
+    rows = _rows(source, "kernelname")
+    places: Memo[tuple[str, ...]] = Memo(
+        lambda key: collector.places[
+            Place(key[0], _agent(key[1]), rows.number(key[2]), rows.number(key[3]))
+        ]
+    )
+    geometries: Memo[tuple[str, ...]] = Memo(
+        lambda key: collector.geometry([*map(rows.number, key)], in_work_items=True)
+    )
+    for batch in rows:
+        collector.events(
+            start=batch.start,
+            end=batch.end,
+            name=collector.names.indices(batch.names),
+            kind=EventKind.KERNEL,
+            place=places.indices(batch.keys("guid", "agentid", "streamid", "queueid")),
+            correlation=rows.ids(batch["correlationid"]),
+            geometry=geometries.indices(batch.keys(*_SIZES)),
+        )
+    collector.recording.warnings += rows.finish()
+    collector.recording.devices = {place.device: gpu(place.device) for place in collector.places}
+    readers = (_read_agents, _read_copies, _read_calls, _read_ranges)
+    for path, reader in zip(companions(Path(source.path)), readers, strict=False):
+        if path.is_file():
+            collector.recording.warnings += _read_beside(path, reader, collector)
+    return collector.finish()
+
+
+def _read_beside(
+    path: Path, reader: Callable[[Source, Collector], list[TraceWarning]], collector: Collector
+) -> list[TraceWarning]:
+    """Trouble in these files costs no kernel, so it is never more than a warning."""
+    name = printable(path.name)
+    try:
+        with open_source(str(path)) as source:
+            warnings = reader(source, collector)
+    except NoKernelsError:  # a table with no rows
+        return []
+    except InputError as error:
+        warnings = [TraceWarning("", "warning", error.cause, error.remedy)]
+    return [
+        replace(w, code="DAMAGED_SIDE_FILE", severity="warning", message=f"{name}: {w.message}")
+        for w in warnings
+    ]
+
+
+def _has_times(keys: Collection[str]) -> bool:
+    return _START in keys and (_END in keys or "duration" in keys)
+
+
+def _header(source: Source, is_wanted: Callable[[Collection[str]], bool]) -> Header:
+    if header := find_header(source.head.decode(errors="replace"), is_wanted):
+        return header
+    raise InputError(source.path, "Its header row is missing.", "Copy or record it again.")
+
+
+def _rows(source: Source, name: str) -> Rows:
+    header = _header(source, lambda keys: _has_times(keys) and name in keys)
+    return Rows(source, header, name=name, start=_START, end=_END)
+
+
+def _agent(cell: str) -> int:
+    """`7`, `Agent 7` or `GPU 7`."""
+    return int(match[0]) if (match := re.search(r"[0-9]{1,9}", cell)) else 0
+
+
+def _read_agents(source: Source, collector: Collector) -> list[TraceWarning]:
+    header = _header(source, lambda keys: "agenttype" in keys)
+    for line in source.head.decode(errors="replace").splitlines()[header.line :]:
+        row = split(line, header.separator)
+        agent = {key: row[i] if i < len(row) else "" for key, i in header.columns.items()}
+        if agent["agenttype"].strip().upper() == "GPU":
+            index = _agent(agent.get("logicalnodeid") or agent.get("nodeid", ""))
+            names = agent.get("productname", ""), agent.get("name", "")
+            collector.recording.devices[index] = gpu(index, *names)
+    return []
+
+
+def _read_copies(source: Source, collector: Collector) -> list[TraceWarning]:
+    rows = _rows(source, "direction")
+    places: Memo[tuple[str, ...]] = Memo(
+        lambda key: collector.places[
+            Place(key[0], copier(key[1], _agent(key[2]), _agent(key[3])), rows.number(key[4]))
+        ]
+    )
+    columns = ("guid", "direction", "sourceagentid", "destinationagentid", "streamid")
+    for batch in rows:
+        collector.events(
+            start=batch.start,
+            end=batch.end,
+            name=collector.names.indices(batch.names),
+            kind=EventKind.MEMCPY,
+            place=places.indices(batch.keys(*columns)),
+            correlation=rows.ids(batch["correlationid"]),
+        )
+    return rows.finish()
+
+
+def _threads(collector: Collector, rows: Rows) -> Memo[tuple[str, ...]]:
+    """Kernel rows name no process, only a guid once converted from a database; so must these."""
+    return Memo(lambda key: collector.thread(key[0], rows.number(key[1])))
+
+
+def _read_calls(source: Source, collector: Collector) -> list[TraceWarning]:
+    rows = _rows(source, "function")
+    threads = _threads(collector, rows)
+    names: Memo[str] = Memo(lambda n: collector.names[n] if re.match(HIP_LAUNCH, n) else -1)
+    for batch in rows:
+        keep = np.flatnonzero((name := names.indices(batch.names)) >= 0)
+        thread = threads.indices(batch.keys("guid", "threadid"))
+        ids = rows.ids(batch["correlationid"])
+        collector.calls(batch.start[keep], batch.end[keep], name[keep], thread[keep], ids[keep])
+    return rows.finish()
+
+
+def _read_ranges(source: Source, collector: Collector) -> list[TraceWarning]:
+    rows = _rows(source, "function")
+    threads = _threads(collector, rows)
+    for batch in rows:
+        thread = threads.indices(batch.keys("guid", "threadid"))
+        ids = rows.ids(batch["correlationid"])
+        collector.ranges(batch.start, batch.end, batch.names, thread, ids)
+    return rows.finish()

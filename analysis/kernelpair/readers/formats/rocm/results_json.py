@@ -1,0 +1,249 @@
+"""Reads rocprofv3's results JSON. Records give kernels, agents and calls as ids into arrays."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+
+from kernelpair.model.trace import EventKind
+from kernelpair.readers.formats.rocm.agents import HIP_LAUNCH, copier, gpu
+from kernelpair.readers.formats.rocm.json_arrays import Arrays
+from kernelpair.readers.formats.rows.collector import Collector, Place
+from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.source import damage
+from kernelpair.readers.source.stream import Source
+from kernelpair.support.errors import InputError
+
+Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Numbers = NDArray[np.int64]
+_GPU = 2
+_EVENTS = ("kernel_dispatch", "memory_copy")
+_READ = ("agents", "buffer_records", "kernel_symbols", "hip_api", "marker_api", *_EVENTS)
+# Known so that damage at the end of one array cannot run on into the next.
+_PASSED_OVER = ("counters", "host_functions", "hsa_api", "rccl_api", "memory_allocation")
+
+
+class Handle(Struct, frozen=True, gc=False):
+    handle: Number = 0
+
+
+class Ids(Struct, frozen=True, gc=False):
+    internal: Number = 0
+
+
+class Size(Struct, frozen=True, gc=False):
+    x: Number = 0
+    y: Number = 0
+    z: Number = 0
+
+
+class Agent(Struct):
+    id: Handle
+    type: int
+    logical_node_id: Number | None = None
+    node_id: Number = 0
+    name: str = ""
+    product_name: str = ""
+
+
+class Symbol(Struct):
+    kernel_id: Number
+    kernel_name: str = ""
+    demangled_kernel_name: str = ""
+    formatted_kernel_name: str = ""
+
+
+class Kind(Struct):
+    operations: list[str]
+
+
+class DispatchInfo(Struct, gc=False):
+    agent_id: Handle
+    kernel_id: Number
+    queue_id: Handle = Handle()
+    grid_size: Size = Size()
+    workgroup_size: Size = Size()
+
+
+class Timed(Struct, gc=False):
+    start_timestamp: Number
+    end_timestamp: Number
+    kind: Number = 0
+    operation: Number = 0
+    thread_id: Number = 0
+    correlation_id: Ids = Ids()
+    stream_id: Handle = Handle()
+    src_agent_id: Handle = Handle()
+    dst_agent_id: Handle = Handle()
+
+
+class Dispatch(Timed, kw_only=True, gc=False):
+    dispatch_info: DispatchInfo
+
+
+class Marker(Timed, gc=False):
+    """`marker_api` names two arrays: the ranges, and their texts by correlation id."""
+
+    start_timestamp: Number = 0
+    end_timestamp: Number = 0
+    key: Number | None = None
+    value: str = ""
+
+
+@dataclass
+class _Process:
+    """Rows wait here as arrays, since the arrays that explain them may come later."""
+
+    name: str
+    seen: set[str] = field(default_factory=set)
+    agents: dict[int, int] = field(default_factory=dict)
+    kernels: dict[int, str] = field(default_factory=dict)
+    operations: list[list[str]] = field(default_factory=list)
+    texts: dict[int, str] = field(default_factory=dict)
+    rows: list[tuple[str, Numbers]] = field(default_factory=list)
+
+    def operation(self, kind: int, operation: int) -> str:
+        names = self.operations[kind] if kind < len(self.operations) else []
+        return names[operation] if operation < len(names) else ""
+
+
+def read(source: Source) -> Recording:
+    collector = Collector("rocprofv3 JSON")
+    arrays = Arrays(source, (*_READ, *_PASSED_OVER))
+    processes = [_Process("0")]
+    skipped = gpu_skipped = 0
+    for key in arrays.keys():  # noqa: SIM118
+        if key in _READ:
+            if key in processes[-1].seen - {"marker_api"}:
+                processes.append(_Process(str(len(processes))))
+            processes[-1].seen.add(key)
+            _read_array(arrays, key, processes[-1], collector)
+            skipped += arrays.skipped
+            gpu_skipped += arrays.skipped if key in _EVENTS else 0
+    nameless = sum(_resolve(process, collector) for process in processes)
+    kept = sum(len(batch["start"]) for batch in collector.batches)
+    is_cut = arrays.is_cut or not re.search(r"\}\s*\]\s*\}\s*\Z", arrays.ending)
+    if nameless > kept / 2:
+        cause = f"The file is {'cut off' if is_cut else 'damaged'}, and its kernel names are lost."
+        raise InputError(source.path, cause, damage.truncated().suggestion)
+    warnings = collector.recording.warnings
+    warnings += [damage.truncated()] if is_cut else []
+    if skipped or nameless:
+        warnings.append(damage.damaged(nameless, skipped, gpu_skipped, kept))
+    return collector.finish()
+
+
+def _read_array(arrays: Arrays, key: str, process: _Process, collector: Collector) -> None:
+    def keep(rows: Iterable[tuple[int, ...]]) -> None:
+        if listed := list(rows):
+            process.rows.append((key, np.array(listed, np.int64)))
+
+    def common(r: Timed) -> tuple[int, ...]:
+        return r.start_timestamp, r.end_timestamp, r.correlation_id.internal
+
+    if key == "agents":
+        for agent in (agent for batch in arrays.records(Agent) for agent in batch):
+            index = agent.node_id if agent.logical_node_id is None else agent.logical_node_id
+            process.agents[agent.id.handle] = index
+            if agent.type == _GPU:
+                collector.recording.devices[index] = gpu(index, agent.product_name, agent.name)
+    elif key == "buffer_records":
+        kinds = [kind.operations for batch in arrays.records(Kind) for kind in batch]
+        process.operations = [] if arrays.skipped else kinds  # they count by position
+    elif key == "kernel_symbols":
+        for s in (symbol for batch in arrays.records(Symbol) for symbol in batch):
+            name = s.demangled_kernel_name or s.formatted_kernel_name or s.kernel_name
+            process.kernels[s.kernel_id] = name.removesuffix(" [clone .kd]").removesuffix(".kd")
+    elif key == "kernel_dispatch":
+        geometries: Memo[tuple[Size, Size]] = Memo(
+            lambda k: collector.geometry(
+                [n for s in k for n in (s.x, s.y, s.z)], in_work_items=True
+            )
+        )
+        for dispatches in arrays.records(Dispatch):
+            keep(
+                (
+                    *common(d),
+                    (info := d.dispatch_info).kernel_id,
+                    geometries[info.grid_size, info.workgroup_size],
+                    info.agent_id.handle,
+                    d.stream_id.handle,
+                    info.queue_id.handle,
+                )
+                for d in dispatches
+            )
+    elif key == "marker_api":
+        for markers in arrays.records(Marker):
+            process.texts.update({m.key: m.value for m in markers if m.key is not None})
+            keep((*common(m), m.thread_id) for m in markers if m.key is None)
+    elif key == "hip_api":
+        for calls in arrays.records(Timed):
+            keep((*common(c), c.kind, c.operation, c.thread_id) for c in calls)
+    else:
+        for copies in arrays.records(Timed):
+            ends = ((c.src_agent_id.handle, c.dst_agent_id.handle) for c in copies)
+            keep(
+                (*common(c), c.kind, c.operation, *agents, c.stream_id.handle)
+                for c, agents in zip(copies, ends, strict=True)
+            )
+
+
+def _resolve(process: _Process, collector: Collector) -> int:
+    """Move the rows into the collector. Returns the number of kernels that have no name."""
+
+    def place(agent: int, stream: int, queue: int = 0) -> int:
+        return collector.places[
+            Place(process.name, process.agents.get(agent, agent), stream, queue)
+        ]
+
+    def call_name(key: tuple[int, ...]) -> int:
+        name = process.operation(*key)
+        return collector.names[name] if re.match(HIP_LAUNCH, name) else -1
+
+    def copy_place(key: tuple[int, ...]) -> int:
+        return place(copier(process.operation(*key[:2]), *key[2:4]), key[4])
+
+    kernels: Memo[int] = Memo(lambda key: collector.names[process.kernels.get(key) or "unknown"])
+    places: Memo[tuple[int, ...]] = Memo(lambda key: place(*key))
+    threads: Memo[int] = Memo(lambda key: collector.thread(process.name, key))
+    call_names, copy_places = Memo(call_name), Memo(copy_place)
+    nameless = 0
+    process.rows.reverse()
+    while process.rows:
+        key, table = process.rows.pop()
+        start, end, ids = table.T[:3]
+        rest = table.T[3:].tolist()
+        if key == "kernel_dispatch":
+            nameless += len(start) - sum(map(process.kernels.__contains__, rest[0]))
+            collector.events(
+                start=start,
+                end=end,
+                name=kernels.indices(rest[0]),
+                kind=EventKind.KERNEL,
+                place=places.indices(zip(*rest[2:], strict=True)),
+                correlation=ids,
+                geometry=rest[1],
+            )
+        elif key == "memory_copy":
+            directions = (name or "MEMORY_COPY" for name in map(process.operation, *rest[:2]))
+            collector.events(
+                start=start,
+                end=end,
+                name=collector.names.indices(directions),
+                kind=EventKind.MEMCPY,
+                place=copy_places.indices(zip(*rest, strict=True)),
+                correlation=ids,
+            )
+        elif key == "hip_api":
+            on = (name := call_names.indices(zip(*rest[:2], strict=True))) >= 0
+            collector.calls(start[on], end[on], name[on], threads.indices(rest[2])[on], ids[on])
+        else:
+            texts = (process.texts.get(key, "") for key in ids.tolist())
+            collector.ranges(start, end, texts, threads.indices(rest[0]), ids.copy())
+    return nameless

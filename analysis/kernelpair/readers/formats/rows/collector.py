@@ -1,0 +1,172 @@
+"""Gathers batches of rows into a Recording, and settles what only the whole file can tell."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kernelpair.model.trace import EventKind, Geometry
+from kernelpair.readers.formats.rows import labels
+from kernelpair.readers.formats.rows.replays import infer_launches
+from kernelpair.readers.recording import Columns, Pool, Recording, Stream, Thread
+from kernelpair.support.arrays import Indices, Nanoseconds, lookup
+
+LATEST = 2**62  # no real time is later, and sums of such times do not overflow
+OPEN_END = -1  # the end of a range that was still open when the recording stopped
+
+
+class Place(NamedTuple):
+    """Where a GPU event ran."""
+
+    process: str | None
+    device: int
+    stream: int
+    queue: int = 0  # stands in for the stream where the file numbers every stream 0
+
+
+def times(values: ArrayLike) -> Nanoseconds:
+    """Impossible times become 0, which later stages treat as lost."""
+    column = np.array(values, np.int64)
+    column[(column > LATEST) | (column < -LATEST)] = 0
+    return column
+
+
+class Collector:
+    def __init__(self, format: str) -> None:
+        self.recording = Recording(format)
+        self.names = self.recording.names
+        self.places: Pool[Place] = Pool()
+        self.batches: list[Columns] = []
+        self._ranges: list[tuple[Nanoseconds, Nanoseconds, Indices, Indices]] = []
+        self._labels: Pool[str] = Pool()
+        self._range_ids: list[NDArray[np.int64]] = []
+        self._last = 0
+
+    def thread(self, process: object, thread: object) -> int:
+        return self.recording.threads[Thread(str(process), str(thread))]
+
+    def geometry(self, sizes: Sequence[int], *, in_work_items: bool = False) -> int:
+        """`sizes` is the grid's x, y and z, then the block's."""
+        grid, block = tuple(sizes[:3]), tuple(sizes[3:])
+        if min(sizes) <= 0:
+            return -1
+        if in_work_items:
+            grid = tuple(-(-items // size) for items, size in zip(grid, block, strict=True))
+        return self.recording.geometries[Geometry(grid, block)]
+
+    def events(
+        self,
+        *,
+        start: ArrayLike,
+        end: ArrayLike,
+        name: ArrayLike,
+        kind: ArrayLike,
+        place: Indices,
+        correlation: ArrayLike,
+        geometry: ArrayLike = -1,
+    ) -> None:
+        """`name` indexes `names`, and `place` indexes `places`."""
+        start, end = times(start), times(end)
+        self._last = max(self._last, int(end.max(initial=0)))
+
+        def column(values: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:
+            return np.broadcast_to(np.asarray(values, dtype), place.shape).copy()
+
+        self.batches.append(
+            {
+                "start": start,
+                "duration": np.where(start != 0, np.maximum(end - start, 0), _from_zero(end)),
+                "name": column(name, np.int32),
+                "kind": column(kind, np.uint8),
+                "stream": place,
+                "correlation": column(correlation, np.int64),
+                "geometry": column(geometry, np.int32),
+            }
+        )
+
+    def calls(
+        self, start: ArrayLike, end: ArrayLike, name: Indices, thread: Indices, ids: ArrayLike
+    ) -> None:
+        self.recording.calls.add(
+            start=times(start), end=times(end), name=name, thread=thread, correlation=ids
+        )
+
+    def ranges(
+        self,
+        start: ArrayLike,
+        end: ArrayLike,
+        texts: Iterable[str],
+        thread: Indices,
+        ids: ArrayLike = (),
+    ) -> None:
+        """NVTX or ROCTx ranges, with their correlation ids where they have any."""
+        label = self._labels.indices(map(labels.without_counters, texts))
+        self._ranges.append((times(start), times(end), label, thread))
+        self._range_ids.append(np.asarray(ids, np.int64))
+
+    def finish(self) -> Recording:
+        self._add_ranges()
+        stream_of_place = self.recording.streams.indices(self._streams())
+        for batch in self.batches:
+            batch["stream"] = stream_of_place[batch["stream"]]
+        if self.batches and not len(self.recording.calls):
+            range_ids = np.concatenate([*self._range_ids, np.zeros(1, np.int64)])
+            infer_launches(self.batches, range_ids, self.recording)
+        self.batches.reverse()
+        while self.batches:  # frees each batch as the table grows
+            self.recording.events.add(**self.batches.pop())
+        return self.recording
+
+    def _add_ranges(self) -> None:
+        meanings = [labels.meaning(label) for label in self._labels]
+        inputs = self.recording.inputs
+        name = np.array([self.names[m.name] if m.name else -1 for m in meanings], np.int32)
+        kind = np.array([m.kind for m in meanings], np.uint8)
+        shapes = np.array([inputs[m.inputs] if m.inputs else -1 for m in meanings], np.int32)
+        while self._ranges:
+            start, end, label, thread = self._ranges.pop(0)
+            end = np.where(end == OPEN_END, self._last, end)
+            keep = (end > start) & (name[label] >= 0)
+            label = label[keep]
+            self.recording.spans.add(
+                start=start[keep],
+                end=end[keep],
+                name=name[label],
+                kind=kind[label],
+                thread=thread[keep],
+                inputs=lookup(shapes, label),
+            )
+
+    def _streams(self) -> list[Stream]:
+        """Where several processes ran kernels, each is a rank, in the order of their ids."""
+        places = list(self.places)
+        counts = np.zeros(len(places), np.int64)
+        for batch in self.batches:
+            launched = batch["stream"][batch["kind"] == EventKind.KERNEL]
+            counts += np.bincount(launched, minlength=len(places))
+        kernels: Counter[tuple[str, int]] = Counter()
+        for place, number in zip(places, counts.tolist(), strict=True):
+            if number and place.process is not None:
+                kernels[place.process, place.device] += number
+        # A launcher that runs a handful of kernels must not take rank 0 from the workers.
+        most = max(kernels.values(), default=0)
+        workers = {process for (process, _), number in kernels.items() if number * 100 >= most}
+        processes = sorted({p for p, _ in kernels}, key=lambda p: (p not in workers, len(p), p))
+        ranks = {p: rank for rank, p in enumerate(processes)} if len(processes) > 1 else {}
+        main_user = {device: process for (process, device), _ in kernels.most_common()[::-1]}
+        by_queue = not any(place.stream for place in places)
+        streams = []
+        for process, device, stream, queue in places:
+            process = main_user.get(device) if process is None else process
+            rank = None if process is None else ranks.get(process)
+            streams.append(Stream(device, queue if by_queue else stream, process, rank))
+        return streams
+
+
+def _from_zero(end: Nanoseconds) -> Nanoseconds:
+    """A start of 0 is a lost start, unless the clock itself starts there and the end is near."""
+    return np.where((end > 0) & (end < 10**9), end, 0)

@@ -1,0 +1,50 @@
+"""The Python stack behind a kernel. Frames are not kept, so this reads the file again."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from contextlib import closing
+from pathlib import Path
+
+from kernelpair.model.trace import Trace
+from kernelpair.readers.source.pipes import is_descriptor
+from kernelpair.support.errors import InputError
+from kernelpair.support.processes import in_children
+
+
+async def python_stack(trace: Trace, event: int) -> tuple[str, ...]:
+    """The frames around the launch of GPU event `event`, outermost first.
+
+    Empty where none were recorded. Raises InputError where the file cannot be read again.
+    The reading process dies on cancellation.
+    """
+    launch = int(trace.events.launch[event])
+    if launch < 0 or not trace.has_python_stacks:
+        return ()
+    if is_descriptor(trace.path) or not Path(trace.path).is_file():
+        cause = "Python stacks are read on demand, and this trace cannot be read a second time."
+        raise InputError(trace.path, cause, "Save it to a file and open that.")
+    thread = trace.threads[trace.launches.thread[launch]]
+    arguments = trace.path, thread, int(trace.launches.start[launch])
+    interrupt, cancel = os.pipe()
+
+    def ask() -> tuple[str, ...]:
+        try:
+            with closing(
+                in_children(_read, [arguments], jobs=1, source=trace.path, interrupt=interrupt)
+            ) as answers:
+                return next((stack for _, stack in answers), ())
+        finally:
+            os.close(interrupt)
+
+    try:
+        return await asyncio.shield(asyncio.to_thread(ask))
+    finally:
+        os.close(cancel)
+
+
+def _read(path: str, thread: str, time: int) -> tuple[str, ...]:
+    from kernelpair.readers.formats.chrome.stack import stack_at
+
+    return stack_at(path, thread, time)

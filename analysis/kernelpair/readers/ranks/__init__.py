@@ -1,0 +1,1 @@
+"""The many Traces of a file or a folder to the one that is compared."""

@@ -1,0 +1,1 @@
+"""A path to plain bytes: pipes, compression and encodings."""
