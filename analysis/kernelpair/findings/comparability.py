@@ -13,17 +13,10 @@ from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import SIDES, Side, TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, Profile
 from kernelpair.model.trace import EventKind
+from kernelpair.model.warnings import comparison as codes
 from kernelpair.selection.choice import OTHER_BATCH, OTHER_PHASE, Selection
 from kernelpair.selection.workloads import OUTLIER, WARM_UP
 from kernelpair.support.text import count, duration
-
-HOST_BOUND = "HOST_BOUND"
-LONG_PAUSE = "LONG_PAUSE"
-NO_WHOLE_STEP = "NO_WHOLE_STEP"
-SPOILED = "SPOILED_TIMES"
-MUCH_SET_ASIDE = "MUCH_SET_ASIDE"
-NOISY_STEPS = "NOISY_STEPS"
-MIXED_WORKLOADS = "MIXED_WORKLOADS"
 
 _IDLE_SHARE = 0.3
 _MUCH = 0.2  # of the time of a phase
@@ -37,29 +30,20 @@ def set_aside_warnings(
     """`chosen`: the user named the phase, and knows that the others are left out."""
     tally = Counter(reasons)
     if odd := [count(tally[reason], word) for reason, word in _WORDS.items() if tally[reason]]:
-        yield TraceWarning(
-            "STEPS_SET_ASIDE",
-            "info",
+        yield codes.STEPS_SET_ASIDE(
             f"Set aside for their unusual time: {' and '.join(odd)}.",
-            "To look at one, choose it alone with --steps.",
             step=next(i for i, reason in enumerate(reasons) if reason in _WORDS),
         )
     if tally[OTHER_BATCH]:
-        yield TraceWarning(
-            "OTHER_BATCH_SIZES",
-            "info",
+        yield codes.OTHER_BATCH_SIZES(
             f"Set aside so that batch sizes match: {count(tally[OTHER_BATCH], 'step')}.",
-            "Choose other steps with --steps.",
             step=reasons.index(OTHER_BATCH),
         )
     others = [x for x in profile.steps if reasons[x.index] == OTHER_PHASE and x.kernels]
     if others and not chosen:
-        yield TraceWarning(
-            "PHASE_NOT_COMPARED",
-            "info",
+        yield codes.PHASE_NOT_COMPARED(
             f"The other trace has nothing to set against {count(len(others), 'step')} of "
             f"{', '.join(dict.fromkeys(step.phase for step in others))}.",
-            "Record the same workload on both sides, or open this trace alone.",
             step=others[0].index,
         )
 
@@ -70,11 +54,8 @@ def phase_warnings(
     for given in zip(SIDES, selections, reasons, strict=False):
         yield from _unrepresentative(*given)
     if times.busy.within_noise and not 1 / _LARGE_RATIO < times.busy.ratio < _LARGE_RATIO:
-        yield TraceWarning(
-            NOISY_STEPS,
-            "warning",
-            "The steps vary so much that even this large a gap is within noise.",
-            "Record more steps of one size, or choose like ones with --steps.",
+        yield codes.NOISY_STEPS(
+            "The steps vary so much that even this large a gap is within noise."
         )
     for side, selection, idle, step in zip(
         SIDES,
@@ -86,48 +67,35 @@ def phase_warnings(
         steps = [x for x in selection.profile.steps if x.phase == selection.phase]
         lossy = [x for x in steps if x.flaw == LOST_KERNELS]
         if selection.steps[0].flaw == LOST_KERNELS or len(lossy) * 2 > len(steps):
-            yield TraceWarning(
-                SPOILED,
-                "error",
+            yield codes.SPOILED_TIMES(
                 f"The profiler lost kernels in {len(lossy)} of {count(len(steps), 'step')} of "
                 f"{selection.phase}, so their times are too low.",
-                "Record this trace again.",
-                side,
-                lossy[0].index,
+                trace=side,
+                step=lossy[0].index,
             )
         if selection.is_partial:
             whole = sum(layer.stack is not None for layer in layers)
             used = (
                 f"{count(whole, 'whole layer')} stand in for one" if whole else "its part is used"
             )
-            yield TraceWarning(
-                NO_WHOLE_STEP,
-                "warning",
+            yield codes.NO_WHOLE_STEP(
                 f"The recording holds no whole step; {used}. Layer numbers may be offset.",
-                "Record for longer, starting between two steps.",
-                side,
-                selection.steps[0].index,
+                trace=side,
+                step=selection.steps[0].index,
             )
         pause = _lone_pause(selection) if idle > _IDLE_SHARE * step else 0
         if pause and idle - pause <= _IDLE_SHARE * (step - pause):
-            yield TraceWarning(
-                LONG_PAUSE,
-                "info",
+            yield codes.LONG_PAUSE(
                 f"The step's idle time is mostly one pause of {duration(pause)}, as when the "
                 "profiler starts.",
-                "Record several steps, to see whether it recurs.",
-                side,
-                selection.steps[0].index,
+                trace=side,
+                step=selection.steps[0].index,
             )
         elif idle > _IDLE_SHARE * step:
-            yield TraceWarning(
-                HOST_BOUND,
-                "warning",
+            yield codes.HOST_BOUND(
                 f"The GPU is idle for {idle / step:.0%} of a step "
                 f"({duration(idle)} of {duration(step)}): it waits for the host.",
-                "Faster kernels will change little. Try graphs or larger batches; Python stack "
-                "recording slows the host too.",
-                side,
+                trace=side,
             )
     pairs = [pair for layer in layers for pair in layer.pairs]
     yield from _erratic(selections, pairs, times)
@@ -143,23 +111,17 @@ def _unrepresentative(
     time = sum(x.busy_us for x in left_out)
     share = time / (time + sum(x.busy_us for x in steps if not reasons[x.index]) or 1)
     if share > _MUCH:
-        yield TraceWarning(
-            MUCH_SET_ASIDE,
-            "warning",
+        yield codes.MUCH_SET_ASIDE(
             f"{share:.0%} of the time is in steps that were set aside, as outliers or for their "
             "batch size. The verdict says nothing about them.",
-            "Look at the steps, and choose others with --steps.",
-            side,
-            left_out[0].index,
+            trace=side,
+            step=left_out[0].index,
         )
     if selection.is_mixed:
-        yield TraceWarning(
-            MIXED_WORKLOADS,
-            "warning",
+        yield codes.MIXED_WORKLOADS(
             "Steps of very different lengths are averaged; the other trace has another mix.",
-            "Record with step annotations, or choose like steps with --steps.",
-            side,
-            max(selection.steps, key=lambda step: step.busy_us).index,
+            trace=side,
+            step=max(selection.steps, key=lambda step: step.busy_us).index,
         )
 
 
@@ -187,11 +149,8 @@ def _erratic(
         ]
         if sum(getattr(x, mean) for x in erratic) > total / 2:
             runtime = selection.profile.trace.device.runtime or "its runtime"
-            yield TraceWarning(
-                "ERRATIC_DURATIONS",
-                "warning",
+            yield codes.ERRATIC_DURATIONS(
                 "Most kernels' times change by over half from step to step while the steps' do "
                 f"not. The profiler of {runtime} may have mixed up durations.",
-                "Trust the step time, not the pairs; record again without graphs.",
-                side,
+                trace=side,
             )

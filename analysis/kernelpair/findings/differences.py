@@ -9,13 +9,12 @@ from statistics import mean, median_high
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import Profile
+from kernelpair.model.warnings import comparison as codes
 from kernelpair.selection.choice import Selection
 from kernelpair.selection.workloads import NEAR_TOKENS
 from kernelpair.structure.steps.measure import UNKNOWN_PHASE
 from kernelpair.support.text import count
 
-UNRELATED = "UNRELATED_TRACES"
-DIFFERENT_PASS_COUNTS = "DIFFERENT_PASS_COUNTS"
 _NOTABLE_SHARE = 0.25
 _NEAR = {"batch": 1.0, "tokens": NEAR_TOKENS, "context": 1.25}  # ratios that count as equal
 
@@ -26,49 +25,30 @@ def difference_warnings(
     shared = [x for x in layers if x.stack is None or None not in (x.index_a, x.index_b)]
     pairs = [pair for layer in shared for pair in layer.pairs]
     if why := _unrelated(a.profile, b.profile, pairs):
-        yield TraceWarning(
-            UNRELATED,
-            "error",
-            f"The traces seem unrelated: {why}.",
-            "Check that both files are of one model.",
-        )
+        yield codes.UNRELATED_TRACES(f"The traces seem unrelated: {why}.")
         return
     if a.phase != b.phase:
         untold = UNKNOWN_PHASE in (a.phase, b.phase)
-        yield TraceWarning(
-            "NO_SHARED_PHASE",
-            "warning",
+        yield codes.NO_SHARED_PHASE(
             f"The traces share no phase: A's {a.phase} is set against B's {b.phase}."
-            + (f" ({UNKNOWN_PHASE} means that nothing shows the phase.)" if untold else ""),
-            "Record the same workload on both sides.",
+            + (f" ({UNKNOWN_PHASE} means that nothing shows the phase.)" if untold else "")
         )
     depths = [
         sum(x.index_a is not None for x in layers),
         sum(x.index_b is not None for x in layers),
     ]
     if depths[0] != depths[1]:
-        yield TraceWarning(
-            "DIFFERENT_LAYER_COUNTS",
-            "warning",
-            f"A has {count(depths[0], 'layer')} and B has {depths[1]}.",
-            "Compare the typical layer, not the step. If a count is wrong, pass --layers N.",
+        yield codes.DIFFERENT_LAYER_COUNTS(
+            f"A has {count(depths[0], 'layer')} and B has {depths[1]}."
         )
     loads = [_workloads(x) for x in (a, b)]
     if all(loads) and _differ(a, b):
-        yield TraceWarning(
-            "DIFFERENT_WORKLOADS",
-            "warning",
-            f"A runs {loads[0]} and B runs {loads[1]}.",
-            "Record the same requests on both sides.",
-        )
+        yield codes.DIFFERENT_WORKLOADS(f"A runs {loads[0]} and B runs {loads[1]}.")
     passes = _passes(a), _passes(b)
     if passes[0] and passes[1] and passes[0] != passes[1]:
-        yield TraceWarning(
-            DIFFERENT_PASS_COUNTS,
-            "warning",
+        yield codes.DIFFERENT_PASS_COUNTS(
             f"An annotation holds {count(passes[0], 'pass', 'passes')} in A and {passes[1]} in B. "
-            "One pass is set against one.",
-            "If they are micro-batches of one step, multiply each time by its count.",
+            "One pass is set against one."
         )
     yield from _unmatched(pairs)
     yield from _different_inputs(pairs)
@@ -118,11 +98,8 @@ def _unmatched(pairs: list[Pair]) -> Iterator[TraceWarning]:
             if not getattr(pair, other) and any(x.site.kernel.is_heavy for x in getattr(pair, side))
         )
         if (share := lone / (sum(time for time, _ in times) or 1)) > _NOTABLE_SHARE:
-            yield TraceWarning(
-                "UNMATCHED_WORK",
-                "warning",
-                f"{share:.0%} of {side.upper()}'s time is heavy work that {other.upper()} lacks.",
-                "Check that both traces hold whole steps of one model.",
+            yield codes.UNMATCHED_WORK(
+                f"{share:.0%} of {side.upper()}'s time is heavy work that {other.upper()} lacks."
             )
 
 
@@ -158,21 +135,11 @@ def _different_inputs(pairs: list[Pair]) -> Iterator[TraceWarning]:
             dtypes[types[0] == types[1]].append(
                 (time, f"{pair.label} is {types[0]} in A, {types[1]} in B")
             )
-    for code, what, found, suggestion in (
-        (
-            "DIFFERENT_SHAPES",
-            "shapes",
-            shapes,
-            "Use the same model, batch size and sequence length.",
-        ),
-        (
-            "DIFFERENT_DTYPES",
-            "data types",
-            dtypes,
-            "Part of the gap may be precision, not hardware.",
-        ),
+    for code, what, found in (
+        (codes.DIFFERENT_SHAPES, "shapes", shapes),
+        (codes.DIFFERENT_DTYPES, "data types", dtypes),
     ):
         agreeing, differing = (sum(time for time, _ in found[x]) for x in (True, False))
         if differing > _NOTABLE_SHARE * (agreeing + differing):
             example = max(found[False])[1]
-            yield TraceWarning(code, "warning", f"The {what} differ: {example}.", suggestion)
+            yield code(f"The {what} differ: {example}.")

@@ -4,51 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelpair.findings.comparability import (
-    HOST_BOUND,
-    LONG_PAUSE,
-    MIXED_WORKLOADS,
-    MUCH_SET_ASIDE,
-    NO_WHOLE_STEP,
-    NOISY_STEPS,
-    SPOILED,
-)
-from kernelpair.findings.differences import DIFFERENT_PASS_COUNTS, UNRELATED
 from kernelpair.model.comparison import StepTimes, Verdict
 from kernelpair.model.pairs import Times
 from kernelpair.model.problems import TraceWarning
+from kernelpair.model.warnings import CODES
+from kernelpair.model.warnings.code import Code
+from kernelpair.model.warnings.comparison import HOST_BOUND, LONG_PAUSE, NO_WHOLE_STEP, NOISY_STEPS
 from kernelpair.support.text import count, duration
 
 _LEAST_RATIO = 1.005  # below this, two digits would read 1.00x
 _SLIGHT_COPIES = 0.01
-_FLAWS = {UNRELATED: "the traces seem unrelated", SPOILED: "the profiler lost kernels"}
-_DIFFERENCES = {
-    "NO_SHARED_PHASE": "phases",
-    "DIFFERENT_LAYER_COUNTS": "layer counts",
-    "DIFFERENT_WORKLOADS": "workloads",
-    MIXED_WORKLOADS: "workloads",
-    "DIFFERENT_SHAPES": "shapes",
-    "UNMATCHED_WORK": "models",
-}
-_UNLIKE = frozenset({*_DIFFERENCES, NO_WHOLE_STEP, NOISY_STEPS})
-_REMARKS = {
-    NO_WHOLE_STEP: "No whole step was recorded.",
-    MUCH_SET_ASIDE: "Much of the time was set aside.",
-    DIFFERENT_PASS_COUNTS: "The passes in an annotated step differ in number.",
-}
 
 
 def verdict(
     times: StepTimes, warnings: Sequence[TraceWarning], layers: int, *, alone: bool
 ) -> Verdict:
     """`warnings` are those of the traces and of this phase; `layers` were compared."""
-    codes = {warning.code for warning in warnings}
+    codes = [code for code in CODES.values() if code.among(warnings)]
     busy = times.busy
     unit = "a step"
     if NO_WHOLE_STEP in codes:
         unit = f"in {count(layers, 'whole layer')}" if layers else "in part of a step"
     errors = [warning.code for warning in warnings if warning.severity == "error"]
-    flaw = _FLAWS.get(errors[0], "a file is damaged") if errors else ""
+    flaw = CODES[errors[0]].withholds if errors else ""
     if alone:
         caveats = [f"Not to be trusted: {flaw}."] * bool(flaw)
         caveats += [f"Host-bound: {duration(times.step.a_us)} with idle gaps."] * (
@@ -59,7 +37,7 @@ def verdict(
         caveat = f"As recorded: {_both(busy)} {unit}."
         return Verdict("withheld", f"No verdict: {flaw}", caveat, like_for_like=False)
 
-    caveat, alike = _caveat(times, codes), not codes & _UNLIKE
+    caveat, alike = _caveat(times, codes), all(code.like_for_like for code in codes)
     shown = _headline_times(times)
     figures = f"{_both(shown)} {unit}"
     factor = max(busy.ratio, Times(busy.b_us, busy.a_us).ratio)
@@ -92,7 +70,7 @@ def _headline_times(times: StepTimes) -> Times:
     return Times(busy.a_us - copies.a_us, busy.b_us - copies.b_us)
 
 
-def _idle_matters(times: StepTimes, codes: set[str]) -> bool:
+def _idle_matters(times: StepTimes, codes: list[Code]) -> bool:
     """Whether step time tells another story than busy time."""
     shift = times.step.ratio / (times.busy.ratio or 1)
     opposes = times.step.gap_us * times.busy.gap_us < 0
@@ -100,13 +78,13 @@ def _idle_matters(times: StepTimes, codes: set[str]) -> bool:
     return LONG_PAUSE not in codes and not 1 / tolerance < shift < tolerance
 
 
-def _caveat(times: StepTimes, codes: set[str]) -> str:
+def _caveat(times: StepTimes, codes: list[Code]) -> str:
     caveats = []
-    if differences := list({words: 0 for code, words in _DIFFERENCES.items() if code in codes}):
+    if differences := list(dict.fromkeys(code.differs for code in codes if code.differs)):
         *first, last = differences
         listed = f"{', '.join(first)} and {last}" if first else last
         caveats.append(f"Not like for like: {listed} differ.")
-    caveats += [remark for code, remark in _REMARKS.items() if code in codes]
+    caveats += [code.remark for code in codes if code.remark]
     if HOST_BOUND in codes:
         caveats.append(f"Host-bound: {_both(times.step)} with idle gaps.")
     elif _idle_matters(times, codes):

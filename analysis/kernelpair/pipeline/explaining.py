@@ -12,8 +12,7 @@ from kernelpair.model.comparison import ComparedTrace, PhaseComparison
 from kernelpair.model.options import Options
 from kernelpair.model.problems import SIDES
 from kernelpair.model.trace import LaunchKind
-
-_LOSSES = frozenset({"HIDDEN_GRAPH_KERNELS", "PROFILER_DROPPED_EVENTS", "UNEVEN_LAYER_COUNTS"})
+from kernelpair.model.warnings import CODES
 
 
 def with_findings(
@@ -41,6 +40,6 @@ def with_findings(
 
 def _may_lack_kernels(trace: ComparedTrace) -> bool:
     """Signs of loss that point to no step, so that none could be set aside."""
-    codes = {warning.code for warning in trace.profile.warnings}
+    hides = {CODES[warning.code].hides_fusion for warning in trace.profile.warnings}
     replays = LaunchKind.GRAPH in trace.profile.trace.launches.kind
-    return bool(codes & _LOSSES) or (replays and "UNEVEN_LAYERS" in codes)
+    return "always" in hides or (replays and "under graphs" in hides)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import queue
-import re
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +13,6 @@ from typing import TYPE_CHECKING
 from kernelpair.model.events import Event, Finished
 from kernelpair.model.options import Options
 from kernelpair.pipeline.loading import Emit, Stopped, load_profiles
-from kernelpair.support.errors import InputError
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison
@@ -101,7 +99,7 @@ def _in_background(
 def _analyse(
     a: Source, b: Source | None, options: Options, emit: Emit, interrupt: int | None
 ) -> Comparison:
-    _check(options)
+    options.check()
     # The rest of the pipeline is imported while the children read.
     importing = threading.Thread(
         target=import_module, args=["kernelpair.pipeline.comparing"], daemon=True
@@ -111,19 +109,3 @@ def _analyse(
     from kernelpair.pipeline.comparing import compare_profiles
 
     return compare_profiles(profiles, options, emit)
-
-
-def _check(options: Options) -> None:
-    try:
-        re.compile(options.layer_marker or "")
-    except re.error as error:
-        cause = f"{options.layer_marker!r} is no regular expression: {error}."
-        raise InputError("--layer-marker", cause, "Escape brackets with a backslash.") from None
-    for flag, value, least in (
-        ("--layers", options.layers, 2),
-        ("--jobs", options.jobs, 1),
-        ("--min-group", options.min_group, 2),
-        ("--max-group", options.max_group, options.min_group),
-    ):
-        if value is not None and value < least:
-            raise InputError(flag, f"{value} is too small.", f"Give {least} or more.")

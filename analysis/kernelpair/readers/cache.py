@@ -119,7 +119,7 @@ def clear_cache() -> int:
 @cache
 def _version() -> bytes:
     """The readers' own text, so that no change to them can meet an entry from before it."""
-    files = [*Path(__file__).parent.rglob("*.py"), *Path(model.__file__).parent.glob("*.py")]
+    files = [*Path(__file__).parent.rglob("*.py"), *Path(model.__file__).parent.rglob("*.py")]
     return hashlib.blake2b(b"".join(file.read_bytes() for file in sorted(files))).digest()
 
 

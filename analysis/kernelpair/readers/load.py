@@ -10,6 +10,7 @@ from pathlib import Path
 from kernelpair.model.options import TraceInput
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import RankTimes, Trace
+from kernelpair.model.warnings import files as codes
 from kernelpair.readers.files import read_file
 from kernelpair.readers.ranks import summary as ranks
 from kernelpair.readers.ranks.summary import Gpu
@@ -148,7 +149,7 @@ def _say_choice(path: str, chosen: Gpu, gpus: Sequence[Gpu]) -> TraceWarning:
     if len({gpu.device.index for gpu in gpus}) > 1:
         choices.append(f"--device ({_devices(gpus)})")
     suggestion = f"Choose with {' or '.join(choices)}." if choices else "There is no other GPU."
-    return TraceWarning("GPU_CHOSEN", "info", printable(message), suggestion)
+    return codes.GPU_CHOSEN(printable(message), suggestion)
 
 
 def _say_waiting(waiting: ranks.Waiting, chosen: Gpu) -> TraceWarning:
@@ -157,7 +158,7 @@ def _say_waiting(waiting: ranks.Waiting, chosen: Gpu) -> TraceWarning:
         shares = ", ".join(f"{share:.0%} for {gpu.label}" for gpu, share in waiting.shares[:3])
         message = f"{wait}, but for no single straggler: {shares}."
         suggestion = "Communication times include that wait. Look for uneven work among the ranks."
-        return TraceWarning("UNEVEN_RANKS", "info", message, suggestion)
+        return codes.UNEVEN_RANKS(message)
     option = f"--device {gpu.device.index}" if gpu.rank is None else f"--rank {gpu.rank}"
     suggestion = (
         "Compare it with another rank to see why it is late."
@@ -167,7 +168,7 @@ def _say_waiting(waiting: ranks.Waiting, chosen: Gpu) -> TraceWarning:
     message = (
         f"The straggler is {gpu.label}. {wait}, {waiting.shares[0][1]:.0%} of it for this one."
     )
-    return TraceWarning("STRAGGLER", "warning", message, suggestion)
+    return codes.STRAGGLER(message, suggestion)
 
 
 def _devices(gpus: Iterable[Gpu]) -> str:

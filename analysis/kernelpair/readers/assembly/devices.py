@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import EventKind, SpanKind
+from kernelpair.model.warnings import files as codes
 from kernelpair.readers.assembly.launches import join
 from kernelpair.readers.recording import Columns, Pool, Recording, rows
 from kernelpair.support.arrays import Indices, Mask, groups, lookup, used
@@ -111,16 +112,15 @@ def _with_gpu_annotations(spans: Columns, marks: Columns, first_thread: int) -> 
 
 
 def _id_warnings(ids: NDArray[Any], launches: int, ambiguous: int) -> Iterator[TraceWarning]:
-    remedy = "Their times are unaffected. A newer profiler or GPU runtime usually records the ids."
     if launches and (zero := int((ids == 0).sum())):
         message = (
             f"The correlation id is 0 on {count(zero, 'GPU event')}, "
             "so the launching call, operator and module are unknown there."
         )
-        yield TraceWarning("ZERO_CORRELATION_IDS", "warning", message, remedy)
+        yield codes.ZERO_CORRELATION_IDS(message)
     if ambiguous:
         message = (
             f"Correlation ids repeat on {count(ambiguous, 'GPU event')}, "
             "so the launching call, operator and module may be wrong there."
         )
-        yield TraceWarning("REPEATED_CORRELATION_IDS", "warning", message, remedy)
+        yield codes.REPEATED_CORRELATION_IDS(message)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from kernelpair.model.problems import Severity, TraceWarning
+from kernelpair.model.warnings import files as codes
 from kernelpair.readers.ranks.folder import file_name, naturally
 from kernelpair.readers.ranks.summary import Gpu, workers
 from kernelpair.support.errors import InputError
@@ -37,11 +38,10 @@ def one_run(folder: Path, gpus: Sequence[Gpu]) -> tuple[list[Gpu], list[TraceWar
             f"The traces in {file_name(str(folder))} do not each name a rank of their own, "
             "so they are taken to be one run and numbered from 0 in the order of their names."
         )
-        suggestion = "If they are separate runs, name one file. Else put rank0, rank1... in names."
         # Two files with one GPU number are two nodes, or a before and an after.
         doubtful = len({gpu.device.index for gpu in workers(gpus)}) < len(workers(gpus))
         severity: Severity = "warning" if doubtful else "info"
-        warnings.append(TraceWarning("RANKS_NUMBERED", severity, message, suggestion))
+        warnings.append(codes.RANKS_NUMBERED(message, severity=severity))
     by_age = sorted(gpus, key=lambda gpu: _modified(gpu.path))
     newest = {gpu.rank: gpu.path for gpu in by_age}
     kept = [gpu for gpu in gpus if newest[gpu.rank] == gpu.path]
@@ -50,8 +50,7 @@ def one_run(folder: Path, gpus: Sequence[Gpu]) -> tuple[list[Gpu], list[TraceWar
             f"{file_name(str(folder))} holds several recordings of a rank. "
             f"The newest of each is used, and not {_some(older)}."
         )
-        suggestion = "Name a file to use that one, or give each recording a folder of its own."
-        warnings.append(TraceWarning("SEVERAL_RECORDINGS", "warning", message, suggestion))
+        warnings.append(codes.SEVERAL_RECORDINGS(message))
     return kept, warnings
 
 
@@ -119,10 +118,10 @@ def skipped(failures: Sequence[InputError], gpus: Sequence[Gpu]) -> Iterator[Tra
             f"Ranks are missing, since {_some([failure.source for failure in lost])} "
             f"could not be used. {lost[0].cause}"
         )
-        yield TraceWarning("MISSING_RANKS", "warning", printable(message), lost[0].remedy)
+        yield codes.MISSING_RANKS(printable(message), lost[0].remedy)
     if rest := [failure.source for failure in failures if failure not in lost]:
         message = f"Left out, with no GPU kernels that could be read: {_some(rest)}."
-        yield TraceWarning("FILES_SKIPPED", "info", message, "Open one by its name to see why.")
+        yield codes.FILES_SKIPPED(message)
 
 
 def _some(paths: Sequence[str]) -> str:

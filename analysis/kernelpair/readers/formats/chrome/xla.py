@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import EventKind, Geometry, SpanKind
+from kernelpair.model.warnings import files as codes
 from kernelpair.readers.formats.chrome.events import Event
 from kernelpair.readers.recording import Columns, Recording, Stream, Thread, rows
 from kernelpair.support.arrays import Nanoseconds
@@ -94,9 +94,7 @@ class Uncategorized:
             message = (
                 "The trace is at XLA's limit of a million events, so later ones may be missing."
             )
-            result.warnings.append(
-                TraceWarning("TRUNCATED_TRACE", "warning", message, "Record fewer steps.")
-            )
+            result.warnings.append(codes.TRUNCATED_TRACE(message, "Record fewer steps."))
         return result
 
     def _autograd(self, events: Columns, lanes: list[Thread]) -> Recording:
@@ -115,8 +113,7 @@ class Uncategorized:
             "The legacy autograd profiler times whole operators with CUDA events. "
             "Each row is an operator, not a kernel, and includes the gaps inside it."
         )
-        suggestion = "Record with torch.profiler to see kernels."
-        result.warnings.append(TraceWarning("OPERATOR_TIMES_ONLY", "warning", message, suggestion))
+        result.warnings.append(codes.OPERATOR_TIMES_ONLY(message))
         return result
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Device, EventKind
+from kernelpair.model.warnings import files as codes
 from kernelpair.readers.assembly.assemble import NoKernelsError
 from kernelpair.readers.formats.rows.collector import OPEN_END, Collector, Place
 from kernelpair.readers.formats.rows.database import Database, integer, is_launch, text
@@ -28,7 +29,6 @@ _DIRECTIONS = (
     "Unified Host-to-Device,Unified Device-to-Host,Unified Device-to-Device"
 )
 _MOST_HIDDEN = 0.05  # of GPU time
-_TRACE_NODES = "Record again with `nsys profile --cuda-graph-trace=node`."
 
 
 def recognizes(database: Database) -> bool:
@@ -194,8 +194,8 @@ def _hidden_graphs(database: Database) -> list[TraceWarning]:
         f"default: {duration(hidden / 1000)} of GPU time, against {duration(visible / 1000)} shown."
     )
     if hidden >= _MOST_HIDDEN * (hidden + visible):
-        raise InputError(database.source.path, cause, _TRACE_NODES)
-    return [TraceWarning("HIDDEN_GRAPH_KERNELS", "warning", cause, _TRACE_NODES)]
+        raise InputError(database.source.path, cause, codes.HIDDEN_GRAPH_KERNELS.suggestion)
+    return [codes.HIDDEN_GRAPH_KERNELS(cause)]
 
 
 def _dropped_events(database: Database) -> list[TraceWarning]:
@@ -207,5 +207,4 @@ def _dropped_events(database: Database) -> list[TraceWarning]:
     message = (
         f"Nsight Systems says that it dropped {count(dropped, 'GPU event')} of this recording."
     )
-    suggestion = "Synchronize the GPU before the capture ends, or capture fewer steps."
-    return [TraceWarning("PROFILER_DROPPED_EVENTS", "warning", message, suggestion)]
+    return [codes.PROFILER_DROPPED_EVENTS(message)]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import EventKind
+from kernelpair.model.warnings.files import DAMAGED_SIDE_FILE
 from kernelpair.readers.assembly.assemble import NoKernelsError
 from kernelpair.readers.files import open_source
 from kernelpair.readers.formats.detect import companions
@@ -73,11 +73,8 @@ def _read_beside(
     except NoKernelsError:  # a table with no rows
         return []
     except InputError as error:
-        warnings = [TraceWarning("", "warning", error.cause, error.remedy)]
-    return [
-        replace(w, code="DAMAGED_SIDE_FILE", severity="warning", message=f"{name}: {w.message}")
-        for w in warnings
-    ]
+        return [DAMAGED_SIDE_FILE(f"{name}: {error.cause}", error.remedy)]
+    return [DAMAGED_SIDE_FILE(f"{name}: {w.message}", w.suggestion) for w in warnings]
 
 
 def _has_times(keys: Collection[str]) -> bool:

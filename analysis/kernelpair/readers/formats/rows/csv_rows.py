@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.model.problems import TraceWarning
+from kernelpair.model.warnings import files as codes
 from kernelpair.readers.assembly.assemble import NoKernelsError
 from kernelpair.readers.formats.rows import csv_numbers
 from kernelpair.readers.formats.rows.csv_header import Header, key_and_unit, split
@@ -103,7 +104,7 @@ class Rows:
             serious = self._skipped > 0.01 * self._kept
             suggestion = f"Such rows are left out. {ORIGINAL}"
             warnings.append(
-                TraceWarning("DAMAGED_TRACE", "error" if serious else "warning", cause, suggestion)
+                codes.DAMAGED_TRACE(cause, suggestion, severity="error" if serious else "warning")
             )
         if not self._kept and not self._is_cut and not self._source.broken:
             remedy = "Check that the profiler was tracing kernels while the model ran."

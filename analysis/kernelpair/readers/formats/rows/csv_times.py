@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from kernelpair.model.problems import TraceWarning
+from kernelpair.model.warnings import files as codes
 from kernelpair.readers.formats.rows import csv_numbers
 from kernelpair.readers.formats.rows.collector import LATEST
 from kernelpair.readers.formats.rows.csv_header import Header
@@ -17,7 +18,7 @@ from kernelpair.support.errors import InputError
 from kernelpair.support.text import duration, printable
 
 UNREADABLE = np.iinfo(np.int64).min
-ORIGINAL = "Use the file as the profiler wrote it, or save the times as whole nanoseconds."
+ORIGINAL = codes.ROUNDED_TIMES.suggestion
 _UNITS = (("n|nano", 0), ("u|µ|μ|\ufffd+|micro", 3), ("m|milli", 6), ("", 9))
 _SPREADSHEET_DIGITS = 15
 
@@ -53,7 +54,7 @@ class Times:
         )
         if 10**power > typical_ns / 2:
             raise InputError(self._path, cause, ORIGINAL)
-        return [TraceWarning("ROUNDED_TIMES", "warning", cause, ORIGINAL)]
+        return [codes.ROUNDED_TIMES(cause)]
 
     def _title(self, key: str) -> str:
         return f"The column {_quoted(self._header.titles[self._header.columns[key]])}"

@@ -1,0 +1,56 @@
+"""Warnings about one trace's steps, and about times that it recorded wrongly."""
+
+from kernelpair.model.warnings.code import Code
+
+PARTIAL_STEP = Code(
+    "PARTIAL_STEP",
+    "warning",
+    "A step began before the recording or outlasted it, and was set aside.",
+    "Start and stop the profiler between steps, after synchronizing the GPU.",
+    evidence="steps",
+)
+WORK_OUTSIDE_STEPS = Code(
+    "WORK_OUTSIDE_STEPS",
+    "info",
+    "Steps that run no layer are not counted.",
+    "Record after start-up, while the model is serving.",
+    evidence="steps",
+)
+NO_PHASE_ANNOTATIONS = Code(
+    "NO_PHASE_ANNOTATIONS",
+    "info",
+    "Phases come from the kernels, and batch sizes are unknown.",
+    "Make sure that both runs had the same workload; serving engines can annotate steps.",
+)
+LOST_GRAPH_KERNELS = Code(
+    "LOST_GRAPH_KERNELS",
+    "warning",
+    "A graph launch has no kernels, or fewer than other replays. The step is set aside.",
+    "Record again with a newer profiler, or with graphs turned off.",
+    evidence="steps",
+)
+LAUNCHES_WITHOUT_KERNELS = Code(
+    "LAUNCHES_WITHOUT_KERNELS",
+    "warning",
+    "Over 0.5% of a step's launches gave no kernel. The step is set aside.",
+    "Record fewer steps, with a warm-up step first, and synchronize before you stop.",
+    evidence="steps",
+)
+ZERO_TIMESTAMPS = Code(
+    "ZERO_TIMESTAMPS",
+    "warning",
+    "Events with no valid time were left out; their steps count as having lost them.",
+    "Record again with a newer profiler.",
+)
+RUNAWAY_DURATIONS = Code(
+    "RUNAWAY_DURATIONS",
+    "warning",
+    "A kernel seems to outlast its successors, and was cut short.",
+    evidence="steps",
+)
+NO_PYTHON_STACKS = Code(
+    "NO_PYTHON_STACKS",
+    "info",
+    "Pair details cannot show source lines.",
+    "Record with with_stack=True.",
+)
