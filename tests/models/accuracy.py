@@ -17,7 +17,7 @@ from sample_traces.generator import write_trace
 from tests.models.replay import MODELS, one_pass
 
 RESULTS = Path(__file__).with_name("results.tsv")
-EVIDENCE = ("module calls", "kernels alone", "no names")
+EVIDENCE = ("module calls", "kernels alone", "unknown mixers", "no names")
 PASSES = 3  # with nothing to mark them
 RULES = load_rules()
 
@@ -41,10 +41,13 @@ class Result(NamedTuple):
 
 
 def measure(model, evidence, folder):
-    kernels = one_pass(model)
-    if evidence == "no names":
-        numbers = {}
-        kernels = [replace(k, name=f"k{numbers.setdefault(k.name, len(numbers))}") for k in kernels]
+    numbers = {}
+    kernels = [
+        replace(k, name=f"k{numbers.setdefault(k.name, len(numbers))}")
+        if evidence == "no names" or (evidence == "unknown mixers" and k.work == "mixer")
+        else k
+        for k in one_pass(model)
+    ]
     host = "modules" if evidence == "module calls" else "none"
     path = write_trace(folder / "trace.json", [kernels] * PASSES, host=host)
     trace, _ = load(TraceInput(path), is_communication=lambda _: False, cache=False)

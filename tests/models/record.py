@@ -102,7 +102,7 @@ def layer_lists(model, pattern):
     for path, module in model.named_modules():
         if not isinstance(module, torch.nn.ModuleList | torch.nn.Sequential) or len(module) < 2:
             continue
-        named = re.search(rf"(^|\.){pattern}$", path) if pattern else True
+        named = re.search(rf"(^|\.)({pattern})$", path) if pattern else True
         has_blocks = all(sum(p.dim() > 1 for p in x.parameters()) > 1 for x in module)
         if named and has_blocks and not any(path.startswith(f"{outer}.") for outer in found):
             found[path] = module

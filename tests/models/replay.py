@@ -74,9 +74,9 @@ def kernel_of(word):
         *(name for name, own in NAMED.items() if operator in own.split()),
         LOOP.format(f"{operator}_kernel_cuda"),
     ]
-    mixes = operator == "attention" or operator.endswith(("scan", "delta_rule"))
-    time = MIXER_US if mixes else LIGHT_US * (1 + bool(sizes))
-    return Kernel(names[0], time + rows * columns * depth / PRODUCTS_PER_US)
+    if operator == "attention" or operator.endswith(("scan", "delta_rule")):
+        return Kernel(names[0], MIXER_US, work="mixer")
+    return Kernel(names[0], LIGHT_US * (1 + bool(sizes)) + rows * columns * depth / PRODUCTS_PER_US)
 
 
 def one_pass(model):

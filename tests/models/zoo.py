@@ -189,6 +189,31 @@ ZOO = {
         vision_config={"model_type": "clip_vision_model"} | sizes(4, 96) | PATCHES,
         image_token_index=3,
     ),
+    "kosmos2": model(  # a norm inside each attention and FFN
+        "Kosmos2ForConditionalGeneration",
+        IDS | PIXELS | {"image_embeds_position_mask": torch.tensor([[0] + [1] * 4 + [0] * 11])},
+        text_config={"embed_dim": WIDTH, "ffn_dim": 4 * WIDTH, "attention_heads": HEADS}
+        | {"layers": DEPTH}
+        | VOCABULARY,
+        vision_config=sizes(4, 96) | PATCHES,
+        latent_query_num=4,
+    ),
+    "qwen3_vl": model(  # side branches leave the vision tower
+        "Qwen3VLForConditionalGeneration",
+        {
+            "input_ids": torch.tensor([[1, 4, *[3] * 4, 5, 6]]),
+            "mm_token_type_ids": torch.tensor([[0, 0, *[1] * 4, 0, 0]]),
+            "pixel_values": floats(16, 1536),
+            "image_grid_thw": torch.tensor([[1, 4, 4]]),
+        },
+        lists="blocks|layers",
+        text_config=sizes() | VOCABULARY | {"num_key_value_heads": 2},
+        vision_config={"depth": 12, "deepstack_visual_indexes": [3, 6, 9], "num_heads": HEADS}
+        | {"hidden_size": 96, "intermediate_size": 384, "out_hidden_size": WIDTH},
+        image_token_id=3,
+        vision_start_token_id=4,
+    ),
+    "owlv2": towers("Owlv2Model", 4, 4),
     # Vision
     "vit": model("ViTForImageClassification", PIXELS, **sizes(), **PATCHES),
     "dinov2": model("Dinov2Model", PIXELS, hidden_size=96, num_hidden_layers=DEPTH, **PATCHES),
