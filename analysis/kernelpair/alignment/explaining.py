@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from kernelpair.alignment.groups import Group
 from kernelpair.alignment.roles import EXPERTS
-from kernelpair.alignment.scoring import GENERIC, work_of
+from kernelpair.alignment.scoring import work_of
 from kernelpair.alignment.units import Unit
-from kernelpair.model.kernel import UNFUSABLE
+from kernelpair.model.kernel import LIGHT, UNFUSABLE
 from kernelpair.model.pairs import Confidence, Match
 from kernelpair.support.text import count
 
@@ -50,7 +50,7 @@ def _op(units: list[Unit]) -> str:
         key=lambda x: (
             x.is_heavy,
             not work_of(x).is_opaque,
-            len(set(x.primitives) - GENERIC),
+            len(set(x.primitives) - LIGHT),
             len(x.primitives),
             x.op,
         ),
@@ -123,7 +123,7 @@ def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, st
             "between the same neighbours; a name does not say what its kernel does",
         )
     if same_kernel:
-        plain = set(a.primitives) <= GENERIC
+        plain = set(a.primitives) <= LIGHT
         return "same", ("low" if plain else "medium") if moved else "high", reason + order
     if not (same_op or same_operator):
         overlap = set(a.primitives) & set(b.primitives)
@@ -131,7 +131,7 @@ def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, st
         return "counterpart", "medium" if overlap else "low", related + order
     if a.role and b.role and not same_role:
         return "counterpart", "low", f"{reason}, but the roles differ"
-    distinctive = same_role or not (set(a.primitives) <= GENERIC or "gemm" in a.primitives)
+    distinctive = same_role or not (set(a.primitives) <= LIGHT or "gemm" in a.primitives)
     sure = (
         distinctive or (same_operator and (agreements["module"] or agreements["shapes"]))
     ) and not moved

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from kernelpair.alignment.roles import EXPERTS, FFN_ACTIVATION
-from kernelpair.alignment.scoring import GENERIC, link
+from kernelpair.alignment.scoring import link
 from kernelpair.alignment.units import Unit
-from kernelpair.model.kernel import UNFUSABLE
+from kernelpair.model.kernel import LIGHT, UNFUSABLE
 
 _REACH = 3  # how many units away a fused kernel's missing part may run
 _FARTHEST_MOVE = 64
@@ -115,7 +115,7 @@ class _Grouping:
                 self._move(unit, side, target, "merged")
 
     def _are_merged(self, role: str, sides: tuple[list[Unit], list[Unit]]) -> bool:
-        """A GEMM that is the same on both sides has not taken over the work of another."""
+        """Not if one of the GEMMs has the same shape on both sides: a merged one would be wider."""
         if role == EXPERTS:
             return sides[0][0].primitives != sides[1][0].primitives
         if role not in _USUAL_MERGES:
@@ -134,7 +134,7 @@ class _Grouping:
         position = {group: index for index, group in enumerate(self.groups)}
         keys: list[Callable[[Unit], str]] = [lambda unit: unit.identity]
         if in_layer:
-            keys.append(lambda unit: "" if _is_generic(unit) else unit.op)
+            keys.append(lambda unit: "" if _is_light(unit) else unit.op)
         for key in keys:
             waiting: dict[tuple[str, str], deque[Unit]] = defaultdict(deque)
             for unit in self._alone(1):
@@ -142,7 +142,7 @@ class _Grouping:
             for unit in self._alone(0):
                 here, others = self.group_of[unit], waiting[key(unit), unit.role]
                 # A copy or an add says little of what it is for, unless it stays close by.
-                reach = _REACH * 2 if _is_generic(unit) else _FARTHEST_MOVE
+                reach = _REACH * 2 if _is_light(unit) else _FARTHEST_MOVE
                 while others and position[self.group_of[others[0]]] < position[here] - reach:
                     others.popleft()
                 if (
@@ -176,8 +176,8 @@ def _around(units: list[Unit], index: int, *, wraps: bool) -> Iterator[tuple[int
                 yield distance, units[other % len(units)]
 
 
-def _is_generic(unit: Unit) -> bool:
-    return GENERIC.issuperset(unit.primitives)
+def _is_light(unit: Unit) -> bool:
+    return LIGHT.issuperset(unit.primitives)
 
 
 def _belongs(unit: Unit, neighbour: Unit, distance: int, target: Group, side: int) -> str:
@@ -197,7 +197,7 @@ def _belongs(unit: Unit, neighbour: Unit, distance: int, target: Group, side: in
     missing = theirs - ours | (
         theirs & {"norm"} if unit.role == "qk" and len(theirs) > 1 else set()
     )
-    if work <= missing and (distance == 1 or not _is_generic(unit)):
+    if work <= missing and (distance == 1 or not _is_light(unit)):
         return "fused"
     if distance > 1:
         return ""

@@ -10,8 +10,8 @@ import numpy as np
 from kernelpair.alignment.explaining import Plan, explain
 from kernelpair.alignment.groups import find_groups
 from kernelpair.alignment.noise import Noise, Series
-from kernelpair.alignment.rows import Row, find_rows
-from kernelpair.alignment.slots import Side, Slots
+from kernelpair.alignment.rows import MatchedBlocks, find_rows
+from kernelpair.alignment.slots import CountedSteps, Slots
 from kernelpair.alignment.units import Place
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times
 from kernelpair.selection.choice import Selection
@@ -27,7 +27,7 @@ class PhaseAlignment:
         a, b = selections[0], selections[1] if len(selections) > 1 else None
         self.noise = Noise(a, b)
         self.first_id = self._next_id = first_id
-        self._sides = [Side(selection) for selection in selections]
+        self._sides = [CountedSteps(selection) for selection in selections]
         self._pair_of_event = pair_of_event
         self._plans: dict[tuple[object, ...], list[Plan]] = {}
         self._series: tuple[list[Series], list[Series]] = ([], [])
@@ -47,7 +47,7 @@ class PhaseAlignment:
         """For each side, [pair id less `first_id`, step] -> microseconds."""
         return np.concatenate(self._series[0]), np.concatenate(self._series[1])
 
-    def _layer(self, row: Row) -> Layer:
+    def _layer(self, row: MatchedBlocks) -> Layer:
         slots = [side.slots(keys) for side, keys in zip(self._sides, row.keys, strict=False)]
         plans = self._plan(slots, row.place, in_layer=row.stack is not None)
         ids = range(self._next_id, self._next_id + len(plans))

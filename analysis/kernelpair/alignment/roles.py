@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.structure.layers.mixers import find_mixers
+from kernelpair.structure.layers.anatomy import parse_layer
 
 FFN_ACTIVATION = "in FFN"
 EXPERTS = "experts"
@@ -16,15 +16,13 @@ def layer_roles(run: Run) -> list[str]:
     """A role for each kernel of one forward layer; empty where there is nothing to say."""
     traits: list[int] = run.traits.tolist()
     roles = [""] * len(traits)
-    mixers = find_mixers(run)
-    start = 0
-    for number, mixer in enumerate(mixers):
-        if number:
-            start = _output(traits, roles, start, mixer.start)
+    anatomy = parse_layer(run)
+    for number, sublayer in enumerate(anatomy.sublayers):
+        start, mixer = sublayer.inputs.start, sublayer.mixer
         cross = "cross " if number and run[start : mixer.start].count(t.ANY_NORM) else ""
         projection = "input" if mixer.kind == "ssm" else f"{cross}qkv"
         projected = False
-        for position in range(start, mixer.start):
+        for position in sublayer.inputs:
             if traits[position] & t.CAUSAL_CONVOLUTION:
                 projection = "scan parameters"
             elif traits[position] & t.GEMM:
@@ -35,11 +33,9 @@ def layer_roles(run: Run) -> list[str]:
             roles[mixer.start], roles[mixer.stop - 1] = "scores", "values"
         elif cross:
             roles[mixer.start] = "cross"
-        start = mixer.stop
-    if mixers:
-        start = _output(traits, roles, start, len(traits))
+        _outputs(traits, roles, sublayer.outputs)
     if not run.count(t.CONVOLUTION):
-        _ffn(traits, roles, start)
+        _ffn(traits, roles, anatomy.ffn.start)
     return roles
 
 
@@ -52,24 +48,15 @@ def head_roles(run: Run) -> list[str]:
     return roles
 
 
-def _output(traits: list[int], roles: list[str], start: int, stop: int) -> int:
-    """Name the output projection, and give the position after it."""
-    gemms = [i for i in range(start, stop) if traits[i] & t.GEMM]
-    if not gemms:
-        return start
-    norm = next((i for i in range(gemms[0], stop) if traits[i] & t.ANY_NORM), gemms[0] + 1)
-    outputs = [i for i in gemms if i < norm]
-    if len(outputs) > 2:  # an FFN that runs beside the mixer has no norm of its own
-        outputs = outputs[:1]
-    for position in range(start, outputs[-1] + 1):
-        if traits[position] & t.GEMM:
-            roles[position] = "output"
-        elif traits[position] & t.ANY_NORM:
-            roles[position] = "gated"
-    for position in range(outputs[-1] + 1, max(norm, outputs[-1] + 1)):
+def _outputs(traits: list[int], roles: list[str], outputs: range) -> None:
+    for position in outputs:
+        if traits[position] & (t.GEMM | t.ANY_NORM):
+            roles[position] = "output" if traits[position] & t.GEMM else "gated"
+    following = range(outputs.stop, len(traits) if outputs else 0)
+    norm = next((i for i in following if traits[i] & t.ANY_NORM), 0)
+    for position in range(outputs.stop, norm):
         if traits[position] & t.COMMUNICATION:
             roles[position] = "output"
-    return outputs[-1] + 1
 
 
 def _ffn(traits: list[int], roles: list[str], start: int) -> None:
@@ -97,7 +84,7 @@ def _ffn(traits: list[int], roles: list[str], start: int) -> None:
     looped = [i for i, role in enumerate(roles) if role == EXPERTS]
     for first, second in pairwise(gemms or looped):
         gap = range(first + 1, second)
-        # A gate's multiply follows the up projection alone; between experts lies other work.
+        # In a loop over experts, gathers and scatters lie between the GEMMs too.
         if len(gap) == 1 or gemms or any(traits[i] & t.ACTIVATION for i in gap):
             for position in gap:
                 if activates and traits[position] & (t.ACTIVATION | t.ARITHMETIC):

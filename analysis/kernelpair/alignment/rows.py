@@ -13,15 +13,15 @@ from kernelpair.alignment.paths import Scores, align
 from kernelpair.alignment.units import Place
 from kernelpair.selection.choice import Selection
 
-Key = tuple[int, int | None]  # a Block's stack and layer
+BlockKey = tuple[int, int | None]  # a Block's stack and layer
 Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Row:
+class MatchedBlocks:
     name: str
     stack: int | None
-    keys: tuple[list[Key], list[Key]]  # the blocks of each side
+    keys: tuple[list[BlockKey], list[BlockKey]]  # the blocks of each side
     place: Place
     kind: str = ""
 
@@ -29,14 +29,16 @@ class Row:
         return self.keys[side][0][1] if self.stack is not None and self.keys[side] else None
 
 
-def find_rows(a: Selection, b: Selection | None, *, backward: bool) -> list[Row]:
+def find_rows(a: Selection, b: Selection | None, *, backward: bool) -> list[MatchedBlocks]:
     sides = [_stacks(a), _stacks(b) if b else []]
     if not any(sides[0]) or (b and not any(sides[1])):
         return _whole_step(a, b)
 
-    def outside(name: str, numbers: Sequence[int | None], place: Place = "elsewhere") -> Row:
+    def outside(
+        name: str, numbers: Sequence[int | None], place: Place = "elsewhere"
+    ) -> MatchedBlocks:
         keys = [[] if number is None else [(number, None)] for number in numbers]
-        return Row(name, None, (list(keys[0]), list(keys[1])), place)
+        return MatchedBlocks(name, None, (list(keys[0]), list(keys[1])), place)
 
     rows = [outside("before layers", (0, 0))]
     matched = list(_merge(sides[0], sides[1], _stack_likeness))
@@ -56,9 +58,9 @@ def find_rows(a: Selection, b: Selection | None, *, backward: bool) -> list[Row]
     return rows or _whole_step(a, b)
 
 
-def _whole_step(a: Selection, b: Selection | None) -> list[Row]:
+def _whole_step(a: Selection, b: Selection | None) -> list[MatchedBlocks]:
     every = [list(dict.fromkeys(x.keys())) if x else [] for x in (a, b)]
-    return [Row("whole step", None, (every[0], every[1]), "elsewhere")]
+    return [MatchedBlocks("whole step", None, (every[0], every[1]), "elsewhere")]
 
 
 def _stacks(selection: Selection) -> list[dict[int, str]]:
@@ -78,7 +80,7 @@ def _stacks(selection: Selection) -> list[dict[int, str]]:
 
 def _layer_rows(
     number: int, indices: tuple[int | None, int | None], stacks: list[dict[int, str]], place: Place
-) -> list[Row]:
+) -> list[MatchedBlocks]:
     layers = [sorted(stack) for stack in stacks]
     kinds = [[stack[layer] for layer in own] for stack, own in zip(stacks, layers, strict=True)]
     places: list[tuple[int | None, int | None]]
@@ -88,7 +90,7 @@ def _layer_rows(
         places = list(_merge(kinds[0], kinds[1], _kind_likeness))
     rows = []
     for found in places:
-        keys: tuple[list[Key], list[Key]] = ([], [])
+        keys: tuple[list[BlockKey], list[BlockKey]] = ([], [])
         names, own_kinds = [], []
         for side, (stack, i) in enumerate(zip(indices, found, strict=True)):
             if stack is not None and i is not None:
@@ -96,7 +98,7 @@ def _layer_rows(
                 names.append(str(layers[side][i]))
                 own_kinds.append(kinds[side][i])
         name, kind = ("/".join(dict.fromkeys(x)) for x in (names, own_kinds))
-        rows.append(Row(name, number, keys, place, kind))
+        rows.append(MatchedBlocks(name, number, keys, place, kind))
     runs_backward = any(list(stack) != sorted(stack) and next(iter(stack)) for stack in stacks)
     return rows[::-1] if runs_backward else rows
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
@@ -10,9 +11,38 @@ import numpy as np
 
 from kernelpair.alignment.paths import Link, Scores, align
 from kernelpair.alignment.units import Unit
-from kernelpair.model.kernel import HEAVY
+from kernelpair.model.kernel import HEAVY, LIGHT
 
-GENERIC = frozenset({"elementwise", "add", "copy", "memset", "index", "reduction", "other"})
+
+class Weight(IntEnum):
+    """Every number that pairing rests on. The alignment with the highest sum of links wins."""
+
+    # What a link is worth. No number of lighter links around a heavier one outweighs it.
+    MIXER = 4000  # a layer has one attention or scan, so it anchors everything else
+    HEAVY = 1500  # GEMMs and convolutions are never fused away
+    KIN = 400  # libraries run experts and convolutions as plain GEMMs
+    NAMED = 300  # a norm, RoPE or activation has its own place in the layer
+    LIGHT = 100  # copies and adds are everywhere; also the least for two kernels of one name
+    SAME_CALL = 60  # the least for kernels of one operator and module, whatever their names
+    LIGHT_KIN = 40  # one job under two names, such as an embedding and a gather
+    OPAQUE_ALIKE = 30  # a compiler's kernel may be any light kernel, more likely of its own kind
+    UNKNOWN = 25  # a kernel that no rule knows may be anything, so any other link wins
+    OPAQUE = 15
+
+
+class Percent(IntEnum):
+    """What other evidence adds to a link's worth. It decides among links of one weight."""
+
+    SAME_ROLE = 40  # tells one GEMM of a layer from the next
+    OTHER_ROLE = -50  # roles are guessed from position, so this does not forbid the link
+    SAME_OPERATOR = 40  # recorded, and the same on every vendor
+    OTHER_OPERATOR = -30  # versions and vendors dispatch to different operators
+    SAME_NAME = 30  # one kernel often serves several places
+    SAME_MODULE = 25  # only class names are kept, which several places share
+    SAME_SHAPES = 25  # queries, keys and values often have one shape
+    PARTLY_ALIKE = -10  # for other primitives, and again for other functions
+
+
 _MIXERS = frozenset({"attention", "ssm"})
 _KIN = [{"gemm", "moe_gemm"}, {"gemm", "convolution"}]
 _LIGHT_KIN = [{"embedding", "index"}, {"sampling", "reduction"}, {"moe_finalize", "reduction"}]
@@ -36,12 +66,11 @@ def work_of(unit: Unit) -> Work:
 
 
 def _weight(primitives: frozenset[str]) -> int:
-    """Heavy operations are linked first: no number of light links around one outweighs it."""
     if primitives & _MIXERS:
-        return 4000
+        return Weight.MIXER
     if primitives & HEAVY:
-        return 1500
-    return 100 if primitives <= GENERIC else 300
+        return Weight.HEAVY
+    return Weight.LIGHT if primitives <= LIGHT else Weight.NAMED
 
 
 @cache
@@ -50,19 +79,21 @@ def likeness(a: Work, b: Work) -> int:
     ours, theirs = frozenset(a.primitives), frozenset(b.primitives)
     if a.is_opaque or b.is_opaque:
         if "other" in ours | theirs:
-            return 25
-        return 0 if (ours | theirs) & (HEAVY | {"communication"}) else 30 if ours & theirs else 15
+            return Weight.UNKNOWN
+        if (ours | theirs) & (HEAVY | {"communication"}):
+            return 0
+        return Weight.OPAQUE_ALIKE if ours & theirs else Weight.OPAQUE
     if shared := ours & theirs:
-        weight = _weight(shared)
         if bool(ours & HEAVY) != bool(theirs & HEAVY):
             return 0  # an epilogue joins its GEMM's pair later
-        if shared <= GENERIC and a.functions and b.functions and not a.functions & b.functions:
+        if shared <= LIGHT and a.functions and b.functions and not a.functions & b.functions:
             return 0
-        return weight * (8 + (ours == theirs) + (a.functions == b.functions)) // 10
+        differences = (ours != theirs) + (a.functions != b.functions)
+        return _weight(shared) * (100 + Percent.PARTLY_ALIKE * differences) // 100
     if any(kin <= ours | theirs and kin & ours and kin & theirs for kin in _KIN):
-        return 400
+        return Weight.KIN
     if any(kin == ours | theirs for kin in _LIGHT_KIN) or a.functions & b.functions:
-        return 40
+        return Weight.LIGHT_KIN
     return 0
 
 
@@ -97,15 +128,16 @@ def link(a: Sequence[Unit], b: Sequence[Unit]) -> list[Link]:
 
         base = table[work[rows, None], work[columns]]
         same_name, same_operator = agree(identity), agree(operator)
-        base = np.where(same_name, np.maximum(base, 100), base)
-        percent = 100 + 30 * same_name.astype(np.int32)
+        base = np.where(same_name, np.maximum(base, Weight.LIGHT), base)
+        percent = 100 + Percent.SAME_NAME * same_name.astype(np.int32)
         if operator.any():
             same_call = same_operator & ~differ(module) & (heavy[rows, None] == heavy[columns])
-            base = np.where(same_call, np.maximum(base, 60), base)
-            percent += 40 * same_operator + 25 * agree(module) + 25 * agree(shapes)
-            percent -= 30 * differ(operator)
+            base = np.where(same_call, np.maximum(base, Weight.SAME_CALL), base)
+            percent += Percent.SAME_OPERATOR * same_operator
+            percent += Percent.OTHER_OPERATOR * differ(operator)
+            percent += Percent.SAME_MODULE * agree(module) + Percent.SAME_SHAPES * agree(shapes)
         if role.any():
-            percent += 40 * agree(role) - 50 * differ(role)
+            percent += Percent.SAME_ROLE * agree(role) + Percent.OTHER_ROLE * differ(role)
         return np.asarray(base * percent // 10, np.int32)
 
     keys = work.tolist()

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kernelpair.alignment.noise import Series
-from kernelpair.alignment.rows import Key
+from kernelpair.alignment.rows import BlockKey
 from kernelpair.alignment.scoring import link
 from kernelpair.alignment.units import Place, Unit, gather
 from kernelpair.kernels.traits import run_of
@@ -28,13 +28,13 @@ class Slots:
     slot: Indices  # for each of them
 
 
-class Side:
+class CountedSteps:
     """One trace's counted steps of one phase, ready to be cut into rows."""
 
     def __init__(self, selection: Selection) -> None:
         self.selection, self.profile = selection, selection.profile
         self.run = run_of(self.profile.sites)
-        self._blocks: dict[Key, list[tuple[int, int, int]]] = defaultdict(list)
+        self._blocks: dict[BlockKey, list[tuple[int, int, int]]] = defaultdict(list)
         self._events = [sequence.events[rows] for sequence, rows in selection.sequences]
         for number, (sequence, _) in enumerate(selection.sequences):
             for block in sequence.blocks:
@@ -45,10 +45,10 @@ class Side:
             [shapes.setdefault(x.inputs, len(shapes)) for x in self.profile.sites]
         )
 
-    def has(self, keys: list[Key]) -> bool:
+    def has(self, keys: list[BlockKey]) -> bool:
         return any(key in self._blocks for key in keys)
 
-    def slots(self, keys: list[Key]) -> Slots:
+    def slots(self, keys: list[BlockKey]) -> Slots:
         columns = defaultdict(list)
         for number, start, stop in sorted(x for key in keys for x in self._blocks.get(key, ())):
             columns[number].append(np.arange(start, stop))

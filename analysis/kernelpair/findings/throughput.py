@@ -93,7 +93,7 @@ def _bytes(site: Site, arguments: list[Tensor]) -> int:
         return 0
     if passes := _ENGINE.get(site.inner_operator):
         return sum(times * tensor.bytes for times, tensor in zip(passes, arguments, strict=False))
-    if not site.inner_operator.startswith("aten::") or _crosses_the_bus(site):
+    if not site.inner_operator.startswith("aten::") or site.kernel.direction:
         return 0
     if operator in _ONE_PASS:
         return sum(tensor.bytes for tensor in arguments[: _ONE_PASS[operator]])
@@ -105,10 +105,6 @@ def _bytes(site: Site, arguments: list[Tensor]) -> int:
     item_bytes = max(tensor.item_bytes for tensor in (read[:1] if in_place else floats or read))
     written = _broadcast_size([tensor.shape for tensor in read]) * item_bytes
     return sum(tensor.bytes for tensor in read) + written
-
-
-def _crosses_the_bus(site: Site) -> bool:
-    return site.kernel.short_name in ("memcpy HtoD", "memcpy DtoH")
 
 
 def _broadcast_size(shapes: Sequence[Sequence[int]]) -> int:

@@ -15,7 +15,7 @@ from kernelpair.model.kernel import HEAVY, PRIMITIVES, UNFUSABLE, Kernel
 from kernelpair.support.paths import FilePath
 
 # For a name that no rule knows: whatever its words say.
-_BY_PARTS = Rule((), None, (), ("other",), frozenset(PRIMITIVES) - {"other"}, (), "", "", "", "")
+_BY_PARTS = Rule(("other",), also=frozenset(PRIMITIVES) - {"other"})
 _NEVER_VAGUE = UNFUSABLE | {"communication"}
 
 
@@ -60,7 +60,7 @@ class Rules:
         if not operator or not (unknown or vague):
             return kernel
         told = self._by_rule(operator, operator)
-        # A vague kernel is known to be light, so under attention it is not the attention.
+        # An elementwise kernel that an attention operator launches is not the attention itself.
         if told.op == "other" or (vague and not _NEVER_VAGUE.isdisjoint(told.primitives)):
             return kernel
         phase = kernel.phase or ("backward" if told.phase == "backward" else "")
@@ -135,6 +135,9 @@ class Rules:
             dtype=dtype,
             phase=self._phase(subject, rule),
             helper=rule.helper,
+            direction=rule.direction,
+            operands=tuple(naming.operands(signature)) if is_aten_loop else (),
+            narrows_to=naming.narrows_to(signature),
         )
 
     def _phase(self, subject: Subject, rule: Rule) -> str:

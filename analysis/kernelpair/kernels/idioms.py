@@ -9,10 +9,10 @@ import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.model.kernel import Kernel
+from kernelpair.model.kernel import ARITHMETIC, Kernel
 
-_SIMPLE = frozenset({"elementwise", "reduction", "add", "copy"})
-_MOMENTS = frozenset({"pow", "mean", "var", "sub", "sum", "mul"})
+_ENDS_A_SUBLAYER = t.ADD | t.ANY_NORM | t.COMMUNICATION
+_LONGEST_NORM = 6  # kernels of a spelled-out norm before its rsqrt
 _MOVES = frozenset({"copy", "cast"})
 # Beside these, a softmax routes experts or samples tokens.
 _NOT_IN_ATTENTION = t.MOE | t.SORT | t.SAMPLING | t.LOSS | t.ANY_NORM | t.MIXER
@@ -27,12 +27,12 @@ class Chain(NamedTuple):
 def find_chains(kernels: Sequence[Kernel], run: Run) -> list[Chain]:
     """Chains among `kernels`, which hold no helpers. They never overlap."""
     steps = [
-        frozenset(kernel.functions) if _SIMPLE.issuperset(kernel.primitives) else frozenset()
+        frozenset(kernel.functions) if ARITHMETIC.issuperset(kernel.primitives) else frozenset()
         for kernel in kernels
     ]
     found = [
         *attentions(run),
-        *_norms(steps),
+        *_norms(steps, run),
         *_ropes(steps),
         *_softmaxes(steps),
         *_routing(kernels),
@@ -61,7 +61,7 @@ def attentions(run: Run) -> list[Chain]:
         inside = int(np.bitwise_or.reduce(run.traits[scores : values + 1]))
         behind = int(np.bitwise_or.reduce(run.traits[values:output]))
         has_softmax = inside & t.SOFTMAX or (inside & t.EXPONENTIAL and inside & t.REDUCTION)
-        # An exponential beside an activation discretizes an SSM; a GEMM before one is an MLP's.
+        # Mamba also runs exp and sum between GEMMs, but an activation follows; so in an MLP.
         if has_softmax and not (inside | behind) & _NOT_IN_ATTENTION and not behind & t.ACTIVATION:
             found.append(Chain(scores, values + 1, "attention"))
     return found
@@ -75,25 +75,38 @@ def _take(steps: list[frozenset[str]], at: int, wanted: Sequence[Set[str]]) -> i
     return at
 
 
-def _norms(steps: list[frozenset[str]]) -> Iterator[Chain]:
+def norm_start(traits: Sequence[int], root: int, floor: int) -> int:
+    """The first kernel of the spelled-out norm whose rsqrt is at `root`; not before `floor`.
+
+    add | cast, pow, mean, add, rsqrt, mul      RMSNorm after a residual add
+    add | mean, add, mul, mean, add, rsqrt      LayerNorm: ATen subtracts with its add kernel
+    """
+    start = root
+    for position in range(root - 1, max(floor, root - _LONGEST_NORM) - 1, -1):
+        own, before = traits[position], traits[position - 1] if position > floor else 0
+        squares = own & t.PRODUCT and start == position + 1 and traits[start] & t.TOTAL
+        if own & t.MOMENT or squares or (own & t.TOTAL and start == root):
+            start = position
+        elif own & _ENDS_A_SUBLAYER and start < root and not before & t.MOMENT:
+            break
+    return start - (start > floor and bool(traits[start - 1] & t.COPY))
+
+
+def is_rms_norm(functions: Sequence[str]) -> bool:
+    return {"pow", "mean", "rsqrt"} <= set(functions) and "sub" not in functions
+
+
+def _norms(steps: list[frozenset[str]], run: Run) -> Iterator[Chain]:
+    traits = run.traits.tolist()
+    floor = 0
     for root, functions in enumerate(steps):
-        if not functions & {"rsqrt", "sqrt"}:
-            continue
-        start = root - (root > 0 and "add" in steps[root - 1])  # the epsilon
-        means = 0
-        while start > max(root - 6, 0) and (
-            steps[start - 1] & _MOMENTS
-            # ATen subtracts the mean with its add kernel.
-            or ("add" in steps[start - 1] and start > 1 and "mean" in steps[start - 2])
-        ):
-            start -= 1
-            means += bool(steps[start] & {"mean", "var", "sum"})
-        while start < root and steps[start] == {"mul"} and not steps[start + 1] & {"mean", "sum"}:
-            start += 1
-        if means:
-            start -= start > 0 and bool(steps[start - 1] & _MOVES)
-            ending = [{"reciprocal"}, {"mul", "div"}, _MOVES, {"mul"}, *[{"add"}] * (means > 1)]
-            yield Chain(start, _take(steps, root + 1, ending), "norm")
+        if not functions:
+            floor = root + 1
+        elif traits[root] & t.ROOT:
+            start = norm_start(traits, root, floor)
+            if means := run[start:root].count(t.TOTAL):
+                ending = [{"reciprocal"}, {"mul", "div"}, _MOVES, {"mul"}, *[{"add"}] * (means > 1)]
+                yield Chain(start, _take(steps, root + 1, ending), "norm")
 
 
 def _ropes(steps: list[frozenset[str]]) -> Iterator[Chain]:

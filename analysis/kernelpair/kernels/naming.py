@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from kernelpair.kernels.signature import Signature
+from kernelpair.support.text import shorten
 
 _WIDTH = 40
 
@@ -68,7 +69,7 @@ def identity(signature: Signature, dtype: str, *, sizes_matter: bool) -> str:
     if is_aten_loop(signature):
         casts = "cast" if _casts(signature) else ""
         return " ".join(
-            filter(None, ("aten", signature.function, *_traits(signature), casts, dtype))
+            filter(None, ("aten", signature.function, *operands(signature), casts, dtype))
         )
     names: dict[str, None] = {}
     values = []
@@ -90,30 +91,35 @@ def short_name(
     function = signature.function
     if stated:
         tile = _tile(signature)
-        return _fit(f"{stated} {tile}".strip())
+        return shorten(f"{stated} {tile}".strip(), _WIDTH)
     if inductor := _INDUCTOR.fullmatch(function):
         number = f" {inductor[3]}" if inductor[3] else ""
         body = "_".join(functions) or inductor[2].strip("_") or "fused"
-        return _fit(f"{inductor[1]} {body}", _WIDTH - len(number)) + number
+        return shorten(f"{inductor[1]} {body}", _WIDTH - len(number)) + number
     plain = _FILLER.sub("", function)
     if is_aten_loop(signature):
-        words = ("_".join(functions) or plain, *_traits(signature), dtype)
-        return _fit(" ".join(filter(None, words)))
+        words = ("_".join(functions) or plain, *operands(signature), dtype)
+        return shorten(" ".join(filter(None, words)), _WIDTH)
     if len(plain) < 3:  # `gemvx::kernel`
         plain = "::".join((*signature.scopes[-1:], function))
     if sizes_matter and (tile := _tile(signature)):
-        # What a GEMM is comes before its tile; of the tuning that follows, only its variant.
+        # A GEMM's family comes before its tile. Of the tuning after it, layout and epilogue matter.
         family, _, tuning = plain.partition(tile)
         tail = " ".join((tile, *_VARIANT.findall(tuning)[-3:]))
         return f"{_head(_TILE_LABEL.sub('', family), _WIDTH - len(tail) - 1)} {tail}"
-    return _fit(plain or signature.demangled) or "(unnamed)"
+    return shorten(plain or signature.demangled, _WIDTH) or "(unnamed)"
 
 
-def _traits(signature: Signature) -> list[str]:
+def operands(signature: Signature) -> list[str]:
     text = signature.arguments
     scalar = "UnaryFunctor" in text or "FunctorOn" in text or "ScalarFunctor" in text
     strided = "gpu_kernel_impl" in text or " OffsetCalculator" in text
     return ["scalar"] * scalar + ["strided"] * strided
+
+
+def narrows_to(signature: Signature) -> str:
+    name = signature.function
+    return "bf16" if "bfloat16_copy" in name else "fp16" if "float16_copy" in name else ""
 
 
 def _casts(signature: Signature) -> bool:
@@ -130,11 +136,3 @@ def _tile(signature: Signature) -> str:
 def _head(text: str, width: int) -> str:
     """As many whole words from the start as fit."""
     return text if len(text) <= width else text[: width + 1].rpartition("_")[0] or text[:width]
-
-
-def _fit(text: str, width: int = _WIDTH) -> str:
-    """Variants of a kernel differ at the end as often as at the start, so the middle goes."""
-    if len(text) <= width:
-        return text
-    tail = (width - 2) * 2 // 5
-    return f"{text[: width - 2 - tail]}..{text[-tail:]}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from kernelpair.kernels.patterns import runs
+from kernelpair.model.kernel import LIGHT, LIGHT_BY_RANK
 
 Part = tuple[str, str]  # primitive, function
 
@@ -14,8 +15,6 @@ _RUNNING_ORDER = (
     *("moe_finalize", "communication", "add", "norm", "rope", "softmax", "activation"),
     *("pooling", "sort", "sampling", "loss", "optimizer", "quantization", "kv_cache"),
 )
-# Every kernel does some of these. The first one present names a kernel that does nothing else.
-_GENERIC = ("reduction", "index", "elementwise", "add", "copy", "memset", "other")
 # As functions, these would say no more than the operation does.
 _UNSPECIFIC = ("norm", "activation", "elementwise", "reduction", "pooling", "kv_cache")
 
@@ -36,12 +35,12 @@ def find_parts(words: list[str], known: Mapping[str, Sequence[Part]]) -> list[Pa
 
 
 def operation(stated: tuple[str, ...], parts: Sequence[Part]) -> tuple[str, ...]:
-    """A rule's primitives with those of `parts`, to which a generic one gives way."""
+    """A rule's primitives and those of `parts`. A light one is named only if all are light."""
     if not parts:
         return stated
-    present = {primitive for primitive, _ in parts} | (set(stated) - set(_GENERIC))
-    if present <= set(_GENERIC):
-        return (next(primitive for primitive in _GENERIC if primitive in present),)
+    present = {primitive for primitive, _ in parts} | (set(stated) - LIGHT)
+    if present <= LIGHT:
+        return (min(present, key=LIGHT_BY_RANK.index),)
     present |= {"add"} & set(stated)
     return tuple(primitive for primitive in _RUNNING_ORDER if primitive in present)
 

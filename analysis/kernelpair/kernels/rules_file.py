@@ -7,7 +7,9 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from kernelpair.kernels.patterns import Pattern, read_pattern
 from kernelpair.model.kernel import PRIMITIVES
@@ -21,26 +23,53 @@ else:
 
 VERSION = 1
 _LARGEST_FILE = 4 << 20
-_FILE_KEYS = ("version", "rules", "launchers", "backward", "parts", "libraries", "dtypes")
-_RULE_KEYS = (
-    *("match", "regex", "operator", "op", "also", "functions"),
-    *("helper", "phase", "library", "name"),
-)
-_SEE_DOCS = "The format is described in docs/rules.md."
+
+
+class _WrittenRule(msgspec.Struct):
+    match: str = ""
+    regex: str = ""
+    operator: str = ""
+    op: str = ""
+    also: str = ""
+    functions: str = ""
+    helper: str = ""
+    phase: str = ""
+    direction: str = ""
+    library: str = ""
+    name: str = ""
+
+
+class _WrittenFile(msgspec.Struct):
+    version: float
+    rules: list[dict[str, Any]] = []
+    launchers: list[str] = []
+    backward: list[str] = []
+    parts: dict[str, dict[str, str]] = {}
+    libraries: dict[str, str] = {}
+    dtypes: dict[str, str] = {}
+
+
+_Written = TypeVar("_Written", _WrittenRule, _WrittenFile)
+_CHOICES = {
+    "helper": ("before", "after"),
+    "phase": ("prefill", "decode", "backward"),
+    "direction": ("to_host", "to_device"),
+}
 
 
 @dataclass(frozen=True)
 class Rule:
-    match: Pattern
-    regex: re.Pattern[str] | None
-    operator: Pattern
     primitives: tuple[str, ...]
     also: frozenset[str]  # primitives that the parts of the name may add
-    functions: tuple[str, ...]
-    helper: str
-    phase: str
-    library: str
-    name: str
+    match: Pattern = ()
+    regex: re.Pattern[str] | None = None
+    operator: Pattern = ()
+    functions: tuple[str, ...] = ()
+    helper: str = ""
+    phase: str = ""
+    direction: str = ""
+    library: str = ""
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,65 +123,60 @@ def _read_tables(file: dict[str, Any]) -> RulesFile:
             f"The rules file has version {file['version']!r}, and this kernelpair reads {VERSION}.",
             f"Upgrade kernelpair, or write the file as `version = {VERSION}`.",
         )
-    _check_choices(file, _FILE_KEYS, "The rules file has the unknown key")
-    rules = file.get("rules", [])
-    if not isinstance(rules, list) or not all(isinstance(rule, dict) for rule in rules):
-        raise _Fault("`rules` is not a list of tables.", "Begin each rule with `[[rules]]`.")
+    written = _typed(file, _WrittenFile, "The rules file")
     return RulesFile(
-        rules=tuple(_read_rule(rule, f"Rule {n}") for n, rule in enumerate(rules, 1)),
-        launchers=_read_patterns(file.get("launchers", []), "`launchers`"),
-        backward=_read_patterns(file.get("backward", []), "`backward`"),
-        parts=_read_parts(file.get("parts", {})),
-        libraries=_read_labels(file.get("libraries", {}), "`libraries`"),
-        dtypes=_read_labels(file.get("dtypes", {}), "`dtypes`"),
+        rules=tuple(_read_rule(rule, f"Rule {n}") for n, rule in enumerate(written.rules, 1)),
+        launchers=tuple(_words(text, "`launchers`") for text in written.launchers),
+        backward=tuple(_words(text, "`backward`") for text in written.backward),
+        parts=_read_parts(written.parts),
+        libraries=_read_labels(written.libraries, "libraries"),
+        dtypes=_read_labels(written.dtypes, "dtypes"),
     )
 
 
+def _typed(table: dict[str, Any], kind: type[_Written], place: str) -> _Written:
+    _check_choices(table, kind.__struct_fields__, f"{place} has the unknown key")
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        cause = f"{place} has a value of the wrong type: {str(error).replace('$.', '')}."
+        raise _Fault(cause, "Write it as docs/rules.md shows.") from None
+
+
 def _read_rule(table: dict[str, Any], place: str) -> Rule:
-    _check_choices(table, _RULE_KEYS, f"{place} has the unknown key")
-    rule = dict.fromkeys(_RULE_KEYS, "") | _texts(table, place)
-    if not (rule["match"].strip() or rule["regex"] or rule["operator"].strip()):
+    rule = _typed(table, _WrittenRule, place)
+    if not (rule.match.strip() or rule.regex or rule.operator.strip()):
         raise _Fault(f"{place} would match every kernel.", "Give it `match` or `regex`.")
-    primitives = tuple(rule["op"].replace("+", " ").split())
+    primitives, also = rule.op.replace("+", " ").split(), rule.also.split()
     if not primitives:
         raise _Fault(f"{place} has no operation.", 'Add one, such as `op = "gemm"`.')
-    also = rule["also"].split()
-    _check_choices((*primitives, *also), PRIMITIVES, f"{place} has the unknown operation")
-    for key, choices in (
-        ("helper", ("before", "after")),
-        ("phase", ("prefill", "decode", "backward")),
-    ):
-        if rule[key]:
-            _check_choices([rule[key]], choices, f"{place} has the unknown {key}")
+    _check_choices(primitives + also, PRIMITIVES, f"{place} has the unknown operation")
+    for key, choices in _CHOICES.items():
+        if table.get(key):
+            _check_choices([table[key]], choices, f"{place} has the unknown {key}")
     try:
-        regex = re.compile(rule["regex"]) if rule["regex"] else None
+        regex = re.compile(rule.regex) if rule.regex else None
     except (re.error, OverflowError, RecursionError) as error:
         cause = f"{place} has a regex that does not compile: {error}."
         raise _Fault(cause, "Correct it, or use `match`.") from None
     return Rule(
-        match=_pattern(rule["match"], place),
-        regex=regex,
-        operator=_pattern(rule["operator"], place),
-        primitives=primitives,
-        also=frozenset(also),
-        functions=tuple(rule["functions"].split()),
-        helper=rule["helper"],
-        phase=rule["phase"],
-        library=rule["library"],
-        name=rule["name"],
+        tuple(primitives),
+        frozenset(also),
+        _pattern(rule.match, place),
+        regex,
+        _pattern(rule.operator, place),
+        tuple(printable(rule.functions).split()),
+        *(rule.helper, rule.phase, rule.direction, printable(rule.library), printable(rule.name)),
     )
 
 
-def _read_parts(tables: object) -> dict[str, list[tuple[str, str]]]:
-    if not isinstance(tables, dict):
-        raise _Fault("`parts` is not a table.", _SEE_DOCS)
+def _read_parts(tables: dict[str, dict[str, str]]) -> dict[str, list[tuple[str, str]]]:
     _check_choices(tables, PRIMITIVES, "`parts` has the unknown operation")
     parts: dict[str, list[tuple[str, str]]] = {}
     for primitive, table in tables.items():
-        for function, pattern in _read_labels(table, f"`parts.{primitive}`"):
-            term = pattern[0]
+        for function, (term, *others) in _read_labels(table, f"parts.{primitive}"):
             plain = all(map(str.isalnum, term.choices)) and not (term.negated or term.in_arguments)
-            if len(pattern) > 1 or not plain:
+            if others or not plain:
                 cause = f"`parts.{primitive}.{function}` is not a plain list of words."
                 raise _Fault(cause, 'Write it like "silu|swish".')
             for phrase in term.choices:
@@ -160,31 +184,14 @@ def _read_parts(tables: object) -> dict[str, list[tuple[str, str]]]:
     return parts
 
 
-def _read_labels(table: object, place: str) -> tuple[tuple[str, Pattern], ...]:
-    if not isinstance(table, dict):
-        raise _Fault(f"{place} is not a table.", _SEE_DOCS)
-    labels = tuple((printable(k), _pattern(v, place)) for k, v in _texts(table, place).items())
-    for label, pattern in labels:
-        if not pattern:
-            raise _Fault(f"{place} has no words for `{label}`.", "Give it some, or remove it.")
-    return labels
+def _read_labels(table: dict[str, str], key: str) -> tuple[tuple[str, Pattern], ...]:
+    return tuple((printable(k), _words(text, f"`{key}.{k}`")) for k, text in table.items())
 
 
-def _read_patterns(texts: object, place: str) -> tuple[Pattern, ...]:
-    if not isinstance(texts, list) or not all(isinstance(t, str) and t.strip() for t in texts):
-        raise _Fault(f"{place} is not a list of patterns.", 'Write it like ["my_words"].')
-    return tuple(_pattern(text, place) for text in texts)
-
-
-def _texts(table: dict[str, Any], place: str) -> dict[str, str]:
-    for key, value in table.items():
-        if not isinstance(value, str):
-            raise _Fault(
-                f"{place} has a `{key}` that is not text.", "Write it as one quoted string."
-            )
-    return {
-        k: printable(v) if k in ("name", "library", "functions") else v for k, v in table.items()
-    }
+def _words(text: str, place: str) -> Pattern:
+    if not text.strip():
+        raise _Fault(f"{place} has no words.", "Give it some, or remove it.")
+    return _pattern(text, place)
 
 
 def _pattern(text: str, place: str) -> Pattern:

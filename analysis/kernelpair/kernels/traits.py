@@ -28,6 +28,8 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     LAYER_NORM,
     ROOT,  # the rsqrt of a spelled-out norm
     MOMENT,  # its mean, square or difference
+    TOTAL,  # a mean, variance or sum
+    PRODUCT,
     ACTIVATION,
     ADD,
     ARITHMETIC,  # any elementwise kernel
@@ -50,7 +52,7 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     IN_AUTOGRAD,  # launched by the backward pass, as recomputed forward kernels are too
     PREFILL,
     DECODE,
-) = (1 << bit for bit in range(34))
+) = (1 << bit for bit in range(36))
 
 MIXER = ATTENTION | SSM
 HEAVY = GEMM | MIXER | CONVOLUTION
@@ -88,8 +90,10 @@ _OF_FUNCTION = {
     "rsqrt": ROOT,
     "sqrt": ROOT,
     "pow": MOMENT,
-    "mean": MOMENT,
-    "var": MOMENT,
+    "mean": MOMENT | TOTAL,
+    "var": MOMENT | TOTAL,
+    "sum": TOTAL,
+    "mul": PRODUCT,
     "sub": MOMENT,
     "exp": EXPONENTIAL,
     "argmax": SAMPLING,
@@ -111,7 +115,7 @@ def traits_of(kernel: Kernel) -> int:
     for function in kernel.functions:
         bits |= _OF_FUNCTION.get(function, 0)
     if bits & SAMPLING:
-        bits &= ~REDUCTION  # which would pass for a norm
+        bits &= ~REDUCTION  # an argmax must not pass for a compiled norm
     if "causal_conv1d" in kernel.functions:
         bits = bits & ~CONVOLUTION | CAUSAL_CONVOLUTION
     return bits

@@ -37,6 +37,10 @@ PRIMITIVES = (
 # Work that no fusion makes disappear: with no counterpart it is unmatched.
 HEAVY = frozenset({"gemm", "moe_gemm", "attention", "ssm", "convolution"})
 UNFUSABLE = HEAVY | {"kv_cache", "moe_routing", "moe_finalize"}
+# Work that any kernel may do besides its own, and that so says little. The most telling is first.
+LIGHT_BY_RANK = ("reduction", "index", "elementwise", "add", "copy", "memset", "other")
+LIGHT = frozenset(LIGHT_BY_RANK)
+ARITHMETIC = LIGHT - {"index", "other"}  # what a spelled-out operation is made of
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,9 @@ class Kernel:
     dtype: str = ""  # `bf16`, `fp16`, `fp32`, `fp8`, `fp4`, `int8`...; empty where unknown
     phase: str = ""  # `prefill`, `decode` or `backward`, where the kernel serves only that
     helper: str = ""  # `before` or `after` the kernel that it serves; empty if it stands alone
+    direction: str = ""  # `to_host` or `to_device`, of a copy across the bus
+    operands: tuple[str, ...] = ()  # `scalar` and `strided`, of one of ATen's loops
+    narrows_to: str = ""  # of a cast from fp32 to 16 bits, whose `dtype` is the type that it reads
 
     @property
     def op(self) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,19 +11,22 @@ import numpy as np
 from kernelpair.kernels import Rules
 from kernelpair.kernels.traits import Run, run_of
 from kernelpair.model.options import Options
-from kernelpair.model.profile import PARTIAL, Profile, Sequence, Site
+from kernelpair.model.profile import PARTIAL, Profile, Sequence
 from kernelpair.model.trace import EventKind, Trace
 from kernelpair.structure import warnings
 from kernelpair.structure.architecture import find_architecture
 from kernelpair.structure.busy_time import share_time
+from kernelpair.structure.layers.finder import LayerFinder
+from kernelpair.structure.layers.from_user import marker_tokens
 from kernelpair.structure.layers.unknown_kernels import with_guesses
 from kernelpair.structure.sites import find_sites
+from kernelpair.structure.steps.annotations import read_label
 from kernelpair.structure.steps.layout import Layouts
 from kernelpair.structure.steps.lost_kernels import find_losses
 from kernelpair.structure.steps.measure import Draft, adopt_strays, group_steps, measure
 from kernelpair.structure.steps.segments import Segment, find_segments, launch_order, undo_swaps
 from kernelpair.structure.steps.unfit import find_flaws
-from kernelpair.support.arrays import Indices, Mask
+from kernelpair.support.arrays import Indices
 from kernelpair.support.errors import InputError
 
 
@@ -41,7 +43,8 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     order, launch = launch_order(trace, timing.usable)
     segments = find_segments(trace, order, launch)
     undo_swaps(order, site, segments)
-    layouts = Layouts(trace, _markers(sites, site_run, options.layer_marker), options.layers)
+    markers = marker_tokens(sites, site_run, options.layer_marker)
+    layouts = Layouts(LayerFinder(trace, markers, options.layers, read_label))
     launched, durations = site[order], events.duration[order]
     run = replace(with_guesses(site_run, launched, durations)[launched], durations=durations)
     drafts = adopt_strays(list(_drafts(segments, layouts, run, launch)))
@@ -103,16 +106,6 @@ def _drafts(
                 segment.left_over,
                 number if covered else None,
             )
-
-
-def _markers(sites: tuple[Site, ...], run: Run, pattern: str | None) -> Mask | None:
-    if pattern is None:
-        return None
-    matches = np.zeros(len(sites), bool)
-    for site, token in zip(sites, run.tokens.tolist(), strict=True):
-        names = site.kernel.name, site.kernel.demangled, site.kernel.short_name
-        matches[token] = any(re.search(pattern, name) for name in names)
-    return matches
 
 
 def _places(sequences: tuple[Sequence, ...], events: int) -> tuple[Indices, Indices]:

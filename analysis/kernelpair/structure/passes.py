@@ -10,11 +10,10 @@ import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.structure.layers.stacks import REPETITION, Extent, FoundStack
+from kernelpair.structure.layers.stacks import REPETITION, Design, Extent, FoundStack
 from kernelpair.support.arrays import Indices
 
 _LEAD = 4  # kernels before a stack that tell what it is fed
-Design = tuple[str, ...]  # the kind of each layer of a stack
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,14 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
+def shorten(name: str, width: int) -> str:
+    """Variants of a kernel differ at the end as often as at the start, so the middle goes."""
+    if len(name) <= width:
+        return name
+    tail = (width - 2) * 2 // 5
+    return f"{name[: width - 2 - tail]}..{name[-tail:]}"
+
+
 def duration(microseconds: float, *, signed: bool = False) -> str:
     """A time in the unit that suits it, to three digits: `307 us`, `29.7 ms`."""
     size = abs(microseconds)

@@ -15,7 +15,7 @@ from kernelpair.findings.fusion.cases import (
     with_bias_joined,
     working,
 )
-from kernelpair.findings.fusion.naming import label
+from kernelpair.findings.fusion.naming import ADD, What, in_words, label
 from kernelpair.findings.fusion.wording import Surplus
 from kernelpair.findings.places import where
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
@@ -26,7 +26,7 @@ from kernelpair.model.trace import EventKind
 
 _MANY_MORE_LAUNCHES = 1.5
 
-Groups = dict[tuple[str, str, Side], list[Case]]  # by kind, what and fused side
+Groups = dict[tuple[str, What, Side], list[Case]]  # by kind, what and fused side
 AddUp = Callable[[Sequence[Pair]], Times]  # step by step, so that the sum has a spread
 
 
@@ -88,13 +88,17 @@ def _primitives(pair: Pair) -> set[str]:
 
 
 def _join_ends_of_stacks(groups: Groups) -> None:
-    """A stack's first norm has no add to fuse, and one add's norm lies in the next layer."""
+    """Count `norm`, `add + norm` and a lone `add` as one finding.
+
+    An engine fuses each residual add into the next norm. A stack's first norm has no add before
+    it, and its last add has no norm in the same layer.
+    """
     for kind, what, side in list(groups):
-        if kind == "fused" and what.startswith("add + "):
+        if kind == "fused" and what[0] == ADD and what[1:]:
             cases = groups[kind, what, side]
-            if len(groups.get(("maybe_fused", "add", side), ())) == 1:
-                cases += groups.pop(("maybe_fused", "add", side))
-            plain = kind, what.removeprefix("add + "), side
+            if len(groups.get(("maybe_fused", (ADD,), side), ())) == 1:
+                cases += groups.pop(("maybe_fused", (ADD,), side))
+            plain = kind, what[1:], side
             if plain in groups:
                 groups[plain] += groups.pop((kind, what, side))
 
@@ -120,11 +124,11 @@ def _merge(
     alike = [case for case in cases if case.kind == first.kind]
     return FusionDifference(
         kind=first.kind,
-        what=first.what,
+        what=in_words(first.what),
         fused_side=first.fused_side,
         fused_kernels=wording.names([case.fused for case in cases]),
         unfused_kernels=wording.names([case.unfused for case in cases]),
-        message=wording.message(alike, times, place, surplus, phase.verdict.like_for_like),
+        message=wording.message(alike, times, place, surplus, phase),
         where=place,
         times=times,
         pairs=ids,

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from kernelpair.findings.fusion.naming import ARITHMETIC, label
-from kernelpair.model.kernel import Kernel
+from kernelpair.findings.fusion.naming import ADD, Term, What, label
+from kernelpair.model.kernel import ARITHMETIC, Kernel
 from kernelpair.model.pairs import KernelUse, Pair, Times
 from kernelpair.model.problems import Side
 
@@ -15,7 +15,7 @@ Kind = Literal["fused", "maybe_fused", "launch_count"]
 Uses = Sequence[KernelUse]
 
 FUSABLE = (ARITHMETIC - {"memset"}) | {"norm", "rope", "activation", "softmax", "quantization"}
-# What a kernel does inside, that others spell out in kernels of their own.
+# The kernels that each operation is made of, where it is spelled out.
 _MADE_OF = {
     "attention": ARITHMETIC | {"gemm", "softmax", "index"},
     "moe_routing": ARITHMETIC | {"softmax", "activation", "sort", "index"},
@@ -25,13 +25,17 @@ _MADE_OF = {
     **dict.fromkeys(("norm", "activation", "softmax", "quantization", "optimizer"), ARITHMETIC),
 }
 _ACTIVATIONS = frozenset({"silu", "gelu", "relu", "sigmoid", "tanh"})
-_MERGED = {"qkv": "merged QKV projection", "up": "merged gate and up projection"}
+MERGED = {  # by role
+    "qkv": (Term("gemm", "merged QKV projection"),),
+    "up": (Term("gemm", "merged gate and up projection"),),
+}
+_EXPERT_LOOP = (Term("moe_gemm", "the loop over experts"),)
 
 
 @dataclass(frozen=True)
 class Case:
     kind: Kind
-    what: str
+    what: What
     fused_side: Side  # the one with fewer launches
     fused: Uses
     unfused: Uses
@@ -55,14 +59,14 @@ def two_sided_case(pair: Pair) -> Case | None:
     side: Side = "a" if launches(a) < launches(b) else "b"
     few, many = (a, b) if side == "a" else (b, a)
     extra = [use for use in many if not any(_alike(use, other) for other in few)]
-    if pair.role in _MERGED and _gemms(many) >= _gemms(few) + 0.5 > 1:
-        return Case("fused", _MERGED[pair.role], side, few, many, pair)
+    if pair.role in MERGED and _gemms(many) >= _gemms(few) + 0.5 > 1:
+        return Case("fused", MERGED[pair.role], side, few, many, pair)
     if (
         _gemms(many) > 1
         and not _gemms(few)
         and any("moe_gemm" in k.primitives for k in _kernels(few))
     ):
-        return Case("fused", "the loop over experts", side, few, many, pair)
+        return Case("fused", _EXPERT_LOOP, side, few, many, pair)
     if not extra:
         return Case("launch_count", label(_kernels(few)), side, few, many, pair)
     fused = [use for use in few if not any(_alike(other, use) for other in many)]
@@ -95,22 +99,22 @@ def _lacks_only_bias(gemm: Pair, add: Pair) -> bool:
     ours, theirs = map(working, (gemm.a, gemm.b) if add.a else (gemm.b, gemm.a))
     if gemm.op != "gemm" or (add.a and add.b) or not ours or not theirs:
         return False
-    # Few libraries name the bias, so a name without it tells only beside one that has it.
+    # Few libraries name the bias, so a GEMM lacks one only if its library or operator would say.
     libraries = {use.site.kernel.library for use in (*ours, *theirs)}
     known = len(libraries) == 1 or all(use.site.inner_operator for use in ours)
     plain = all(use.site.kernel.op == "gemm" and not _adds_bias(use) for use in ours)
     return known and plain and all(map(_adds_bias, theirs))
 
 
-def _fusion_label(fused: Uses, parts: Uses) -> str:
+def _fusion_label(fused: Uses, parts: Uses) -> What:
     kernels, spelled_out = _kernels(fused), _kernels(parts)
     if all(map(_is_opaque, kernels)):
         return label(spelled_out)
-    text = label(kernels, spelled_out)
+    what = label(kernels, spelled_out)
     added = any("add" in k.primitives or "bias" in k.functions for k in spelled_out)
-    if text.startswith("GEMM") and added and "add" not in text.split():
-        return text.replace("GEMM", "GEMM + bias", 1)
-    return text
+    if what[0].primitive == "gemm" and added and ADD not in what:
+        return (what[0], Term("add", "bias"), *what[1:])
+    return what
 
 
 def _alike(use: KernelUse, other: KernelUse) -> bool:

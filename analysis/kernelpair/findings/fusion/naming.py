@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from kernelpair.model.kernel import Kernel
+from kernelpair.kernels.idioms import is_rms_norm
+from kernelpair.model.kernel import ARITHMETIC, Kernel
 
-ARITHMETIC = frozenset({"add", "elementwise", "reduction", "copy", "memset"})
-
-# What one of its kernels would be, were the operation spelled out.
+# A kernel that shows the operation where it is spelled out: a norm has a reduction.
 _SIGNS = {
     "norm": ("reduction",),
     "rope": ("elementwise",),
@@ -36,7 +36,20 @@ _PRIMITIVES = {
 }
 
 
-def label(kernels: Sequence[Kernel], spelled_out: Sequence[Kernel] = ()) -> str:
+class Term(NamedTuple):
+    primitive: str
+    words: str
+
+
+What = tuple[Term, ...]
+ADD = Term("add", "add")
+
+
+def in_words(what: What) -> str:
+    return " + ".join(term.words for term in what)
+
+
+def label(kernels: Sequence[Kernel], spelled_out: Sequence[Kernel] = ()) -> What:
     """`spelled_out` is the same work on the other side, which may tell which norm it is."""
     primitives = list(dict.fromkeys(p for kernel in kernels for p in kernel.primitives))
     functions = [f for kernel in kernels for f in kernel.functions]
@@ -48,13 +61,13 @@ def label(kernels: Sequence[Kernel], spelled_out: Sequence[Kernel] = ()) -> str:
     if not ARITHMETIC.issuperset(primitives):
         primitives = [p for p in primitives if p == "add" or p not in ARITHMETIC]
     elif len(primitives) > 1:
-        primitives = ["norm" if _spells_rms_norm(functions) else "elementwise"]
-    return " + ".join(_primitive(primitive, functions, hints) for primitive in primitives)
+        primitives = ["norm" if is_rms_norm(functions) else "elementwise"]
+    return tuple(Term(x, _words(x, functions, hints)) for x in primitives)
 
 
-def _primitive(primitive: str, functions: list[str], hints: list[str]) -> str:
+def _words(primitive: str, functions: list[str], hints: list[str]) -> str:
     if primitive == "norm":
-        guess = "RMSNorm" if _spells_rms_norm(functions + hints) else "norm"
+        guess = "RMSNorm" if is_rms_norm(functions + hints) else "norm"
         return next((_NORMS[f] for f in functions + hints if f in _NORMS), guess)
     if primitive == "activation":
         names = next((_ACTIVATIONS[f] for f in functions + hints if f in _ACTIVATIONS), None)
@@ -64,7 +77,3 @@ def _primitive(primitive: str, functions: list[str], hints: list[str]) -> str:
     if primitive == "communication" and "all_reduce" in functions + hints:
         return "all-reduce"
     return _PRIMITIVES.get(primitive, primitive)
-
-
-def _spells_rms_norm(functions: list[str]) -> bool:
-    return {"pow", "mean", "rsqrt"} <= set(functions) and "sub" not in functions

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelpair.findings.fusion.cases import Case, Uses, launches
+from kernelpair.findings.fusion.cases import MERGED, Case, Uses, launches
+from kernelpair.findings.fusion.naming import in_words
+from kernelpair.model.comparison import PhaseComparison
 from kernelpair.model.pairs import Times
 from kernelpair.support.text import duration
 
@@ -14,16 +16,12 @@ Surplus = tuple[float, float]  # launches a step, the unfused side's first
 
 
 def message(
-    cases: Sequence[Case],
-    times: Times,
-    place: str,
-    surplus: Surplus | None,
-    like_for_like: bool,
+    cases: Sequence[Case], times: Times, place: str, surplus: Surplus | None, phase: PhaseComparison
 ) -> str:
-    kind, what = cases[0].kind, cases[0].what
+    kind, what = cases[0].kind, in_words(cases[0].what)
     few, many = ("A", "B") if cases[0].fused_side == "a" else ("B", "A")
     fused, unfused = [case.fused for case in cases], [case.unfused for case in cases]
-    cost = _cost(times, place)
+    cost = _cost(times, place if phase.stacks else "")
     as_often = ""
     if surplus:
         more, fewer = surplus
@@ -37,13 +35,13 @@ def message(
             f"Only {many} runs {what} by itself here ({_listed(unfused)})."
             f" It may be fused elsewhere in {few}, or {few} may not need it. {cost}{overall}"
         )
-    if what.startswith("merged"):
+    if cases[0].what in MERGED.values():
         claim = f"runs a {what} as"
-    elif any(case.what != what for case in cases):
+    elif any(case.what != cases[0].what for case in cases):
         claim = f"fuses {what}, with any residual add before it, into"
     else:
         claim = f"fuses {what} into"
-    caveat = "" if like_for_like else " The models or workloads differ too."
+    caveat = "" if phase.verdict.like_for_like else " The models or workloads differ too."
     return f"{few} {claim} {_counted(fused)}; {many} runs {_counted(unfused)}. {cost}{caveat}"
 
 
@@ -56,9 +54,7 @@ def _cost(times: Times, place: str) -> str:
         measured = f"{duration(times.a_us)} a step in A against {duration(times.b_us)} in B"
     else:
         measured = f"{duration(times.a_us or times.b_us)} a step"
-    if place == "in the step":
-        return f"That takes {measured}."
-    return f"{place[:1].upper()}{place[1:]}: {measured}."
+    return f"{place[0].upper()}{place[1:]}: {measured}." if place else f"That takes {measured}."
 
 
 def _counted(places: Sequence[Uses]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from itertools import accumulate
 
 from kernelpair.findings.opportunities.graph import Graph, Op
-from kernelpair.findings.opportunities.patterns import Group
+from kernelpair.findings.opportunities.patterns import Candidate
 
 _EPILOGUE_LENGTH = 3
 
@@ -31,7 +31,7 @@ def fusable_edges(graph: Graph, taken: Container[int]) -> dict[int, int]:
 
 def elementwise_groups(
     graph: Graph, edges: dict[int, int], least: int, most: int
-) -> Iterator[Group]:
+) -> Iterator[Candidate]:
     """The connected components of `edges`, cut where they would grow past `most` operators."""
     trees: dict[int, list[int]] = {}  # by their last operator
     for producer, consumer in edges.items():  # in running order, so the producer's is complete
@@ -42,10 +42,10 @@ def elementwise_groups(
             large += small
             trees[consumer] = large
             trees.pop(producer, None)
-    return (Group("elementwise", tuple(sorted(t))) for t in trees.values() if len(t) >= least)
+    return (Candidate("elementwise", tuple(sorted(t))) for t in trees.values() if len(t) >= least)
 
 
-def epilogues(graph: Graph, edges: dict[int, int]) -> Iterator[Group]:
+def epilogues(graph: Graph, edges: dict[int, int]) -> Iterator[Candidate]:
     for start in edges:
         gemm, members = graph.ops[start], [start]
         while gemm.role == "gemm" and len(members) <= _EPILOGUE_LENGTH and members[-1] in edges:
@@ -53,7 +53,7 @@ def epilogues(graph: Graph, edges: dict[int, int]) -> Iterator[Group]:
                 break
             members.append(edges[members[-1]])
         if len(members) > 1:
-            yield Group("gemm_epilogue", tuple(members))
+            yield Candidate("gemm_epilogue", tuple(members))
 
 
 def _fits_epilogue(gemm: Op, op: Op) -> bool:

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from kernelpair.findings.opportunities.chains import elementwise_groups, epilogues, fusable_edges
 from kernelpair.findings.opportunities.estimate import estimate
 from kernelpair.findings.opportunities.graph import Graph
-from kernelpair.findings.opportunities.patterns import Group, find_patterns
+from kernelpair.findings.opportunities.patterns import Candidate, find_patterns
 from kernelpair.model.options import Options
 
 
-def choose_groups(graph: Graph, times_us: Sequence[float], options: Options) -> list[Group]:
+def choose_groups(graph: Graph, times_us: Sequence[float], options: Options) -> list[Candidate]:
     """The greater saving wins, but a generic group never takes a recognized pattern apart."""
 
-    def best(groups: Iterable[Group]) -> list[Group]:
-        def benefit(group: Group) -> tuple[float, int]:
+    def best(groups: Iterable[Candidate]) -> list[Candidate]:
+        def benefit(group: Candidate) -> tuple[float, int]:
             saving, _ = estimate(graph, group, [times_us[i] for i in group.members])
             return saving, len(group.members)
 
@@ -27,7 +27,7 @@ def choose_groups(graph: Graph, times_us: Sequence[float], options: Options) -> 
                 chosen.append(group)
         return chosen
 
-    def elementwise(edges: dict[int, int]) -> Iterable[Group]:
+    def elementwise(edges: dict[int, int]) -> Iterable[Candidate]:
         return elementwise_groups(graph, edges, options.min_group, options.max_group)
 
     matches = list(find_patterns(graph))
@@ -43,6 +43,6 @@ def choose_groups(graph: Graph, times_us: Sequence[float], options: Options) -> 
     return [*chosen, *elementwise(fusable_edges(graph, claimed))]
 
 
-def _extends(group: Group, owner: dict[int, Group]) -> bool:
+def _extends(group: Candidate, owner: dict[int, Candidate]) -> bool:
     inside = set(group.members)
     return all(set(owner[i].members) < inside for i in inside if i in owner)

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelpair.findings.opportunities.graph import Graph
-from kernelpair.findings.opportunities.patterns import Group
+from kernelpair.findings.opportunities.patterns import Candidate
 from kernelpair.model.operator_calls import Tensor
 
 LAUNCH_US = 2.0  # GPU time that even an empty kernel takes
 _FACTORS = {"softmax": 3.0, "layer_norm": 2.5, "rms_norm": 2.5, "activation": 1.8}
 
 
-def external_inputs(graph: Graph, group: Group) -> list[Tensor]:
+def external_inputs(graph: Graph, group: Candidate) -> list[Tensor]:
     """The tensors that the fused kernel would read."""
     return [tensor for _, tensor in _reads(graph, group)]
 
 
-def estimate(graph: Graph, group: Group, times_us: Sequence[float]) -> tuple[float, str]:
+def estimate(graph: Graph, group: Candidate, times_us: Sequence[float]) -> tuple[float, str]:
     """The saving for one instance whose members take `times_us`, and what it rests on."""
     # A GEMM's arithmetic stays, so only the kernels around it can give time back.
     light = {
@@ -48,7 +48,7 @@ def estimate(graph: Graph, group: Group, times_us: Sequence[float]) -> tuple[flo
     return saving, basis + ("; GEMM time is kept" if has_gemm else "")
 
 
-def _reads(graph: Graph, group: Group) -> list[tuple[int, Tensor]]:
+def _reads(graph: Graph, group: Candidate) -> list[tuple[int, Tensor]]:
     """The external inputs, each with a member that reads it."""
     inside = set(group.members)
     reads = [

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 from typing import Literal
 
-from kernelpair.model.kernel import Kernel
 from kernelpair.model.operator_calls import Tensor, recorded_arguments
 from kernelpair.model.profile import Site
 
@@ -38,13 +37,8 @@ class Op:
     @property
     def dtype(self) -> str:
         """Of its result; empty where unknown."""
-        return self.output.dtype if self.output else self.narrows_to or self.site.kernel.dtype
-
-    @property
-    def narrows_to(self) -> str:
-        """A cast from fp32 to 16 bits is named for the type that it reads, unlike the rest."""
-        name = self.site.kernel.identity
-        return "bf16" if "bfloat16_copy" in name else "fp16" if "float16_copy" in name else ""
+        kernel = self.site.kernel
+        return self.output.dtype if self.output else kernel.narrows_to or kernel.dtype
 
 
 @dataclass(frozen=True)
@@ -66,7 +60,7 @@ class Graph:
 
 def role_of(site: Site) -> Role:
     kernel = site.kernel
-    if "communication" in kernel.primitives or kernel.short_name == "memcpy DtoH":
+    if "communication" in kernel.primitives or kernel.direction == "to_host":
         return "barrier"
     if kernel.helper or kernel.op == "memset":
         return "helper"
@@ -114,14 +108,10 @@ def _form(site: Site, function: str, inputs: tuple[Tensor, ...]) -> Form:
     if function not in _BINARY:
         return "full"
     sizes = [tensor.size for tensor in inputs if tensor.shape]
-    if len(sizes) == 1 or _has_trait(site.kernel, "scalar"):
+    if len(sizes) == 1 or "scalar" in site.kernel.operands:
         return "scalar"
     # An expanded operand is recorded at full size, but makes the kernel a strided one.
-    return "broadcast" if len(set(sizes)) > 1 or _has_trait(site.kernel, "strided") else "full"
-
-
-def _has_trait(kernel: Kernel, trait: str) -> bool:
-    return trait in kernel.identity.split()
+    return "broadcast" if len(set(sizes)) > 1 or "strided" in site.kernel.operands else "full"
 
 
 def _result(function: str, inputs: tuple[Tensor, ...]) -> Tensor:

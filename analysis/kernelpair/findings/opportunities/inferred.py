@@ -68,7 +68,7 @@ def _feeds(producer: Op, consumer: Op, tensor: Tensor | None) -> bool:
     # Integer arithmetic between kernels is an engine's bookkeeping, on unrelated buffers.
     if not {producer.dtype, consumer.dtype} <= _FLOATS:
         return False
-    if consumer.narrows_to:
+    if consumer.site.kernel.narrows_to:
         return producer.dtype == "fp32"
     return (producer.dtype != consumer.dtype) == (consumer.function == "cast")
 

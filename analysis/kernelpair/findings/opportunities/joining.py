@@ -13,7 +13,7 @@ from kernelpair.model.trace import LaunchKind, SpanKind, Trace
 from kernelpair.support.arrays import Indices
 from kernelpair.support.errors import InputError
 
-Key = tuple[str, tuple[tuple[int, ...], ...]]  # an operator's name and tensor shapes
+Operator = tuple[str, tuple[tuple[int, ...], ...]]  # an operator's name and tensor shapes
 _ENOUGH = 0.8  # share of a sequence's calls that must be found
 _ANCHOR = 4  # calls in a row that must agree for a match by order to start, or to resume
 
@@ -69,7 +69,7 @@ class _Joiner:
             if call.on_device and self.theirs[index] in wanted and index not in wrappers
         ]
         self.keys = [self.theirs[index] for index in self.candidates]
-        self.runs: defaultdict[tuple[Key, ...], list[int]] = defaultdict(list)
+        self.runs: defaultdict[tuple[Operator, ...], list[int]] = defaultdict(list)
         for length in range(1, _ANCHOR + 1):
             for position in range(len(self.keys) - length + 1):
                 self.runs[tuple(self.keys[position : position + length])].append(position)
@@ -108,7 +108,7 @@ class _Joiner:
         return found
 
 
-def _key(trace: Trace, span: int) -> Key:
+def _key(trace: Trace, span: int) -> Operator:
     inputs = trace.spans.inputs[span]
     shapes = trace.inputs[inputs].shapes if inputs >= 0 else ()
     return trace.names[trace.spans.name[span]], tuple(shape for shape in shapes if shape)

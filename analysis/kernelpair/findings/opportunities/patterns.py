@@ -15,7 +15,7 @@ _REACH = 24  # operators searched for them
 
 
 @dataclass(frozen=True)
-class Group:
+class Candidate:
     """Operators that one kernel could replace."""
 
     pattern: str
@@ -58,7 +58,7 @@ _PATTERNS = (
 )
 
 
-def find_patterns(graph: Graph) -> Iterator[Group]:
+def find_patterns(graph: Graph) -> Iterator[Candidate]:
     """Every match, overlapping ones too."""
     words = [f"{op.function}:{op.form[0]} " for op in graph.ops]
     for start, op in enumerate(graph.ops):
@@ -73,7 +73,7 @@ def find_patterns(graph: Graph) -> Iterator[Group]:
                     skipped = text.count(" ", 0, match.start(1)) if match.lastindex else None
                     members = tuple(i for n, i in enumerate(found) if n != skipped)
                     if _holds(graph, pattern, found, members):
-                        yield Group(pattern, members, streams)
+                        yield Candidate(pattern, members, streams)
                         break
                     match = regex.match(text, 0, match.end() - 1)  # without its optional end
 

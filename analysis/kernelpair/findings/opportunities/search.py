@@ -15,7 +15,7 @@ from kernelpair.findings.opportunities.exact import exact_graph, trace_dataflow
 from kernelpair.findings.opportunities.graph import Graph, Op, describe, role_of
 from kernelpair.findings.opportunities.inferred import infer_graph
 from kernelpair.findings.opportunities.joining import join
-from kernelpair.findings.opportunities.patterns import Group
+from kernelpair.findings.opportunities.patterns import Candidate
 from kernelpair.model.comparison import ComparedTrace
 from kernelpair.model.operator_calls import ExecutionTrace
 from kernelpair.model.options import Options
@@ -28,7 +28,7 @@ class Repeats:
     """One group, and what its instances in the counted steps add up to."""
 
     graph: Graph
-    group: Group
+    group: Candidate
     times_us: NDArray[np.float64]  # for each member
     pairs: Counter[tuple[int, ...]] = field(default_factory=Counter)  # the members' -> instances
 

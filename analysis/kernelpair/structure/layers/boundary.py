@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kernelpair.kernels import traits as t
-from kernelpair.structure.layers.anatomy import Stretch
 from kernelpair.structure.layers.mixers import Mixer
+from kernelpair.structure.layers.stretch import Stretch
 
 _GRADIENT_KERNELS = 4
 
@@ -118,7 +118,7 @@ def with_gradient_sums(stretch: Stretch, start: int) -> int:
 
 
 def _joints(mixers: list[Mixer], between: list[Stretch]) -> list[Joint]:
-    """Stretches with the same GEMMs vote on the boundary, which outweighs a lost or stray norm."""
+    """Stretches with as many GEMMs share the most common boundary, so a lost norm moves none."""
     kinds = [(left.kind, right.kind) for left, right in pairwise(mixers)]
     counts = Counter(zip(kinds, between, strict=True))
     votes: dict[object, Counter[int]] = defaultdict(Counter)

@@ -13,8 +13,8 @@ from itertools import pairwise
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.structure.layers.anatomy import Stretch
 from kernelpair.structure.layers.mixers import Mixer
+from kernelpair.structure.layers.stretch import Stretch
 
 _PATTERNS = 8
 _RARITY = 2  # a pattern is at least this many times as common as what it mends

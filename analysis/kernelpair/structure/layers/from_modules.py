@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -18,7 +19,6 @@ from kernelpair.model.trace import SpanKind, Trace
 from kernelpair.structure.layers.mixers import MOST_MIXERS, find_mixers
 from kernelpair.structure.layers.stacks import FoundStack
 from kernelpair.structure.sites import module_class
-from kernelpair.structure.steps.annotations import read_label
 from kernelpair.support.arrays import Indices, lookup
 
 _COVERAGE = 0.85
@@ -26,7 +26,7 @@ _SOURCES = {SpanKind.MODULE: "module calls", SpanKind.ANNOTATION: "annotations"}
 
 
 @dataclass(frozen=True)
-class _Call:
+class _Sibling:
     span: int
     parent: int
     name: str
@@ -40,13 +40,13 @@ class _Call:
 class Enclosing:
     """The tree of one kind of span: for every span, the nearest one of that kind at or above it."""
 
-    def __init__(self, trace: Trace, kind: SpanKind) -> None:
+    def __init__(self, trace: Trace, kind: SpanKind, marks_step: Callable[[str], object]) -> None:
         self.trace, self.kind = trace, kind
         wanted = trace.spans.kind == kind
         if kind == SpanKind.ANNOTATION:
             names = set(trace.spans.name[wanted].tolist())
             wanted &= np.isin(
-                trace.spans.name, [n for n in names if not read_label(trace.names[n])]
+                trace.spans.name, [n for n in names if not marks_step(trace.names[n])]
             )
         self.nearest = np.arange(len(wanted), dtype=np.int32)
         self.exists = bool(wanted.any())
@@ -96,7 +96,7 @@ def called_stacks(run: Run, launch: Indices, tree: Enclosing) -> list[FoundStack
     return sorted(stacks, key=lambda stack: stack.start)
 
 
-def _calls(run: Run, spans: Indices, tree: Enclosing, mixers: np.ndarray) -> dict[int, _Call]:
+def _calls(run: Run, spans: Indices, tree: Enclosing, mixers: np.ndarray) -> dict[int, _Sibling]:
     """The calls that launch heavy work and something more, with the kernels that they span."""
     owner = tree.around(spans)
     first = last = np.flatnonzero(owner >= 0)
@@ -120,7 +120,7 @@ def _calls(run: Run, spans: Indices, tree: Enclosing, mixers: np.ndarray) -> dic
     for span, parent, index, *numbers in zip(*(x[keep].tolist() for x in columns), strict=True):
         name = tree.trace.names[index]
         family = module_class(name) if tree.kind == SpanKind.MODULE else re.sub(r"\d+", "", name)
-        calls[span] = _Call(span, parent, name, family, *numbers)
+        calls[span] = _Sibling(span, parent, name, family, *numbers)
     return calls
 
 
@@ -136,7 +136,7 @@ def _extents(
     )
 
 
-def _repeats(siblings: list[_Call], *, has_mixers: bool) -> list[list[_Call]]:
+def _repeats(siblings: list[_Sibling], *, has_mixers: bool) -> list[list[_Sibling]]:
     """The runs of siblings that could be the layers of one stack."""
     mixing = {call.family for call in siblings if call.mixers}
     counts = Counter(call.family for call in siblings)
@@ -160,9 +160,9 @@ def _repeats(siblings: list[_Call], *, has_mixers: bool) -> list[list[_Call]]:
     ]
 
 
-def _once_each(calls: list[_Call]) -> list[list[_Call]]:
+def _once_each(calls: list[_Sibling]) -> list[list[_Sibling]]:
     """A block that is called again begins the next pass."""
-    passes: list[list[_Call]] = [[]]
+    passes: list[list[_Sibling]] = [[]]
     seen: set[str] = set()
     for call in calls:
         if call.name in seen:

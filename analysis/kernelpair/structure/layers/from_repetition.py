@@ -9,13 +9,13 @@ import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.structure.layers.anatomy import Stretch
 from kernelpair.structure.layers.boundary import Joints
 from kernelpair.structure.layers.damage import Stretches
 from kernelpair.structure.layers.mixers import MOST_MIXERS, Mixer, find_mixers, guess_mixers
 from kernelpair.structure.layers.stack_breaks import Break, find_breaks
 from kernelpair.structure.layers.stack_ends import first_layer_start, last_layer_stop
 from kernelpair.structure.layers.stacks import REPETITION, FoundStack
+from kernelpair.structure.layers.stretch import Stretch
 
 _LONGEST_CYCLE = 12  # layers before a hybrid runs one of the same kind
 _SAMPLE = 2000

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from dataclasses import replace
 from itertools import pairwise
@@ -11,10 +12,23 @@ import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
+from kernelpair.model.profile import Site
 from kernelpair.structure.layers.stacks import Extent, FoundStack
+from kernelpair.support.arrays import Mask
 
 MARKER_SOURCE = "--layer-marker"
 COUNT_SOURCE = "--layers"
+
+
+def marker_tokens(sites: tuple[Site, ...], run: Run, pattern: str | None) -> Mask | None:
+    """For each token, whether `--layer-marker` matches it. `run` has an entry for each site."""
+    if pattern is None:
+        return None
+    matches = np.zeros(len(sites), bool)
+    for site, token in zip(sites, run.tokens.tolist(), strict=True):
+        names = site.kernel.name, site.kernel.demangled, site.kernel.short_name
+        matches[token] = any(re.search(pattern, name) for name in names)
+    return matches
 
 
 def marked_stacks(run: Run, markers: list[int], found: list[FoundStack]) -> list[FoundStack]:

@@ -12,10 +12,10 @@ from statistics import median_low
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.structure.layers.anatomy import Stretch
 from kernelpair.structure.layers.mixers import Mixer
+from kernelpair.structure.layers.stretch import Stretch
 
-_PEERS = 3  # on each side; in a two-layer model the middle one of them is a break itself
+_PEERS = 3  # stretches on each side to compare with; their median outvotes another break
 _REACH = 24
 _MANY_NEW_KERNELS = 6
 _OTHER_WIDTH = 1.25  # a ratio of GEMM times that one stack does not show
@@ -95,7 +95,8 @@ def _judge(
         and not any(stretch.tokens[i] in other.light for other in adjacent)
     }
     sides = [side for side in (left, right) if side] or [[stretch]]
-    # A joint would end as those on its left do, and begin as those on its right.
+    # Were this no break, it would hold the end of a layer like those before it, and the start of
+    # a layer like those after it. Count the GEMMs and norms beyond that.
     gemms, norms = (
         median_low(x.halves[0][k] for x in sides[0]) + median_low(x.halves[1][k] for x in sides[-1])
         for k in (0, 1)
@@ -140,7 +141,7 @@ def _changes_design(stretches: Sequence[Stretch], index: int) -> bool:
 def _settle_weak(
     run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch], verdicts: list[Break]
 ) -> None:
-    """Two stacks with one skeleton differ in speed; around a side branch, layers stay alike."""
+    """Decide a weak break by GEMM time: two stacks, such as two encoders, differ in width."""
 
     def gemm_time(index: int) -> int:
         part = run[mixers[index].stop : mixers[index + 1].start]

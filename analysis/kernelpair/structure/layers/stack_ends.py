@@ -6,8 +6,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from kernelpair.kernels import traits as t
-from kernelpair.structure.layers.anatomy import Stretch
 from kernelpair.structure.layers.boundary import Joint, Joints, with_gradient_sums
+from kernelpair.structure.layers.stretch import Stretch
 
 _STRAYS = 2  # unrelated kernels that may lie among the last few of a layer
 
@@ -73,7 +73,7 @@ def last_layer_stop(tail: Stretch, kind: str, joints: Joints, *, may_be_bare: bo
 def _closing_gap(
     tail: Stretch, joints: Joints, alike: list[Joint], *, may_be_bare: bool
 ) -> tuple[int | None, int]:
-    """The head can pass for one more projection, so the count of GEMMs must have a precedent."""
+    """The head looks like one more GEMM of the last layer, so another layer must have as many."""
     ffn, gap = tail.parse(to_the_end=True)
     usual = joints.usual(alike).gap
     if gap is None:

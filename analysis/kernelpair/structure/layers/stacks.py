@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
-from kernelpair.kernels import traits as t
-from kernelpair.kernels.traits import Run
-from kernelpair.structure.layers.mixers import find_mixers
+from kernelpair.model.profile import Block
 
 REPETITION = "repetition"
 Extent = tuple[int, int]  # start and stop
+Design = tuple[str, ...]  # the kind of each layer of a stack
 
 
 @dataclass(frozen=True)
@@ -48,20 +46,20 @@ class FoundStack:
         )
 
 
-def layer_kind(layer: Run, *, backward: bool = False) -> str:
-    """`attn+mlp`, `ssm`, `attn+attn+moe`: the mixers and the FFN."""
-    if backward:
-        layer = layer[::-1]
-    mixers = find_mixers(layer)
-    parts = [mixers[0].kind] if mixers else []
-    for before, mixer in pairwise(mixers):
-        between = layer[before.stop : mixer.start]
-        continues = between.count(t.CAUSAL_CONVOLUTION) or not between.count(t.ANY_NORM)
-        if mixer.kind != before.kind or not (continues or backward):
-            parts.append(mixer.kind)
-    rest = layer[mixers[-1].stop :] if mixers else layer
-    if layer.count(t.MOE) or (rest.count(t.SORT) and rest.count(t.GEMM) > 3):
-        parts.append("moe")
-    elif rest.count(t.GEMM) >= (2 + bool(mixers)) * (1 + backward):
-        parts.append("mlp")
-    return "+".join(parts) or ("conv" if layer.count(t.CONVOLUTION) else "block")
+def blocks_of(
+    length: int, stacks: list[FoundStack], designs: list[Design], *, backward: bool
+) -> tuple[Block, ...]:
+    blocks = []
+    reached = 0
+    for number, (stack, design) in enumerate(zip(stacks, designs, strict=True)):
+        last = len(design) - 1
+        for index, ((start, stop), kind) in enumerate(zip(stack.layers, design, strict=True)):
+            if start > reached:  # work between two layers is listed after their stack
+                blocks.append(Block(reached, start, number + (index > 0)))
+            cut = (index == 0 and stack.first_is_cut) or (index == last and stack.last_is_cut)
+            layer = last - index if backward else index
+            blocks.append(Block(start, stop, number, layer, kind, whole=not cut))
+            reached = stop
+    if reached < length:
+        blocks.append(Block(reached, length, len(stacks)))
+    return tuple(blocks)

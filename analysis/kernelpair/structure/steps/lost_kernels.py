@@ -110,14 +110,14 @@ def _thin_replays(
             for size, own in examples.items():
                 is_part = size < max(by_size) and own <= examples[max(by_size)]
                 members = by_size[size]
-                # The very same kernels again are another graph; loss does not repeat itself.
+                # Two replays never lose the same kernels, so equal short replays are another graph.
                 if len({drafts[i].shape for i in members}) == len(members):
                     thin[members] = _scattered_loss(own, full, shape, is_part=is_part)
     return thin
 
 
 def _scattered_loss(own: Counter[int], full: Counter[int], shape: Shape, *, is_part: bool) -> int:
-    """Another graph of the model changes a kernel in every layer of a kind; loss is not so tidy."""
+    """The missing kernels, less those that every layer of a kind lacks: that is another graph."""
     kinds = Counter(block.kind for block in shape.blocks if block.layer is not None)
     if not kinds:
         return (full - own).total() if is_part else 0

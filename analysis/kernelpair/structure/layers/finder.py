@@ -1,0 +1,75 @@
+"""Chooses among the sources of layers: the user, module calls, annotations, repetition."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kernelpair.kernels import traits as t
+from kernelpair.kernels.traits import Run
+from kernelpair.model.trace import SpanKind, Trace
+from kernelpair.structure.layers.anatomy import layer_kind
+from kernelpair.structure.layers.from_modules import Enclosing, called_stacks
+from kernelpair.structure.layers.from_repetition import repeated_stacks
+from kernelpair.structure.layers.from_user import evenly_spaced, marked_stacks, with_depth
+from kernelpair.structure.layers.handovers import split_at_handovers
+from kernelpair.structure.layers.stacks import Design, FoundStack
+from kernelpair.support.arrays import Indices, Mask
+
+
+class LayerFinder:
+    """Finds the layers in runs of one trace's kernels."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        is_marker: Mask | None,
+        depth: int | None,
+        marks_step: Callable[[str], object],
+    ) -> None:
+        """`is_marker` tells for each token whether `--layer-marker` matches it."""
+        trees = (Enclosing(trace, x, marks_step) for x in (SpanKind.MODULE, SpanKind.ANNOTATION))
+        self._trees = [tree for tree in trees if tree.exists]
+        self._is_marker, self._depth = is_marker, depth
+        self._kinds: dict[tuple[bytes, bool], str] = {}
+
+    def stacks(
+        self, run: Run, launch: Indices, backward: bool, annotated: bool
+    ) -> list[FoundStack]:
+        stacks: list[FoundStack] = []
+        # In a backward pass, module calls show only what checkpointing computes again.
+        for tree in [] if backward else self._trees:
+            stacks = stacks or called_stacks(run, launch, tree)
+        # Compiled parts of a model have no module calls, so repetition reads what is left.
+        bounds = [0, *(edge for x in stacks for edge in (x.start, x.stop)), len(run)]
+        for start, stop in zip(bounds[::2], bounds[1::2], strict=True):
+            rest = run[start:stop]
+            if not stacks or rest.count(t.MIXER | t.SOFTMAX) > 1:
+                for stack in repeated_stacks(rest, backward=backward):
+                    stacks += split_at_handovers(run, launch, stack.moved(start))
+        stacks.sort(key=lambda stack: stack.start)
+
+        if self._is_marker is not None:
+            markers = np.flatnonzero(self._is_marker[run.tokens]).tolist()
+            stacks = marked_stacks(run, markers, stacks)
+        elif self._depth and not stacks:
+            stacks = marked_stacks(run, evenly_spaced(run, self._depth), [])
+        if self._depth and stacks:
+            # Too deep a stack is several passes, unless something shows where passes end.
+            ends = t.SAMPLING | t.EMBEDDING
+            inside = run[stacks[0].start : stacks[0].stop].count(ends)
+            one_pass = not inside and (annotated or len(stacks) > 1 or run.count(ends) > 0)
+            stacks = with_depth(run, stacks, self._depth, one_pass=one_pass)
+        return stacks
+
+    def designs(self, run: Run, stacks: list[FoundStack], backward: bool) -> list[Design]:
+        tokens, size = run.tokens.tobytes(), run.tokens.itemsize
+
+        def kind(start: int, stop: int) -> str:
+            key = tokens[start * size : stop * size], backward
+            if key not in self._kinds:
+                self._kinds[key] = layer_kind(run[start:stop], backward=backward)
+            return self._kinds[key]
+
+        return [tuple(kind(*layer) for layer in stack.layers) for stack in stacks]
