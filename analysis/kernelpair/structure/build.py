@@ -13,14 +13,15 @@ from kernelpair.kernels.traits import Run, run_of
 from kernelpair.model.options import Options
 from kernelpair.model.profile import PARTIAL, Profile, Sequence
 from kernelpair.model.trace import EventKind, Trace
-from kernelpair.structure import warnings
 from kernelpair.structure.architecture import find_architecture
 from kernelpair.structure.busy_time import share_time
+from kernelpair.structure.layers.checks import layer_warnings, unclassified_warnings
 from kernelpair.structure.layers.finder import LayerFinder
 from kernelpair.structure.layers.from_user import marker_tokens
 from kernelpair.structure.layers.unknown_kernels import with_guesses
 from kernelpair.structure.sites import find_sites
 from kernelpair.structure.steps.annotations import read_label
+from kernelpair.structure.steps.checks import recording_warnings, step_warnings
 from kernelpair.structure.steps.layout import Layouts
 from kernelpair.structure.steps.lost_kernels import find_losses
 from kernelpair.structure.steps.measure import Draft, adopt_strays, group_steps, measure
@@ -80,10 +81,10 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     )
     found = (
         *trace.warnings,
-        *warnings.step_warnings(profile, drafts),
-        *warnings.layer_warnings(profile, drafts, options),
-        *warnings.recording_warnings(profile, timing, losses),
-        *warnings.unclassified_warnings(profile, site_time),
+        *step_warnings(profile, drafts),
+        *layer_warnings(profile, [x.shape.doubt for x in drafts], options),
+        *recording_warnings(profile, timing, losses),
+        *unclassified_warnings(profile, site_time),
     )
     return replace(profile, warnings=found)
 
