@@ -14,7 +14,7 @@ from kernelpair.kernels import load_rules
 from kernelpair.readers.load import load
 from kernelpair.structure.build import build_profile
 from sample_traces.generator import write_trace
-from tests.models.replay import MODELS, one_pass
+from tests.models.replay import MODELS, SEQUENCES, one_pass
 
 RESULTS = Path(__file__).with_name("results.tsv")
 EVIDENCE = ("module calls", "kernels alone", "unknown mixers", "no names")
@@ -40,13 +40,13 @@ class Result(NamedTuple):
         return f"{outcome} {self.share:.1%}{' warned' * self.warned}"
 
 
-def measure(model, evidence, folder):
+def measure(sequence, evidence, folder):
     numbers = {}
     kernels = [
         replace(k, name=f"k{numbers.setdefault(k.name, len(numbers))}")
         if evidence == "no names" or (evidence == "unknown mixers" and k.work == "mixer")
         else k
-        for k in one_pass(model)
+        for k in one_pass(sequence)
     ]
     host = "modules" if evidence == "module calls" else "none"
     path = write_trace(folder / "trace.json", [kernels] * PASSES, host=host)
@@ -64,7 +64,8 @@ def measure(model, evidence, folder):
 
 
 def results(model, folder):
-    return [measure(model, evidence, folder) for evidence in EVIDENCE]
+    sequence = (SEQUENCES / f"{model}.txt").read_text()
+    return [measure(sequence, evidence, folder) for evidence in EVIDENCE]
 
 
 def line(model, found):

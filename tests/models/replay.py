@@ -79,9 +79,9 @@ def kernel_of(word):
     return Kernel(names[0], LIGHT_US * (1 + bool(sizes)) + rows * columns * depth / PRODUCTS_PER_US)
 
 
-def one_pass(model):
+def one_pass(sequence):
     """The kernels in running order. Stacks are numbered in that order too."""
-    lines = (line.split(" = ") for line in (SEQUENCES / f"{model}.txt").read_text().splitlines())
+    lines = (line.split(" = ") for line in sequence.splitlines())
     calls = {name: words.split() for name, words in lines}
     instances, depths = Counter(), Counter()
 
