@@ -7,18 +7,16 @@ kernel that only some steps run gets a slot of its own.
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpair.alignment.noise import Series
 from kernelpair.alignment.rows import BlockKey
 from kernelpair.alignment.scoring import link
 from kernelpair.alignment.units import Place, Unit, gather
 from kernelpair.kernels.traits import run_of
-from kernelpair.model.pairs import KernelUse
 from kernelpair.selection.choice import Selection
-from kernelpair.support.arrays import Indices, number_distinct
+from kernelpair.support.arrays import Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +38,6 @@ class CountedSteps:
             for block in sequence.blocks:
                 self._blocks[block.stack, block.layer].append((number, block.start, block.stop))
         self._overlays: dict[tuple[bytes, ...], tuple[tuple[int, ...], list[Indices]]] = {}
-        shapes: dict[object, int] = {}
-        self._inputs = np.array(
-            [shapes.setdefault(x.inputs, len(shapes)) for x in self.profile.sites]
-        )
 
     def has(self, keys: list[BlockKey]) -> bool:
         return any(key in self._blocks for key in keys)
@@ -119,33 +113,3 @@ class CountedSteps:
     def units(self, slots: Slots, place: Place) -> list[Unit]:
         sites = [self.profile.sites[site] for site in slots.sites]
         return gather(sites, self.run[np.array(slots.sites, np.int32)], place)
-
-    def series(self, events: Indices, group: Indices, groups: int) -> Series:
-        """The time of each group of events in each counted step."""
-        steps = len(self.selection.steps)
-        column = self.selection.column_of_step[self.profile.step[events]]
-        cells = group.astype(np.int64) * steps + column
-        totals = np.bincount(cells, self.profile.time[events], groups * steps)
-        return totals.reshape(groups, steps) / 1000
-
-    def uses(self, slots: Slots) -> list[list[KernelUse]]:
-        """For each slot, the kernels that ran in it."""
-        profile, steps = self.profile, len(self.selection.steps)
-        site = profile.site[slots.events]
-        use, first = number_distinct(slots.slot, self.run.tokens[site])
-        calls = np.bincount(use)
-        inputs = self._inputs[site]
-        columns = (
-            slots.slot[first],
-            site[first],
-            np.bincount(use, inputs != inputs[first][use]) > 0,
-            calls / steps,
-            np.bincount(use, profile.time[slots.events]) / (1000 * steps),
-            np.bincount(use, profile.trace.events.duration[slots.events]) / (1000 * calls),
-            slots.events[first],
-        )
-        found: list[list[KernelUse]] = [[] for _ in slots.sites]
-        for slot, index, varies, *numbers in zip(*(x.tolist() for x in columns), strict=True):
-            own = replace(profile.sites[index], inputs=None) if varies else profile.sites[index]
-            found[slot].append(KernelUse(own, *numbers))
-        return found

@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from kernelpair.alignment.phase import PhaseAlignment
-from kernelpair.alignment.totals import Totals, flag_outliers
 from kernelpair.findings.comparability import phase_warnings, set_aside_warnings
+from kernelpair.findings.pair_times import PairTimes
+from kernelpair.findings.totals import Totals, flag_outliers
 from kernelpair.findings.verdict import verdict
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
 from kernelpair.model.events import LayerAligned, WarningRaised
@@ -40,15 +41,14 @@ def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> C
         for warning in set_aside_warnings(profile, own, chosen=options.phase is not None):
             warn(replace(warning, trace=side))
 
-    pair_of_event = [np.full(len(profile.site), -1, np.int32) for profile in profiles]
     phases: list[PhaseComparison] = []
-    sums: list[Totals] = []
+    sums: list[PairTimes] = []
     for selections in chosen:
         first_id = sum(len(layer.pairs) for phase in phases for layer in phase.layers)
-        alignment = PhaseAlignment(selections, pair_of_event, first_id)
-        phase, totals, found = _phase(selections, reasons, alignment, emit)
+        measured = PairTimes(selections, first_id)
+        phase, found = _phase(selections, reasons, measured, emit)
         phases.append(phase)
-        sums.append(totals)
+        sums.append(measured)
         # A fault that runs through several phases is told once, of the one with the most time.
         told = {(warning.code, warning.trace) for warning in warnings}
         for warning in found:
@@ -56,13 +56,16 @@ def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> C
                 prefix = f"{phase.name}: " if len(chosen) > 1 else ""
                 warn(replace(warning, message=prefix + warning.message))
 
+    pair_of_event = [
+        np.max(own, axis=0) for own in zip(*(x.pair_of_event for x in sums), strict=True)
+    ]
     traces = [
         ComparedTrace(profile, tuple(own), pairs >= 0, pairs)
         for profile, own, pairs in zip(profiles, reasons, pair_of_event, strict=True)
     ]
     phases = [
-        with_findings(phase, traces, options, totals.times)
-        for phase, totals in zip(phases, sums, strict=True)
+        with_findings(phase, traces, options, measured)
+        for phase, measured in zip(phases, sums, strict=True)
     ]
     return Comparison(traces[0], traces[1] if traces[1:] else None, tuple(phases), _tidy(warnings))
 
@@ -78,16 +81,16 @@ def _tidy(warnings: list[TraceWarning]) -> tuple[TraceWarning, ...]:
 
 
 def _phase(
-    selections: list[Selection], reasons: list[list[str]], alignment: PhaseAlignment, emit: Emit
-) -> tuple[PhaseComparison, Totals, list[TraceWarning]]:
+    selections: list[Selection], reasons: list[list[str]], measured: PairTimes, emit: Emit
+) -> tuple[PhaseComparison, list[TraceWarning]]:
     name = " vs ".join(dict.fromkeys(selection.phase for selection in selections))
     name += f", {selections[0].size}" * bool(selections[0].size)
     alone = len(selections) == 1
-    layers = []
-    for layer in alignment.layers():
-        layers.append(layer)
-        emit(LayerAligned(name, layer, len(layers), len(alignment.rows)))
-    totals = Totals(alignment, layers, alone=alone)
+    alignment, layers = PhaseAlignment(selections), []
+    for row in alignment:
+        layers.append(measured.measure(row))
+        emit(LayerAligned(name, layers[-1], len(layers), len(alignment)))
+    totals = Totals(measured, layers, alone=alone)
     times = totals.step_times(selections)
     warnings = list(phase_warnings(selections, reasons, layers, times))
     own = [warning for selection in selections for warning in selection.profile.warnings]
@@ -105,4 +108,4 @@ def _phase(
         operations=totals.operations(),
         causes=totals.causes(),
     )
-    return phase, totals, warnings
+    return phase, warnings

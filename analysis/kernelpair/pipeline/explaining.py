@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kernelpair.findings.fusion import AddUp, fusion_differences
+from kernelpair.findings.fusion import fusion_differences
 from kernelpair.findings.opportunities import opportunities
+from kernelpair.findings.pair_times import PairTimes
 from kernelpair.findings.same_kernels import same_kernels
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
 from kernelpair.model.options import Options
@@ -19,7 +20,7 @@ def with_findings(
     phase: PhaseComparison,
     traces: Sequence[ComparedTrace],
     options: Options,
-    add_up: AddUp,
+    measured: PairTimes,
 ) -> PhaseComparison:
     found = [
         opportunity
@@ -33,7 +34,7 @@ def with_findings(
     withheld = phase.verdict.outcome == "withheld" or any(map(_may_lack_kernels, traces))
     return replace(
         phase,
-        fusion=() if withheld else fusion_differences(phase, traces[0], traces[1], add_up),
+        fusion=() if withheld else fusion_differences(phase, traces[0], traces[1], measured),
         same_kernels=same_kernels(phase, *traces),
     )
 

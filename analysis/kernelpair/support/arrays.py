@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -64,3 +64,9 @@ def used(indices: NDArray[Any], size: int) -> NDArray[np.bool_]:
     mask = np.zeros(size + 1, np.bool_)
     mask[indices] = True
     return mask[:-1]
+
+
+def numbered(values: Iterable[Hashable]) -> Indices:
+    """Equal values get one number, counted in the order in which they first come."""
+    known: dict[Hashable, int] = {}
+    return np.array([known.setdefault(value, len(known)) for value in values], np.int32)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from kernelpair.findings.fusion import wording
@@ -17,21 +17,21 @@ from kernelpair.findings.fusion.cases import (
 )
 from kernelpair.findings.fusion.naming import ADD, What, in_words, label
 from kernelpair.findings.fusion.wording import Surplus
+from kernelpair.findings.pair_times import PairTimes
 from kernelpair.findings.places import where
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
 from kernelpair.model.findings import FusionDifference
-from kernelpair.model.pairs import Pair, Times
+from kernelpair.model.pairs import Pair
 from kernelpair.model.problems import Side
 from kernelpair.model.trace import EventKind
 
 _MANY_MORE_LAUNCHES = 1.5
 
 Groups = dict[tuple[str, What, Side], list[Case]]  # by kind, what and fused side
-AddUp = Callable[[Sequence[Pair]], Times]  # step by step, so that the sum has a spread
 
 
 def fusion_differences(
-    phase: PhaseComparison, a: ComparedTrace, b: ComparedTrace, add_up: AddUp
+    phase: PhaseComparison, a: ComparedTrace, b: ComparedTrace, measured: PairTimes
 ) -> tuple[FusionDifference, ...]:
     """The largest gap first. Each pair is in at most one."""
     groups: Groups = defaultdict(list)
@@ -56,7 +56,7 @@ def fusion_differences(
         elif kind == "maybe_fused":
             surplus = _surplus(inside, side, cases[0].unfused[0].site.kernel.primitives)
         if surplus or kind != "launch_count":
-            found.append(_merge(phase, cases, surplus, add_up))
+            found.append(_merge(phase, cases, surplus, measured))
     return tuple(sorted(found, key=lambda f: (-abs(f.times.gap_us), f.what, f.kind)))
 
 
@@ -114,12 +114,12 @@ def _surplus(pairs: Sequence[Pair], fewer_side: Side, doing: Sequence[str]) -> S
 
 
 def _merge(
-    phase: PhaseComparison, cases: list[Case], surplus: Surplus | None, add_up: AddUp
+    phase: PhaseComparison, cases: list[Case], surplus: Surplus | None, measured: PairTimes
 ) -> FusionDifference:
     first = cases[0]
     pairs = sorted((case.pair for case in cases), key=lambda pair: -abs(pair.times.gap_us))
     ids = tuple(member for pair in pairs for member in pair.members)
-    times = add_up([found[1] for found in map(phase.find, ids) if found])
+    times = measured.total([found[1] for found in map(phase.find, ids) if found])
     place = where(phase, ids)
     alike = [case for case in cases if case.kind == first.kind]
     return FusionDifference(

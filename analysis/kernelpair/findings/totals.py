@@ -11,9 +11,10 @@ from statistics import median
 import numpy as np
 
 from kernelpair.alignment.explaining import SPELLED_OUT
-from kernelpair.alignment.phase import PhaseAlignment
+from kernelpair.findings.pair_times import PairTimes
 from kernelpair.model.comparison import StepTimes, Total
-from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack, Times
+from kernelpair.model.kernel import LIGHT
+from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack
 from kernelpair.model.trace import EventKind
 from kernelpair.selection.choice import Selection
 from kernelpair.selection.workloads import stand_out
@@ -21,18 +22,11 @@ from kernelpair.support.arrays import Mask
 from kernelpair.support.text import count
 
 _LEAST_EXCESS = 0.15
-_VAGUE = frozenset({"elementwise", "copy", "index", "reduction", "other"})
 
 
 class Totals:
-    def __init__(self, alignment: PhaseAlignment, layers: Sequence[Layer], *, alone: bool) -> None:
-        self._noise, self._first_id = alignment.noise, alignment.first_id
-        self._a, self._b = alignment.series()
-        self._alignment, self._layers, self._alone = alignment, layers, alone
-
-    def times(self, pairs: Sequence[Pair], *, over: int = 1) -> Times:
-        rows = [pair.id - self._first_id for pair in pairs]
-        return self._noise.total(self._a[rows], self._b[rows], over=over)
+    def __init__(self, measured: PairTimes, layers: Sequence[Layer], *, alone: bool) -> None:
+        self._measured, self._layers, self._alone = measured, layers, alone
 
     def step_times(self, selections: list[Selection]) -> StepTimes:
         series = [np.zeros((6, 0)), np.zeros((6, 0))]
@@ -42,10 +36,10 @@ class Totals:
                 for x in selection.steps
             ]
             if any(x.is_partial for x in selections):
-                rows = _part_times(selection, self._alignment.paired(side))
+                rows = _part_times(selection, self._measured.pair_of_event[side] >= 0)
             kernel, busy, copies, exposed, wall = np.array(rows).T
             series[side] = np.stack([kernel, busy, copies, wall - busy, exposed, wall])
-        return StepTimes(*self._noise.times(*series))
+        return StepTimes(*self._measured.noise.times(*series))
 
     def operations(self) -> tuple[Total, ...]:
         return self._totals(lambda _, pair: pair.op)
@@ -78,7 +72,7 @@ class Totals:
                 label,
                 sum(use.calls for pair in pairs for use in pair.a),
                 sum(use.calls for pair in pairs for use in pair.b),
-                self.times(pairs),
+                self._measured.total(pairs),
                 tuple(pair.id for pair in sorted(pairs, key=lambda x: -abs(x.times.gap_us))),
             )
             for label, pairs in groups.items()
@@ -105,7 +99,7 @@ class Totals:
                     tuple(
                         self._typical(x, some=len(common) < len(layers)) for x in by_kind.values()
                     ),
-                    self.times([pair for layer in layers for pair in layer.pairs]),
+                    self._measured.total([pair for layer in layers for pair in layer.pairs]),
                 )
             )
         return tuple(stacks)
@@ -129,11 +123,13 @@ class Totals:
                     next(x for x in members if (x.op, x.match, x.reason) == usual),
                     a=_mean_uses([pair.a for pair in members], len(layers)),
                     b=_mean_uses([pair.b for pair in members], len(layers)),
-                    times=self.times(members, over=len(layers)),
+                    times=self._measured.total(members, over=len(layers)),
                     members=tuple(pair.id for pair in members),
                 )
             )
-        times = self.times([pair for layer in layers for pair in layer.pairs], over=len(layers))
+        times = self._measured.total(
+            [pair for layer in layers for pair in layer.pairs], over=len(layers)
+        )
         first = layers[0]
         name = f"{len(layers)} shared layers" if some else f"all {len(layers)} layers"
         name = name if len(layers) > 1 else f"layer {first.name}"
@@ -172,7 +168,7 @@ def _part_times(
 def _cause(pair: Pair) -> str:
     if pair.role in SPELLED_OUT.values():
         return f"{pair.role.removeprefix('in ')} (unfused)"
-    if pair.role or pair.op not in _VAGUE:
+    if pair.role or pair.op not in LIGHT - {"add", "memset"}:
         return pair.label
     # `copy` or `elementwise` alone would read as the total of that operation.
     uses = (use for side in (pair.a, pair.b) for use in side if not use.site.kernel.helper)
