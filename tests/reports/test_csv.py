@@ -2,7 +2,6 @@ import csv
 import json
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -38,15 +37,6 @@ def added_up(rows, key, column):
 )
 def test_promised_columns_come_first(serving, name, columns):
     assert header(serving, name)[: len(columns.split())] == columns.split()
-
-
-def test_the_manual_lists_every_column(serving):
-    manual = (Path(__file__).parents[2] / "docs" / "reports.md").read_text(encoding="utf-8")
-    times = "`a_us` `b_us` `gap_us` `ratio` `a_spread_us` `b_spread_us` `within_noise`"
-    for name in set(TABLES) - {"typical_pairs"}:
-        fields = re.search(rf"^\| `{name}` \|.*\| (.*) \|$", manual, re.M)[1]
-        listed = re.findall(r"`(\w+)`", fields.replace("*times*", times))
-        assert set(listed) | {"phase"} == set(header(serving, name)) | {"phase"}
 
 
 def test_every_row_fills_its_header(any_comparison):

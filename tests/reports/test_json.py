@@ -5,6 +5,7 @@ import jsonschema
 import pytest
 
 import kernelpair
+from docs import make_fields
 from kernelpair.reports import TABLES, Scope, render
 from sample_traces.generator import Model, write_trace
 
@@ -27,6 +28,13 @@ def report(comparison, **scope):
 
     text = "".join(render(comparison, "json", scope=Scope(**scope)))
     return json.loads(text, parse_constant=refuse)
+
+
+def test_the_schema_and_the_manual_follow_the_declarations():
+    remedy = "Run: python docs/make_fields.py"
+    assert make_fields.SCHEMA.read_text("utf-8") == make_fields.schema(), remedy
+    assert make_fields.MANUAL.read_text("utf-8") == make_fields.manual(), remedy
+    assert all(f"| `{name}` |" in make_fields.manual() for name in TABLES)
 
 
 def test_the_schema_is_valid():

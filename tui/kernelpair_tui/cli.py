@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import click
 
-from kernelpair.reports.choices import FORMATS, TABLES
+from kernelpair.reports import FORMATS, TABLES
 from kernelpair.support.errors import InputError
 from kernelpair_tui.command.request import PATH, Request, comparison_options, make_request
 from kernelpair_tui.command.root import Root

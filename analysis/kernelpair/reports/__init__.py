@@ -1,15 +1,16 @@
 """A Comparison as text, Markdown, HTML, JSON, CSV or a timeline. Imports nothing heavy."""
 
-from kernelpair.reports.choices import FORMATS, TABLES, Format, Scope, format_of
+from kernelpair.reports.choices import FORMATS, format_of
 from kernelpair.reports.files import FileExists, default_file_name, export
 from kernelpair.reports.filtering import matches
 from kernelpair.reports.rendering import render
+from kernelpair.tables import TABLES
+from kernelpair.tables.core.table import Scope
 
 __all__ = [
     "FORMATS",
     "TABLES",
     "FileExists",
-    "Format",
     "Scope",
     "default_file_name",
     "export",

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from kernelpair.model.comparison import ComparedTrace, Comparison
 from kernelpair.model.problems import Side
 from kernelpair.model.trace import EventKind
-from kernelpair.reports import tables
-from kernelpair.reports.choices import Scope
+from kernelpair.reports.choices import iteration_listings, phases_in
 from kernelpair.support.arrays import Indices, Nanoseconds
 from kernelpair.support.text import printable
+from kernelpair.tables import TABLES
+from kernelpair.tables.core.table import Listing, Scope
 
-_LAUNCH_COLUMNS = "trace,kind,start_us,duration_us,name,op,step,phase,layer,pair,counted,stream"
 _ROWS_AT_ONCE = 4096
 # Where a spreadsheet would start a formula. Some locales split cells at a semicolon.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@])""")
@@ -24,25 +24,22 @@ _THOUSANDTHS = np.array([f".{n:03}" for n in range(1000)], dtype=object)
 
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
-    table = scope.table or "pairs"
-    if table == "launches":
-        yield _LAUNCH_COLUMNS + "\n"
+    table, phases = TABLES[scope.table or "pairs"], phases_in(comparison, scope)
+    names = [field.name for field in table.data(alone=comparison.b is None)]
+    listings = [of for of in iteration_listings(comparison, scope) if of.table is table]
+    listings += [Listing(table, comparison, phase, scope) for phase in phases]
+    if table.per_phase:
+        names.insert(len(names) if names[0] == "trace" else 0, "phase")
+    yield ",".join(names) + "\n"
+    if table.name == "launches":
         for side, trace in comparison.traces.items():
             yield from _launches(side, trace)
-        return
-    columns = tables.columns(table, comparison)
-    if table in tables.TRACE_TABLES:
-        rows = tables.trace_rows(table, comparison, scope)
-    else:
-        columns = [*columns, "phase"] if columns[0] == "trace" else ["phase", *columns]
-        rows = (
-            {"phase": phase.name, **row}
-            for phase in tables.phases_in(comparison, scope)
-            for row in tables.phase_rows(table, comparison, phase, scope)
+    for of in listings if table.per_phase else listings[:1]:
+        given = (
+            {"phase": "iteration" if of.of_iteration else of.phase.name} if table.per_phase else {}
         )
-    yield ",".join(columns) + "\n"
-    for row in rows:
-        yield ",".join([_cell(row[column]) for column in columns]) + "\n"
+        for row in of.rows():
+            yield ",".join([_cell(given.get(name) or row[name]) for name in names]) + "\n"
 
 
 def _cell(value: object) -> str:

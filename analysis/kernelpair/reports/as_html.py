@@ -9,29 +9,10 @@ import jinja2
 
 from kernelpair.model.comparison import Comparison
 from kernelpair.reports import charts
-from kernelpair.reports.choices import Scope
-from kernelpair.reports.layouts import Column
 from kernelpair.reports.outline import outline
-from kernelpair.reports.rows import Row
 from kernelpair.reports.sections import Section
 from kernelpair.support.text import printable
-
-_LIMITS = {
-    "summary": 6,
-    "causes": 12,
-    "fusion": 100,
-    "opportunities": 100,
-    "typical_pairs": 200,
-    "throughput": 15,
-    "same_kernels": 200,
-    "operations": 100,
-    "layers": 1000,
-    "pairs": 3000,
-    "kernels": 1000,
-    "steps": 1000,
-    "ranks": 1000,
-}
-_FOLDED = ("layers", "pairs", "kernels", "steps")
+from kernelpair.tables.core.table import Field, Row, Scope
 
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
@@ -45,20 +26,21 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
         keep_trailing_newline=True,
     )
     return environment.get_template("report.html").generate(
-        report=outline(comparison, scope, _LIMITS),
+        report=outline(comparison, scope, "html"),
         comparison=comparison,
-        folded=() if scope.table else _FOLDED,
+        folds=not scope.table,
         charts=charts,
         sort_key=_sort_key,
         widest_gap=_widest_gap,
     )
 
 
-def _sort_key(row: Row, column: Column) -> str:
+def _sort_key(row: Row, column: Field) -> str:
     """As JavaScript's Number() reads it."""
-    value = row[column.field]
+    value = row[column.name]
     return "" if value is None else "Infinity" if value == math.inf else f"{value:.8g}"
 
 
 def _widest_gap(section: Section) -> float:
-    return max((abs(row.get("gap_us", 0)) for row in section.rows), default=0) or 1.0
+    gaps = [column.name for column in section.columns if column.kind.style == "gap"]
+    return max((abs(row[gap]) for row in section.rows for gap in gaps), default=0) or 1.0

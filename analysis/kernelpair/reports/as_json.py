@@ -1,100 +1,127 @@
-"""The comparison as JSON. schema.json, beside this file, describes every field."""
+"""The comparison as JSON. schema.json, beside this file, is generated from the fields."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from typing import Any
 
 import orjson
 
-from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
-from kernelpair.reports import tables
-from kernelpair.reports.choices import Scope
-from kernelpair.reports.rows import Row, times_row
+from kernelpair.model.comparison import Comparison, PhaseComparison
+from kernelpair.reports.choices import iteration_listings, phases_in
 from kernelpair.support.text import printable
+from kernelpair.tables import TABLES
+from kernelpair.tables.core.common import TIMES
+from kernelpair.tables.core.kinds import COUNT, FLAG, INDEX, TEXT, Kind, list_of, maybe
+from kernelpair.tables.core.table import Field, Listing, Scope, Table
+from kernelpair.tables.summary import OUTCOME, SUMMARY
 
 # Fields may be added within a version. Removing one, or changing its meaning, raises it.
 SCHEMA_VERSION = 1
 
+# The parts of the report that are no table.
+VERDICT = (
+    Field("outcome", OUTCOME, "withheld: the times cannot be trusted. single: one trace alone."),
+    Field("text", TEXT, "The verdict in words."),
+    Field("caveat", TEXT, "What must be read with it, or empty."),
+    Field("like_for_like", FLAG, "False where the models or the workloads differ."),
+)
+SCOPE = (
+    Field("phase", maybe(TEXT), "Only this phase."),
+    Field("table", maybe(TEXT), "Only this table."),
+    Field("layer", maybe(TEXT), "Only this layer's pairs.", get=lambda s: s.layer and s.layer.name),
+    Field("filter", TEXT, "Only rows that hold these words.", get=lambda s: printable(s.filter)),
+)
+PROFILE = (
+    Field("name", TEXT, "The file's name.", get=lambda profile: printable(profile.name)),
+    Field("path", TEXT, "The file.", get=lambda profile: printable(profile.trace.path)),
+    Field("format", TEXT, "Its format, in words.", get="trace.format"),
+    Field("gpu", TEXT, "The GPU's name.", get="trace.device.label"),
+    Field("vendor", TEXT, "NVIDIA, AMD, or empty.", get="trace.device.vendor"),
+    Field("runtime", TEXT, "Such as CUDA 12.4, or empty.", get="trace.device.runtime"),
+    Field("device", INDEX, "The index of the GPU that was used.", get="trace.device.index"),
+    Field("rank", maybe(INDEX), "The rank that was used, where the file says.", get="trace.rank"),
+    Field("architecture", TEXT, "Such as transformer, MoE or unknown.", get="architecture.name"),
+    Field("architecture_evidence", list_of(TEXT), "Its kernels.", get="architecture.evidence"),
+    Field("stack_sizes", list_of(COUNT), "The layers in each stack of a typical step."),
+    Field("layer_source", TEXT, "What the layers were found from."),
+    Field("step_source", TEXT, "What the steps were found from."),
+    Field("gpu_events", COUNT, "Kernels, memcpys and memsets.", get=lambda p: len(p.trace.events)),
+)
+COUNTED = (
+    Field("counted_gpu_events", COUNT, "Those compared.", get=lambda t: int(t.counted.sum())),
+    Field("steps", COUNT, "All steps.", get=lambda trace: len(trace.set_aside)),
+    Field("counted_steps", COUNT, "Those compared.", get=lambda trace: trace.set_aside.count("")),
+    Field(
+        "set_aside",
+        Kind("object"),
+        "The number of the other steps, by reason.",
+        get=lambda trace: dict(Counter(filter(None, trace.set_aside))),
+    ),
+)
+PHASE = (
+    Field("name", TEXT, "Such as decode."),
+    Field("a_steps", COUNT, "Counted steps of A.", get=lambda phase: len(phase.steps_a)),
+    Field("b_steps", COUNT, "Counted steps of B.", get=lambda phase: len(phase.steps_b)),
+)
+STACK = (
+    Field("name", TEXT, "As in the stack field of layers."),
+    Field("a_layers", COUNT, "Its layers in A.", get="layers_a"),
+    Field("b_layers", COUNT, "Its layers in B.", get="layers_b"),
+    *TIMES,
+)
+
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
-    phases = tables.phases_in(comparison, scope)
-    report: Row = {
+    def read(fields: Iterable[Field], item: object) -> dict[str, Any]:
+        return {f.name: _rounded(f.read(item)) for f in fields if comparison.b or not f.needs_two}
+
+    def of_phase(phase: PhaseComparison) -> dict[str, Any]:
+        measures = Listing(SUMMARY, comparison, phase).rows()
+        return {
+            **read(PHASE, phase),
+            "verdict": read(VERDICT, phase.verdict),
+            "times": {row["measure"]: read(TIMES, row.item) for row in measures},
+            "stacks": [read(STACK, stack) for stack in phase.stacks],
+            **_tables(Listing(t, comparison, phase, scope) for t in tables if t.per_phase),
+        }
+
+    phases, tables = phases_in(comparison, scope), [t for t in TABLES.values() if _wanted(t, scope)]
+    iteration = _tables(of for of in iteration_listings(comparison, scope) if of.table in tables)
+    report = {
         "schema_version": SCHEMA_VERSION,
-        "verdict": asdict(phases[0].verdict),
-        "scope": {
-            "phase": scope.phase,
-            "table": scope.table,
-            "layer": scope.layer.name if scope.layer else None,
-            "filter": printable(scope.filter),
+        "verdict": read(VERDICT, phases[0].verdict),
+        "scope": read(SCOPE, scope),
+        "traces": {
+            side: read(PROFILE, trace.profile) | read(COUNTED, trace)
+            for side, trace in comparison.traces.items()
         },
-        "traces": {side: _trace(trace) for side, trace in comparison.traces.items()},
+        **_tables(Listing(t, comparison, phases[0], scope) for t in tables if not t.per_phase),
+        **({"iteration": iteration} if any(iteration.values()) else {}),
+        "phases": [of_phase(phase) for phase in phases],
     }
-    # Steps come only when asked for: there may be thousands, and `traces` sums them up.
-    for table in tables.TRACE_TABLES:
-        if table in ("warnings", scope.table or "ranks"):
-            report[table] = _table(table, comparison, tables.trace_rows(table, comparison, scope))
-    report["phases"] = [_phase(comparison, phase, scope) for phase in phases]
     yield from _lines(report, "")
     yield "\n"
 
 
-def _trace(trace: ComparedTrace) -> Row:
-    profile, device = trace.profile, trace.profile.trace.device
-    return {
-        "name": printable(profile.name),
-        "path": printable(profile.trace.path),
-        "format": profile.trace.format,
-        "gpu": device.label,
-        "vendor": device.vendor,
-        "runtime": device.runtime,
-        "device": device.index,
-        "rank": profile.trace.rank,
-        "architecture": profile.architecture.name,
-        "architecture_evidence": profile.architecture.evidence,
-        "stack_sizes": profile.stack_sizes,
-        "layer_source": profile.layer_source,
-        "step_source": profile.step_source,
-        "gpu_events": len(profile.trace.events),
-        "counted_gpu_events": int(trace.counted.sum()),
-        "steps": len(profile.steps),
-        "counted_steps": trace.set_aside.count(""),
-        "set_aside": dict(Counter(filter(None, trace.set_aside))),
-    }
+def _wanted(table: Table, scope: Scope) -> bool:
+    if scope.table == table.name:
+        return table.in_json != "never"
+    return table.in_json == "always" or (table.in_json == "usual" and not scope.table)
 
 
-def _phase(comparison: Comparison, phase: PhaseComparison, scope: Scope) -> Row:
-    def fields(row: Row) -> Row:
-        return _fields(row, [name for name in row if tables.applies(name, comparison)])
-
-    result = fields({"name": phase.name, "a_steps": len(phase.steps_a)})
-    result |= fields({"b_steps": len(phase.steps_b), "verdict": asdict(phase.verdict)})
-    result["times"] = {m: fields(times_row(getattr(phase.times, m))) for m in tables.MEASURES}
-    result["stacks"] = [
-        fields(
-            {"name": s.name, "a_layers": s.layers_a, "b_layers": s.layers_b} | times_row(s.times)
-        )
-        for s in phase.stacks
-    ]
-    for table in tables.PHASE_TABLES:
-        if table != "summary" and scope.table in (None, table):
-            rows = tables.phase_rows(table, comparison, phase, scope)
-            result[table] = _table(table, comparison, rows)
-    return result
+def _tables(listings: Iterable[Listing]) -> dict[str, Any]:
+    found = {}
+    for of in listings:
+        names = [field.name for field in of.table.data(of.alone)]
+        found[of.table.name] = [{name: _rounded(row[name]) for name in names} for row in of.rows()]
+    return found
 
 
-def _table(table: str, comparison: Comparison, rows: Iterable[Row]) -> list[Row]:
-    columns = tables.columns(table, comparison)
-    return [_fields(row, columns) for row in rows]
-
-
-def _fields(row: Row, columns: list[str]) -> Row:
-    """Rounded. An infinite ratio stays, since orjson writes it as null."""
-    return {
-        name: round(float(value), 4) + 0.0 if isinstance(value := row[name], float) else value
-        for name in columns
-    }
+def _rounded(value: object) -> object:
+    """An infinite ratio stays, since orjson writes it as null."""
+    return round(float(value), 4) + 0.0 if isinstance(value, float) else value
 
 
 def _lines(value: object, indent: str) -> Iterator[str]:
@@ -103,9 +130,9 @@ def _lines(value: object, indent: str) -> Iterator[str]:
     if isinstance(value, list) and value:
         for position, item in enumerate(value):
             yield f"{',' if position else '['}\n{inner}"
-            yield from _lines(item, inner) if "verdict" in item else (_dumps(item),)
+            yield from _lines(item, inner) if "stacks" in item else (_dumps(item),)
         yield f"\n{indent}]"
-    elif isinstance(value, dict) and any(isinstance(item, dict) for item in value.values()):
+    elif isinstance(value, dict) and any(isinstance(item, dict | list) for item in value.values()):
         for position, (key, item) in enumerate(value.items()):
             yield f"{',' if position else '{'}\n{inner}{_dumps(key)}: "
             yield from _lines(item, inner)

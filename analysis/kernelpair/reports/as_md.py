@@ -6,25 +6,11 @@ import re
 from collections.abc import Iterator
 
 from kernelpair.model.comparison import Comparison
-from kernelpair.reports.choices import Scope
-from kernelpair.reports.layouts import LAYOUTS
 from kernelpair.reports.outline import Notice, Outline, outline
 from kernelpair.reports.sections import Section
 from kernelpair.support.text import count, printable
+from kernelpair.tables.core.table import Scope
 
-_LIMITS = {
-    "summary": 6,
-    "causes": 5,
-    "operations": 10,
-    "layers": 10,
-    "typical_pairs": 15,
-    "fusion": 5,
-    "throughput": 5,
-    "same_kernels": 5,
-    "opportunities": 5,
-    "ranks": 16,
-}
-_UNFOLDED = ("summary", "causes")
 _DETAILED_PHASES = 3  # GitHub refuses a comment of over 65,536 characters
 # Backslashes do not stop a forge from making these a link, a mention or an emoji; a code span does.
 _LIVE_WORD = re.compile(r"@|://|www\.|#\d|(?<![\w:]):[\w+-]+:(?!:)", re.I)
@@ -32,7 +18,7 @@ _SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
-    blocks = _blocks(outline(comparison, scope, _LIMITS), scope)
+    blocks = _blocks(outline(comparison, scope, "md"), scope)
     for position, block in enumerate(filter(None, blocks)):
         yield ("\n" if position else "") + block + "\n"
 
@@ -51,9 +37,11 @@ def _blocks(report: Outline, scope: Scope) -> Iterator[str]:
     yield _prose(report.scope)
     if report.warnings:
         yield from ("**Warnings**", _warnings(report.warnings))
+    for section in report.iteration:
+        yield from _section(section)
     for position, part in enumerate(report.parts):
         yield from (f"#### {_prose(part.title)}", _prose(part.note))
-        shown = [s for s in part.sections if s.table in (*_UNFOLDED, scope.table)]
+        shown = [s for s in part.sections if scope.table or s.table.printed.standing == "leads"]
         for section in shown:
             yield from _section(section)
         if position < _DETAILED_PHASES:
@@ -67,7 +55,7 @@ def _blocks(report: Outline, scope: Scope) -> Iterator[str]:
 
 def _folded(sections: list[Section]) -> Iterator[str]:
     if sections:
-        titles = dict.fromkeys(LAYOUTS[section.table].title.lower() for section in sections)
+        titles = dict.fromkeys(section.table.title.lower() for section in sections)
         yield f"<details><summary>{', '.join(titles).capitalize()}</summary>"
         for section in sections:
             yield from _section(section)
@@ -86,14 +74,14 @@ def _section(section: Section) -> Iterator[str]:
     if not section.rows:
         yield "None."
         return
-    styles = [column.style for column in section.columns]
+    styles = [column.kind.style for column in section.columns]
     lines = [
         [column.heading for column in section.columns],
         ["--:" if style in ("number", "gap") else ":--" for style in styles],
         *(list(map(_cell, cells, styles)) for cells in section.cells),
     ]
     yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    yield _prose(f"{section.more} {section.note}".strip())
+    yield _prose(section.note)
 
 
 def _cell(text: str, style: str) -> str:

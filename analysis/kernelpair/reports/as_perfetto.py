@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import orjson
@@ -11,10 +12,11 @@ import orjson
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.profile import Step
-from kernelpair.reports import tables
-from kernelpair.reports.choices import Scope
-from kernelpair.reports.rows import Row, times_row
+from kernelpair.reports.choices import phases_in
 from kernelpair.support.text import printable
+from kernelpair.tables.core.table import Scope
+
+Args = dict[str, Any]
 
 
 @dataclass
@@ -22,11 +24,11 @@ class _Slice:
     name: str
     start: int  # nanoseconds from the start of the step
     end: int
-    args: Row
+    args: Args
 
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
-    phase = tables.phases_in(comparison, scope)[0]
+    phase = phases_in(comparison, scope)[0]
     about = {"phase": phase.name, "verdict": phase.verdict.text, "caveat": phase.verdict.caveat}
     for number, warning in enumerate(comparison.warnings, 1):
         side = f" in {warning.trace.upper()}" if warning.trace else ""
@@ -38,7 +40,7 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     yield "\n]}\n"
 
 
-def _events(comparison: Comparison, phase: PhaseComparison, about: Row) -> Iterator[Row]:
+def _events(comparison: Comparison, phase: PhaseComparison, about: Args) -> Iterator[Args]:
     """All in one process: Perfetto orders processes as it likes, but threads by their ids."""
     profiles = {side.upper(): trace.profile for side, trace in comparison.traces.items()}
     title = ", ".join(f"{side}: {profile.name}" for side, profile in profiles.items())
@@ -62,7 +64,7 @@ def _events(comparison: Comparison, phase: PhaseComparison, about: Row) -> Itera
 
 
 def _tracks(
-    comparison: Comparison, trace: ComparedTrace, phase: PhaseComparison, step: Step, about: Row
+    comparison: Comparison, trace: ComparedTrace, phase: PhaseComparison, step: Step, about: Args
 ) -> dict[str, list[_Slice]]:
     profile, events = trace.profile, trace.profile.trace.events
     chosen = np.flatnonzero((profile.step == step.index) & trace.counted)
@@ -73,7 +75,7 @@ def _tracks(
     streams: dict[int, list[_Slice]] = {}
     for event, start, end in zip(chosen.tolist(), starts.tolist(), ends.tolist(), strict=True):
         site = profile.sites[profile.site[event]]
-        args: Row = {"name": site.kernel.demangled, "op": site.kernel.op}
+        args: Args = {"name": site.kernel.demangled, "op": site.kernel.op}
         if site.operator:
             args["operator"] = site.operator
         if place := phase.find(int(trace.pair[event])):
@@ -97,14 +99,13 @@ def _title(layer: Layer) -> str:
     return layer.name if layer.stack is None else f"layer {layer.name} {layer.kind}".strip()
 
 
-def _means(item: Layer | Pair, comparison: Comparison) -> Row:
-    times = times_row(item.times)
-    fields = (name for name in ("a_us", "b_us", "gap_us") if tables.applies(name, comparison))
-    return {f"mean_{name}": round(times[name], 3) for name in fields}
+def _means(item: Layer | Pair, comparison: Comparison) -> Args:
+    names = ("a_us", "b_us", "gap_us") if comparison.b else ("a_us",)
+    return {f"mean_{name}": round(getattr(item.times, name), 3) for name in names}
 
 
-def _pair(pair: Pair, phase: PhaseComparison, comparison: Comparison) -> Row:
-    args: Row = {"pair": pair.id, **_means(pair, comparison)}
+def _pair(pair: Pair, phase: PhaseComparison, comparison: Comparison) -> Args:
+    args: Args = {"pair": pair.id, **_means(pair, comparison)}
     if comparison.b is not None:
         args |= {"match": pair.match, "confidence": pair.confidence, "reason": pair.reason}
         args["a_kernels"] = ", ".join(use.site.kernel.short_name for use in pair.a)

@@ -3,34 +3,22 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from kernelpair.model.comparison import Comparison
-from kernelpair.reports.choices import Scope
-from kernelpair.reports.layouts import Column, Style
 from kernelpair.reports.outline import Notice, Outline, outline
 from kernelpair.reports.sections import Section
 from kernelpair.support.text import printable
+from kernelpair.tables.core.kinds import Style
+from kernelpair.tables.core.table import Field, Scope
 
-_LIMITS = {
-    "summary": 6,
-    "causes": 6,
-    "operations": 6,
-    "layers": 16,
-    "typical_pairs": 14,
-    "fusion": 5,
-    "throughput": 5,
-    "same_kernels": 5,
-    "opportunities": 5,
-    "ranks": 32,
-}
 _WIDTH = 100  # of prose, and of tables where no terminal gives one
 _NARROWEST_NAME = 18
 
 
 def write(comparison: Comparison, scope: Scope, width: int | None) -> Iterator[str]:
-    for line in _lines(outline(comparison, scope, _LIMITS), width or _WIDTH):
+    for line in _lines(outline(comparison, scope, "text"), width or _WIDTH):
         yield printable(line).rstrip() + "\n"
 
 
@@ -50,6 +38,8 @@ def _lines(report: Outline, width: int) -> Iterator[str]:
     if report.scope:
         yield from ("", *wrap(report.scope))
     yield from _warnings("Warnings", report.warnings, width)
+    for section in report.iteration:
+        yield from _section(section, width)
     for part in report.parts:
         yield from ("", f"== {part.title} ==", *wrap(part.note))
         for section in part.sections:
@@ -84,7 +74,7 @@ def _section(section: Section, width: int) -> Iterator[str]:
         yield "  None."
         return
     headings = [column.heading for column in section.columns]
-    styles = [column.style for column in section.columns]
+    styles = [column.kind.style for column in section.columns]
     widths = _widths([headings, *section.cells], styles, width)
     for row in (headings, *section.cells):
         for line in zip_longest(*(row[i].split("\n") for i in widths), fillvalue=""):
@@ -93,13 +83,13 @@ def _section(section: Section, width: int) -> Iterator[str]:
         if row is not headings:
             below = [(c, row[i]) for i, c in enumerate(section.columns) if i not in widths]
             yield from _under_row(below, width)
-    yield from _wrap(f"{section.more} {section.note}".strip(), width, "  ", "  ")
+    yield from _wrap(section.note, width, "  ", "  ")
 
 
-def _under_row(cells: list[tuple[Column, str]], width: int) -> Iterator[str]:
+def _under_row(cells: list[tuple[Field, str]], width: int) -> Iterator[str]:
     """Cells that have no column, on one line if they fit."""
     texts = [
-        ("" if column.style == "prose" or not column.heading else f"{column.heading}: ")
+        ("" if column.kind.style == "prose" or not column.heading else f"{column.heading}: ")
         + text.replace("\n", ", ")
         for column, text in cells
         if text
@@ -112,7 +102,7 @@ def _under_row(cells: list[tuple[Column, str]], width: int) -> Iterator[str]:
             yield from _wrap(text, width, " " * 6, " " * 8)
 
 
-def _widths(grid: list[list[str]], styles: list[Style], width: int) -> dict[int, int]:
+def _widths(grid: list[Sequence[str]], styles: list[Style], width: int) -> dict[int, int]:
     """By column. Prose, and what there is no room for, is left to go under its row."""
     widths = {
         i: max(len(line) for row in grid for line in row[i].split("\n"))

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 from kernelpair.support.errors import InputError
 from kernelpair.support.paths import FilePath
+from kernelpair.tables import REGISTRY, TABLES
+from kernelpair.tables.core.table import Listing, Scope
 
 if TYPE_CHECKING:
-    from kernelpair.model.pairs import Layer
+    from kernelpair.model.comparison import Comparison, PhaseComparison
 
 
 @dataclass(frozen=True)
@@ -36,33 +38,6 @@ FORMATS = {
     )
 }
 
-TABLES = (
-    "summary",
-    "causes",
-    "operations",
-    "layers",
-    "pairs",
-    "typical_pairs",
-    "fusion",
-    "same_kernels",
-    "opportunities",
-    "kernels",
-    "steps",
-    "ranks",
-    "warnings",
-    "launches",
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scope:
-    """The part of a comparison to report. The verdict and the warnings always come with it."""
-
-    phase: str | None = None
-    table: str | None = None
-    layer: Layer | None = None  # list only this layer's pairs; it may be a typical layer
-    filter: str = ""  # words that a row must hold
-
 
 def format_of(path: FilePath) -> str | None:
     """The format that a file name's extension stands for."""
@@ -82,3 +57,17 @@ def check_choices(format: str, table: str | None) -> None:
         raise InputError(
             table, "This table has a row for every GPU event, so it is CSV only.", "Ask for csv."
         )
+
+
+def phases_in(comparison: Comparison, scope: Scope) -> list[PhaseComparison]:
+    phases = [phase for phase in comparison.phases if scope.phase in (None, phase.name)]
+    if not phases:
+        names = ", ".join(phase.name for phase in comparison.phases)
+        raise InputError(scope.phase, "No such phase was compared.", f"Use one of {names}.")
+    return phases
+
+
+def iteration_listings(comparison: Comparison, scope: Scope) -> list[Listing]:
+    """The tables of a whole training iteration, which a report of one phase leaves out."""
+    tables = (table for table in REGISTRY if table.iteration and not scope.phase)
+    return [Listing(t, comparison, comparison.phases[0], scope, of_iteration=True) for t in tables]

@@ -5,16 +5,18 @@ from __future__ import annotations
 import errno
 import os
 import re
-import stat
+import shutil
+import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelpair.reports.choices import FORMATS, Scope, format_of
+from kernelpair.reports.choices import FORMATS, format_of
 from kernelpair.reports.rendering import render
 from kernelpair.support.errors import InputError
 from kernelpair.support.paths import FilePath
+from kernelpair.tables.core.table import Scope
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison
@@ -109,14 +111,15 @@ def _exists(path: FilePath) -> FileExists:
 
 
 def _write_whole(target: Path, pieces: Iterable[str], overwrite: bool) -> None:
-    draft = target.with_name(f".kernelpair-{os.urandom(6).hex()}.part")
-    try:
-        with draft.open("x", encoding="utf-8", errors="replace", newline="") as file:
-            with suppress(OSError):  # no file yet, or a file system without modes
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+    # A folder, since a file made by `tempfile` would be private whatever the umask says.
+    with tempfile.TemporaryDirectory(".part", ".kernelpair-", target.parent, True) as folder:
+        draft = Path(folder, "report")
+        with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())  # network disks report a full quota only here
+        with suppress(OSError):  # no file yet, or a file system without modes
+            shutil.copymode(target, draft)
         if not overwrite:
             try:
                 os.link(draft, target)  # unlike a rename, fails if a file came in the meantime
@@ -125,6 +128,3 @@ def _write_whole(target: Path, pieces: Iterable[str], overwrite: bool) -> None:
                 if target.exists() and target.stat().st_size:
                     raise FileExistsError from None
         draft.replace(target)
-    finally:
-        with suppress(OSError):
-            draft.unlink()

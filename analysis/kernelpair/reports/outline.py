@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
-from kernelpair.reports import tables
-from kernelpair.reports.choices import Scope
-from kernelpair.reports.sections import Section, phase_sections, section
+from kernelpair.reports.choices import iteration_listings, phases_in
+from kernelpair.reports.sections import Section, sections
 from kernelpair.support.text import count, printable
+from kernelpair.tables import REGISTRY
+from kernelpair.tables.core.table import Listing, Scope
+from kernelpair.tables.warnings import WARNINGS
 
-# The tables of a report, each with the most rows to show of it.
-Limits = Mapping[str, int]
+_ALL = 1 << 62
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Notice:
 class Outline:
     traces: list[TraceSummary]
     scope: str  # says what a narrowed report leaves out
+    iteration: list[Section]  # of a whole training iteration
     parts: list[Part]
     sections: list[Section]  # of whole traces
     warnings: list[Notice]  # to be read before the numbers
@@ -56,23 +58,34 @@ class Outline:
         return len(self.traces) > 1
 
 
-def outline(comparison: Comparison, scope: Scope, limits: Limits) -> Outline:
+def outline(comparison: Comparison, scope: Scope, format: str) -> Outline:
     """A table that the scope asks for is given whole, and alone with the step times."""
-    if scope.table:
-        limits = dict.fromkeys(("summary", scope.table), 1 << 62)
-    sections = []
-    for table in ("ranks", "steps"):
-        found = list(tables.trace_rows(table, comparison, scope)) if table in limits else []
-        several = len(found) > len(comparison.traces)
-        if several or table == scope.table:
-            sections.append(section(table, found, limits[table], comparison))
+
+    def printed(listings: Iterable[Listing]) -> list[Section]:
+        found: list[Section] = []
+        for of in listings:
+            limit = getattr(of.table.printed, format)
+            if scope.table:
+                limit = _ALL if of.asked or of.table.name == "summary" else 0
+            found += sections(of, limit)
+        if format == "html":
+            found.sort(key=lambda section: section.table.printed.standing == "appendix")
+        return found
+
+    def tables(phase: PhaseComparison, *, per_phase: bool) -> list[Section]:
+        return printed(
+            Listing(t, comparison, phase, scope) for t in REGISTRY if t.per_phase == per_phase
+        )
+
+    phases = phases_in(comparison, scope)
     alone, found_notices = comparison.b is None, notices(comparison, scope)
     notes = [n for n in found_notices if n.severity == "info" and scope.table != "warnings"]
     return Outline(
         [_trace("" if alone else side.upper(), t) for side, t in comparison.traces.items()],
         _scope(scope),
-        [_part(comparison, phase, scope, limits) for phase in tables.phases_in(comparison, scope)],
-        sections,
+        printed(iteration_listings(comparison, scope)),
+        [Part(p, *_heading(comparison, p), tables(p, per_phase=True)) for p in phases],
+        tables(phases[0], per_phase=False),
         [notice for notice in found_notices if notice not in notes],
         notes,
     )
@@ -81,7 +94,7 @@ def outline(comparison: Comparison, scope: Scope, limits: Limits) -> Outline:
 def notices(comparison: Comparison, scope: Scope) -> list[Notice]:
     """The warnings, with one that holds for both traces said once."""
     sides: dict[tuple[str, str, str, str], set[str]] = {}
-    for row in tables.trace_rows("warnings", comparison, scope):
+    for row in Listing(WARNINGS, comparison, comparison.phases[0], scope).rows():
         about = sides.setdefault(
             (row["severity"], row["code"], row["message"], row["suggestion"]), set()
         )
@@ -123,7 +136,7 @@ def _scope(scope: Scope) -> str:
     return f"Only rows {' '.join(narrowed)} are listed. The verdict is of the whole step."
 
 
-def _part(comparison: Comparison, phase: PhaseComparison, scope: Scope, limits: Limits) -> Part:
+def _heading(comparison: Comparison, phase: PhaseComparison) -> tuple[str, str]:
     title, note = (
         f"{phase.name}: {count(len(phase.steps_a), 'step')}",
         "Times are for one step, on average.",
@@ -135,11 +148,4 @@ def _part(comparison: Comparison, phase: PhaseComparison, scope: Scope, limits: 
         note += " Where A-B is above 0, A is slower."
     if phase.verdict.outcome == "withheld":
         note = "With the verdict withheld, times are as recorded and no gaps or causes are given."
-    sections = [
-        each
-        for table, limit in limits.items()
-        if table not in tables.TRACE_TABLES
-        for each in phase_sections(table, limit, comparison, phase, scope)
-        if each.rows or table == scope.table
-    ]
-    return Part(phase, title, note, sections)
+    return title, note

@@ -7,7 +7,8 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kernelpair.reports.choices import Scope, check_choices
+from kernelpair.reports.choices import check_choices, phases_in
+from kernelpair.tables.core.table import Scope
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison
@@ -26,8 +27,6 @@ def render(
     Text is fitted to `width`, or else to 100 columns.
     Raises InputError for a format, table or phase that does not exist.
     """
-    from kernelpair.reports.tables import phases_in
-
     scope = scope or Scope()
     scope = replace(scope, table=table or scope.table)
     check_choices(format, scope.table)

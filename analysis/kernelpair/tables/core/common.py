@@ -1,0 +1,96 @@
+"""Fields that several tables have."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from kernelpair.tables.core import kinds
+from kernelpair.tables.core.kinds import FLAG, GAP, INDEX, NUMBER, TEXT, TIME, list_of, maybe
+from kernelpair.tables.core.table import Field, Listing, Row
+
+if TYPE_CHECKING:
+    from kernelpair.model.pairs import Layer
+
+
+def ratio(name: str, doc: str, get: str = "") -> Field:
+    def words(row: Row) -> str:
+        return kinds.ratio(row[name]) if row["a_us"] or row["b_us"] else ""
+
+    return Field(name, kinds.RATIO, doc, "A/B", get=get, words=words)
+
+
+def kernel_names(side: str, order: str, most: int) -> Field:
+    """People see `most` of them, one to a line."""
+
+    def words(row: Row) -> str:
+        lines = folded(row[f"{side}_kernels"], row.get(f"{side}_kernel_calls"))
+        if len(lines) > most:
+            lines[most - 1 :] = [f"{lines[most - 1]} (+{len(lines) - most} more)"]
+        return "\n".join(lines)
+
+    doc, heading = f"Short names of {side.upper()}'s kernels, {order}.", f"{side.upper()} runs"
+    kind = list_of(kinds.KERNEL)
+    return Field(f"{side}_kernels", kind, doc, heading, words=words, alone="kernels")
+
+
+def folded(names: Sequence[str], calls: Sequence[float] | None = None) -> list[str]:
+    """`3 x gemm` for a run of one name; `0.04 x norm` for one that few layers or steps run."""
+    runs = groupby(zip(names, calls or [1] * len(names), strict=True), key=lambda use: use[0])
+    counts = ((name, kinds.number(sum(use[1] for use in run))) for name, run in runs)
+    return [name if times == "1" else f"{times} x {name}" for name, times in counts]
+
+
+def place(of: Listing, layer: Layer) -> dict[str, str | None]:
+    """The values of PLACE. People are told the stack only where there are several."""
+    stack = None if layer.stack is None else of.phase.stacks[layer.stack].name
+    return {"stack": stack, "layer": layer.name, "told": stack if of.phase.stacks[1:] else None}
+
+
+def remarks(row: Row) -> str:
+    holding = {
+        "within noise": row.comparable and row.get("within_noise") and row["gap_us"],
+        "outlier": row.get("outlier"),
+        "unsure pair": row.comparable and row.get("confidence") == "low",
+        "chosen": row.get("chosen"),
+        "straggler": row.get("straggler"),
+    }
+    return ", ".join(remark for remark, holds in holding.items() if holds)
+
+
+_SPREAD = "Standard deviation of that over the counted steps. Null with too few steps."
+_NOISE = "The gap is no larger than the steps vary. False with too few steps to tell."
+_RATIO = "a_us / b_us. Null (infinite) where only A has time; 1 where neither has."
+_STACK = "The name of the stack of layers. Null outside the layers."
+_LAYER = "The layer's number as text, or a name for a typical layer or for work outside the layers."
+
+# These read the item's `times`. All that are shown to people are TIME_COLUMNS.
+TIME_COLUMNS = (
+    Field("a_us", TIME, "Mean time a step in A.", "A", get="times.a_us", alone="time"),
+    Field("b_us", TIME, "Mean time a step in B.", "B", get="times.b_us"),
+    Field("gap_us", GAP, "a_us - b_us.", "A-B", get="times.gap_us", compares=True),
+    replace(ratio("ratio", _RATIO, "times.ratio"), compares=True),
+)
+TIMES = (
+    *TIME_COLUMNS,
+    Field("a_spread_us", maybe(TIME), _SPREAD.replace("that", "a_us"), get="times.a_spread_us"),
+    Field("b_spread_us", maybe(TIME), _SPREAD.replace("that", "b_us"), get="times.b_spread_us"),
+    Field("within_noise", FLAG, _NOISE, get="times.within_noise", compares=True),
+)
+CALLS = (
+    Field("a_calls", NUMBER, "Launches a step in A.", "A calls", get="calls_a", alone="calls"),
+    Field("b_calls", NUMBER, "Launches a step in B.", "B calls", get="calls_b"),
+)
+PLACE = (
+    Field("stack", maybe(TEXT), _STACK, "stack", words=lambda row: row["told"] or ""),
+    Field("layer", TEXT, _LAYER, "layer"),
+)
+LAYER_KIND = Field("kind", TEXT, "What the layer holds, such as attn+mlp.", "kind")
+OP = Field("op", TEXT, "The operation: primitives joined by +.", "operation")
+WHERE = Field("where", TEXT, "In which layers, in words.", "where")
+TRACE = Field("trace", kinds.SIDE, "The trace that this row is about.")
+REMARKS = Field("remarks", TEXT, words=remarks)
+# The screen lists these pairs under a row, and Enter goes to the first.
+EVIDENCE = Field("pairs", list_of(INDEX), "The pairs that this row stands for, by their `pair` id.")

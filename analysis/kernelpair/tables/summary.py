@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from types import SimpleNamespace
+
+from kernelpair.tables.core.common import REMARKS, TIME_COLUMNS, TIMES
+from kernelpair.tables.core.kinds import FLAG, TEXT, one_of
+from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, Table
+
+# Each with its words for people, and its meaning.
+MEASURES = {
+    "kernel": ("kernels, added up", "Raw kernel durations, added up."),
+    "busy": ("GPU busy", "Time in which the GPU ran anything. Layers and pairs add up to it."),
+    "exposed_communication": ("of it, exposed comm.", "The part of busy with only communication."),
+    "copies": ("of it, copies", "The part of busy in memcpys and memsets."),
+    "idle": ("GPU idle", "Gaps within the step."),
+    "step": ("step (busy + idle)", "busy + idle."),
+}
+OUTCOME = one_of("a_faster", "b_faster", "no_difference", "withheld", "single")
+
+
+def _rows(of: Listing) -> Iterator[Row]:
+    for measure in MEASURES:
+        times = getattr(of.phase.times, measure)
+        yield of.row(SimpleNamespace(measure=measure, times=times, verdict=of.phase.verdict))
+
+
+def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
+    kept = [row for row in rows if row["a_us"] or row["b_us"] or row["measure"] in ("busy", "step")]
+    return [Excerpt(of.table.title, kept)]
+
+
+SUMMARY = Table(
+    "summary",
+    "GPU time",
+    "measure of the step: " + ", ".join(MEASURES),
+    _rows,
+    fields=(
+        Field("measure", one_of(**{name: words for name, (words, _) in MEASURES.items()})),
+        *TIMES,
+        Field("outcome", OUTCOME, get="verdict.outcome"),
+        Field("like_for_like", FLAG, get="verdict.like_for_like", compares=True),
+        Field("verdict", TEXT, get="verdict.text"),
+        Field("caveat", TEXT, get="verdict.caveat"),
+    ),
+    columns=(
+        "measure",
+        *TIME_COLUMNS,
+        replace(TIMES[4], heading="A s.d.", alone="s.d."),
+        replace(TIMES[5], heading="B s.d."),
+        REMARKS,
+    ),
+    searched=(),
+    in_json="never",  # a phase's `times` and `verdict` hold it
+    printed=Printed(len(MEASURES), len(MEASURES), len(MEASURES), "leads"),
+    excerpts=_excerpts,
+    lesser=("remarks", "a_spread_us b_spread_us"),
+)

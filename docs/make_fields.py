@@ -1,0 +1,112 @@
+"""Rewrites schema.json and the list of fields in reports.md from the tables' declarations."""
+
+import json
+import re
+from pathlib import Path
+
+from kernelpair.reports import as_json
+from kernelpair.tables import TABLES
+from kernelpair.tables.core.common import TIMES
+from kernelpair.tables.summary import MEASURES
+
+MANUAL = Path(__file__).with_name("reports.md")
+SCHEMA = Path(__file__).parents[1] / "analysis/kernelpair/reports/schema.json"
+ABOUT = (
+    "Times are microseconds. For one trace alone, the fields about B and about the comparison are"
+    " absent. With scope.table set, there is no other table but the warnings. Fields may be added"
+    " within a schema version."
+)
+
+
+def value(field):
+    kind = field.kind
+    if kind.choices:
+        found = {"enum": [*kind.choices, *[None] * kind.nullable]}
+    else:
+        found = {"type": [kind.json, "null"] if kind.nullable else kind.json}
+    return ({"type": "array", "items": found} if kind.is_list else found) | {
+        "description": field.doc
+    }
+
+
+def record(fields=(), optional=None, **required):
+    return {
+        "type": "object",
+        "required": [*(field.name for field in fields if not field.needs_two), *required],
+        "properties": {field.name: value(field) for field in fields} | required | (optional or {}),
+    }
+
+
+def ref(name, description):
+    return {"$ref": f"#/$defs/{name}", "description": description}
+
+
+def array(name, description):
+    return {"type": "array", "items": {"$ref": f"#/$defs/{name}"}, "description": description}
+
+
+def schema():
+    tables = [table for table in TABLES.values() if table.in_json != "never"]
+
+    def rows(wanted):
+        asked = {"asked": " Only where scope.table names it."}
+        return {
+            t.name: array(t.name, f"One for each {t.each}.{asked.get(t.in_json, '')}")
+            for t in tables
+            if wanted(t)
+        }
+
+    iteration = record(optional=rows(lambda table: table.iteration))
+    report = record(
+        optional=rows(lambda table: not table.per_phase and table.in_json != "always")
+        | ({"iteration": iteration} if iteration["properties"] else {}),
+        schema_version={"const": as_json.SCHEMA_VERSION},
+        verdict=ref("verdict", "The verdict of the first phase."),
+        scope=record(as_json.SCOPE),
+        traces=record(optional={"b": ref("trace", "B.")}, a=ref("trace", "A.")),
+        **rows(lambda table: table.in_json == "always"),
+        phases=array("phase", "The one with the most time first.") | {"minItems": 1},
+    )
+    definitions = {
+        "verdict": record(as_json.VERDICT),
+        "trace": record(as_json.PROFILE + as_json.COUNTED),
+        "phase": record(
+            as_json.PHASE,
+            rows(lambda table: table.per_phase),
+            verdict=ref("verdict", "Who is faster."),
+            times=record(**{name: ref("times", doc) for name, (_, doc) in MEASURES.items()}),
+            stacks=array("stack", "Each stack of layers added up, in running order."),
+        ),
+        "times": record(TIMES),
+        "stack": record(as_json.STACK),
+    } | {table.name: record(table.fields) for table in tables}
+    draft = "https://json-schema.org/draft/2020-12/schema"
+    head = {"$schema": draft, "title": "kernelpair report", "description": ABOUT}
+    return laid_out(head | report | {"$defs": definitions}, "") + "\n"
+
+
+def laid_out(node, indent):
+    """One field a line."""
+    nested = isinstance(node, dict) and any(isinstance(each, dict) for each in node.values())
+    if not nested or node.get("type") == "array":
+        return json.dumps(node)
+    lines = (f'{indent}  "{key}": {laid_out(each, indent + "  ")}' for key, each in node.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+
+def manual():
+    def names(fields):
+        return ", ".join(f"`{field.name}`" for field in fields)
+
+    head = "| Table | One row for each | Fields |\n|---|---|---|\n"
+    rows = "".join(
+        f"| `{table.name}` | {table.each} | {'`phase`, ' * table.per_phase}"
+        f"{names(table.fields).replace(names(TIMES), '*times*')} |\n"
+        for table in TABLES.values()
+    )
+    return re.sub(re.escape(head) + r"(\|.*\n)*", lambda _: head + rows, MANUAL.read_text("utf-8"))
+
+
+if __name__ == "__main__":
+    SCHEMA.write_text(schema(), "utf-8")
+    MANUAL.write_text(manual(), "utf-8")
