@@ -5,12 +5,13 @@ Every string has passed through `text.printable`. An index of -1 means "none".
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelpair.model.collectives import RankCollectives
 from kernelpair.model.problems import TraceWarning
 from kernelpair.support.arrays import Indices, Nanoseconds
 
@@ -144,4 +145,12 @@ class RankTimes:
     communication_us: float  # not hidden behind compute
     idle_us: float
     chosen: bool
-    straggler: bool
+    ran_model: bool  # False for a GPU that a process only touched
+    is_whole: bool  # its file is neither cut nor damaged
+    collectives: RankCollectives = field(compare=False, repr=False)
+    straggler: bool = False
+
+    @property
+    def label(self) -> str:
+        gpu = f"GPU {self.device.index}"
+        return gpu if self.rank is None else f"rank {self.rank} ({gpu})"

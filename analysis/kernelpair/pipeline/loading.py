@@ -75,6 +75,7 @@ def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
     """Runs in the child, which alone needs these imports."""
     import gc
 
+    from kernelpair.findings.straggler import mark_straggler
     from kernelpair.kernels import load_rules
     from kernelpair.readers.load import load
     from kernelpair.structure.build import build_profile
@@ -93,6 +94,7 @@ def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
         on_progress=lambda done, total: tell_parent(Progress(side, done, total)),
         on_device=lambda device: tell_parent(DeviceFound(side, device)),
     )
+    trace, ranks = mark_straggler(trace, ranks)
     tell_parent(DeviceFound(side, trace.device))
     gc.disable()  # nothing here outlives the process
     return replace(build_profile(trace, rules, options), ranks=ranks, execution_trace=graph)

@@ -1,6 +1,6 @@
 """Keeps parsed traces on disk. Whatever goes wrong here costs time, and never the result.
 
-An entry is a checksum, the length of a JSON description, that description, and the raw columns.
+An entry is an .npz file of the columns, and of the Traces as JSON in which columns are names.
 """
 
 from __future__ import annotations
@@ -13,24 +13,20 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
-import orjson
 import platformdirs
-from isal.isal_zlib import crc32
 
-from kernelpair.model import trace as model
-from kernelpair.model.problems import TraceWarning
-from kernelpair.model.trace import Device, Geometry, GpuEvents, Inputs, Launches, Spans, Trace
+from kernelpair.model.trace import Trace
 from kernelpair.support.text import printable
 
 MOST_BYTES = 2 << 30
 _SAMPLES, _SAMPLE_BYTES = 16, 1 << 14
-_TABLES = {"events": GpuEvents, "launches": Launches, "spans": Spans}
 _OURS = re.compile(r"[0-9a-f]{40}\.trace|writing-\w+\.part")
 
 
@@ -64,46 +60,41 @@ def key_of(path: Path, companions: Iterable[Path] = ()) -> str | None:
 
 
 def load(key: str, path: str) -> list[Trace] | None:
-    try:
+    with suppress(Exception):  # a damaged zip file fails in a dozen ways
         entry = folder() / f"{key}.trace"
-        with entry.open("rb") as file:
+        with entry.open("rb") as file, np.load(file) as columns:
             if os.fstat(file.fileno()).st_uid != os.getuid():
                 return None
-            data = np.fromfile(file, np.uint8)
-        if int.from_bytes(data[:8].data, "little") != crc32(data[8:].data, crc32(key.encode())):
-            return None
+            traces = msgspec.json.decode(
+                columns["traces"].data, type=list[Trace], dec_hook=lambda _, name: columns[name]
+            )
         with suppress(OSError):
             os.utime(entry)  # the least recently used go first
-        end = 16 + int.from_bytes(data[8:16].data, "little")
-        return [
-            _trace(path, described, data[end:]) for described in orjson.loads(data[16:end].data)
-        ]
-    except (OSError, RuntimeError, ValueError):
-        return None
+        return [replace(trace, path=printable(path)) for trace in traces]
+    return None
 
 
 def store(key: str, traces: list[Trace]) -> None:
-    # orjson raises TypeError for a number past 64 bits; a missing home folder is a RuntimeError.
-    with suppress(OSError, RuntimeError, TypeError):
-        columns: list[bytes | memoryview] = []
-        description = orjson.dumps([_describe(trace, columns) for trace in traces])
-        description += b" " * (-len(description) % 8)
-        parts = [len(description).to_bytes(8, "little"), description, *columns]
-        if (size := sum(map(len, parts))) > MOST_BYTES:
+    columns: dict[str, Any] = {}
+
+    def set_aside(column: object) -> str:
+        columns[name := str(len(columns))] = column
+        return name
+
+    with suppress(OSError, RuntimeError, ValueError):  # a missing home folder is a RuntimeError
+        columns["traces"] = np.frombuffer(msgspec.json.encode(traces, enc_hook=set_aside), np.uint8)
+        if sum(column.nbytes for column in columns.values()) > MOST_BYTES:
             return
-        checksum = crc32(key.encode())
-        for part in parts:
-            checksum = crc32(part, checksum)
         folder().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder().mkdir(mode=0o700, exist_ok=True)
-        _make_room(size)
         handle, name = tempfile.mkstemp(".part", "writing-", folder())
         try:
             with os.fdopen(handle, "wb") as file:
-                file.writelines([checksum.to_bytes(8, "little"), *parts])
+                np.savez(file, **columns)
             Path(name).replace(folder() / f"{key}.trace")
         finally:
             Path(name).unlink(missing_ok=True)
+        _evict()
 
 
 def clear_cache() -> int:
@@ -118,8 +109,9 @@ def clear_cache() -> int:
 
 @cache
 def _version() -> bytes:
-    """The readers' own text, so that no change to them can meet an entry from before it."""
-    files = [*Path(__file__).parent.rglob("*.py"), *Path(model.__file__).parent.rglob("*.py")]
+    """A hash of all the code that shapes a Trace, so that a change to it retires every entry."""
+    package = Path(__file__).parents[1]
+    files = [f for part in ("readers", "model", "support") for f in (package / part).rglob("*.py")]
     return hashlib.blake2b(b"".join(file.read_bytes() for file in sorted(files))).digest()
 
 
@@ -136,51 +128,10 @@ def _entries() -> Iterator[tuple[Path, os.stat_result]]:
                     yield path, path.stat()
 
 
-def _make_room(size: int) -> None:
+def _evict() -> None:
+    size = 0
     for path, status in sorted(_entries(), key=lambda entry: -entry[1].st_mtime):
         abandoned = path.suffix == ".part" and time.time() - status.st_mtime > 3600
         size += 0 if abandoned else status.st_size
         if abandoned or size > MOST_BYTES:
             path.unlink(missing_ok=True)
-
-
-def _describe(trace: Trace, columns: list[bytes | memoryview]) -> dict[str, Any]:
-    """Everything but the columns, which are appended to `columns` at multiples of 8 bytes."""
-    described: dict[str, Any] = {
-        "format": trace.format,
-        "device": astuple(trace.device),
-        "rank": trace.rank,
-        "names": trace.names,
-        "threads": trace.threads,
-        "geometries": [(g.grid, g.block) for g in trace.geometries],
-        "inputs": [(i.shapes, i.dtypes) for i in trace.inputs],
-        "has_python_stacks": trace.has_python_stacks,
-        "warnings": [astuple(warning) for warning in trace.warnings],
-    }
-    for table in _TABLES:
-        places = {}
-        for name, column in vars(getattr(trace, table)).items():
-            places[name] = column.dtype.str, len(column), sum(map(len, columns))
-            columns += [np.ascontiguousarray(column).view(np.uint8).data, bytes(-column.nbytes % 8)]
-        described[table] = places
-    return described
-
-
-def _trace(path: str, described: dict[str, Any], data: Any) -> Trace:
-    tables: dict[str, Any] = {
-        table: kind(**{name: np.frombuffer(data, *at) for name, at in described[table].items()})
-        for table, kind in _TABLES.items()
-    }
-    return Trace(
-        path=printable(path),
-        format=described["format"],
-        device=Device(*described["device"]),
-        rank=described["rank"],
-        names=tuple(described["names"]),
-        threads=tuple(described["threads"]),
-        geometries=tuple(Geometry(tuple(g), tuple(b)) for g, b in described["geometries"]),
-        inputs=tuple(Inputs(tuple(map(tuple, s)), tuple(d)) for s, d in described["inputs"]),
-        has_python_stacks=described["has_python_stacks"],
-        warnings=tuple(TraceWarning(*warning) for warning in described["warnings"]),
-        **tables,
-    )

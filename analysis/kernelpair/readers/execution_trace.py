@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any
 
 from kernelpair.model.operator_calls import Call, ExecutionTrace, Region, Tensor, short_dtype
-from kernelpair.readers.files import open_source
 from kernelpair.readers.formats import repair
+from kernelpair.readers.source.stream import open_source
 from kernelpair.support.errors import InputError
 from kernelpair.support.paths import FilePath
 from kernelpair.support.text import printable

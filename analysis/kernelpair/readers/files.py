@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from kernelpair.model.trace import Trace
 from kernelpair.readers import cache as stored
-from kernelpair.readers.formats import detect as other_formats
-from kernelpair.readers.formats import refusals
-from kernelpair.readers.recording import Recording
-from kernelpair.readers.source.stream import OnDevice, OnProgress, Source
+from kernelpair.readers.assembly.assemble import assemble
+from kernelpair.readers.source.companions import companions
+from kernelpair.readers.source.stream import OnDevice, OnProgress, open_source
 from kernelpair.support.paths import FilePath
 
 
@@ -27,12 +24,12 @@ def read_file(
     """One Trace for each rank and device that ran a kernel. Raises InputError."""
     name = os.fspath(path)
     key = _cache_key(name) if cache else None
-    with open_source(name, on_progress, on_device) as source:
+    with open_source(name, jobs, on_progress, on_device) as source:
         traces = stored.load(key, name) if key else None
         if traces is None:
-            from kernelpair.readers.assembly.assemble import assemble
+            from kernelpair.readers.formats import detect  # a cached trace needs no reader
 
-            traces = assemble(name, _record(source, jobs))
+            traces = assemble(name, detect.read(source))
             if key and key == _cache_key(name):  # else it changed while we read
                 stored.store(key, traces)
         source.found(traces[0].device)
@@ -40,36 +37,5 @@ def read_file(
     return traces
 
 
-@contextmanager
-def open_source(
-    path: str, on_progress: OnProgress | None = None, on_device: OnDevice | None = None
-) -> Iterator[Source]:
-    """Also turns the system's errors while reading into InputErrors."""
-    try:
-        with Path(path).open("rb") as file:
-            yield Source(path, file, on_progress, on_device)
-    except OSError as error:
-        raise refusals.unreadable(path, error) from None
-    except MemoryError:
-        raise refusals.out_of_memory(path) from None
-
-
 def _cache_key(path: str) -> str | None:
-    return stored.key_of(Path(path), other_formats.companions(Path(path)))
-
-
-def _record(source: Source, jobs: int) -> Recording:
-    if reader := other_formats.reader_for(source.head):
-        recording = reader(source)
-        if source.broken:
-            others = [w for w in recording.warnings if w.code != source.broken.code]
-            recording.warnings = [source.broken, *others]
-        return recording
-
-    from kernelpair.readers.formats.chrome.reader import read
-
-    is_json = source.head.lstrip()[:1] in (b"{", b"[")
-    has_events = b'"traceEvents"' in source.head and not refusals.is_archive(source.head)
-    if (is_json or has_events) and (found := read(source, jobs)):
-        return found
-    raise refusals.not_a_trace(source.path, source.head, source.broken)
+    return stored.key_of(Path(path), companions(Path(path)))

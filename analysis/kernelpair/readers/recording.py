@@ -12,9 +12,15 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Device, Geometry, Inputs
 from kernelpair.support.arrays import Indices, lookup
+from kernelpair.support.errors import InputError
+from kernelpair.support.text import printable
 
 Value = TypeVar("Value", bound=Hashable)
 Columns = dict[str, NDArray[Any]]
+
+
+class NoKernelsError(InputError):
+    """A well-formed trace in which no GPU ran a kernel, such as a server's front end."""
 
 
 class Pool(dict[Value, int]):
@@ -58,6 +64,10 @@ class Thread(NamedTuple):
     process: str
     thread: str
     rank: int | None = None
+
+    @property
+    def label(self) -> str:
+        return printable(f"{self.process}/{self.thread}")
 
 
 class Table:

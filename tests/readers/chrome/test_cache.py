@@ -6,7 +6,7 @@ import pytest
 
 from kernelpair.readers import cache
 from kernelpair.readers.files import read_file
-from kernelpair.readers.formats.chrome import reader
+from kernelpair.readers.formats import detect
 from tests.readers.chrome.traces import content, document, eager_run, kernels
 
 
@@ -19,7 +19,7 @@ def path(tmp_path, monkeypatch):
 
 
 def is_parsed(path, **options):
-    with patch.object(reader, "read", wraps=reader.read) as parse:
+    with patch.object(detect, "read", wraps=detect.read) as parse:
         (trace,) = read_file(path, **options)
     assert content(trace) == content(read_file(path, cache=False)[0])
     return parse.called
@@ -55,7 +55,7 @@ def test_a_changed_reader_reads_again(path, monkeypatch):
     assert is_parsed(path)
 
 
-@pytest.mark.parametrize("place", [0, 9, 100, -30])
+@pytest.mark.parametrize("place", [0, 100, 200, -30])
 def test_a_corrupt_entry_is_replaced(path, place):
     read_file(path)
     (entry,) = entries()

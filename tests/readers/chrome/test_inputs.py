@@ -7,10 +7,9 @@ import os
 import threading
 
 import pytest
-import zstandard
 
-from kernelpair.readers.assembly.assemble import NoKernelsError
 from kernelpair.readers.files import read_file
+from kernelpair.readers.recording import NoKernelsError
 from kernelpair.readers.source import compression, limits
 from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import H100, codes, content, document, eager_run, kernel
@@ -18,7 +17,7 @@ from tests.readers.chrome.traces import H100, codes, content, document, eager_ru
 CLEAN = document([*eager_run(), kernel("größe", 5000)]).replace(b"\\u00f6", "ö".encode())
 PACKERS = {
     "gzip": gzip.compress,
-    "zstd": zstandard.compress,
+    "zstd": compression.zstd.compress,
     "xz": lzma.compress,
     "bzip2": bz2.compress,
 }
@@ -123,6 +122,8 @@ def test_limits(refusal, monkeypatch):
     monkeypatch.setattr(limits, "EVENT_BYTES", 1 << 20)
     assert "more than 1 MiB" in refusal([kernel("k" * (3 << 20), 1)])
     monkeypatch.setattr(limits, "EXPANSION_FROM_BYTES", 1000)
-    assert "1,000 times its size" in refusal(zstandard.compress(document([kernel("k", 1)] * 9000)))
+    assert "1,000 times its size" in refusal(
+        compression.zstd.compress(document([kernel("k", 1)] * 9000))
+    )
     monkeypatch.setattr(limits, "DECOMPRESSED_BYTES", 1000)
     assert "unpacks to more than" in refusal(gzip.compress(CLEAN))

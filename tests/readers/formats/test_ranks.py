@@ -6,6 +6,7 @@ import weakref
 
 import pytest
 
+from kernelpair.findings.straggler import mark_straggler
 from kernelpair.model.options import TraceInput
 from kernelpair.readers.load import load
 from kernelpair.readers.ranks import folder
@@ -48,13 +49,14 @@ def run_folder(path, compute):
 
 
 def opened(path, jobs=1, on_progress=None, **choice):
-    return load(
+    loaded = load(
         TraceInput(path, **choice),
         is_communication=lambda name: "nccl" in name,
         jobs=jobs,
         cache=False,
         on_progress=on_progress,
     )
+    return mark_straggler(*loaded)
 
 
 EVEN = [[100, 101, 102, 103]] * 12
@@ -191,6 +193,7 @@ def test_the_newest_of_several_recordings_is_used(tmp_path):
     write(tmp_path / "b.json", [kernel("gemm", 1, 6)], 0)
     trace, times = opened(tmp_path)
     assert (trace.events.duration.tolist(), len(times)) == ([6000], 1)
+    assert codes(trace) == ["SEVERAL_RECORDINGS", "GPU_CHOSEN"]
     assert "not a.json" in trace.warnings[0].message
 
 

@@ -2,7 +2,6 @@ import pytest
 
 from kernelpair.model.trace import Geometry
 from kernelpair.readers.files import read_file
-from kernelpair.readers.formats.rocm import json_arrays
 from kernelpair.readers.source import compression
 from kernelpair.support.errors import InputError
 from tests.readers.formats import writers
@@ -14,7 +13,8 @@ RUN = make_run(steps=40)
 @pytest.mark.parametrize("piece", [1, 37, 700, 5000, 1 << 20])
 @pytest.mark.parametrize("layout", [{}, {"indent": 2, "separators": None}, {"sort_keys": True}])
 def test_any_piece_size_and_layout_of_json(tmp_path, monkeypatch, piece, layout):
-    monkeypatch.setattr(json_arrays, "PIECE_CHARACTERS", piece)
+    monkeypatch.setattr(compression, "BLOCK_BYTES", piece)
+    monkeypatch.setattr(compression, "HEAD_BYTES", 64)
     trace = read(writers.rocprof_json(tmp_path / "trace", RUN, **layout))
     assert kernels_of(trace) == expected(RUN)
     assert (len(trace.launches), len(trace.spans), trace.warnings) == (40 + 4 + 39, 40, ())

@@ -12,17 +12,12 @@ from kernelpair.model.trace import EventKind, GpuEvents, Launches, Spans, Trace
 from kernelpair.readers.assembly.devices import Share, shares
 from kernelpair.readers.assembly.launches import launches_kernels
 from kernelpair.readers.assembly.nesting import nest
-from kernelpair.readers.recording import Columns, Recording
+from kernelpair.readers.recording import Columns, NoKernelsError, Recording
 from kernelpair.readers.vendors import identify
 from kernelpair.support.arrays import Indices, lookup, used
-from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
 
 Value = TypeVar("Value")
-
-
-class NoKernelsError(InputError):
-    """A well-formed trace in which no GPU ran a kernel, such as a server's front end."""
 
 
 def assemble(path: str, recording: Recording) -> list[Trace]:
@@ -37,7 +32,7 @@ def _trace(path: str, recording: Recording, share: Share) -> Trace:
     spans, around = nest(share.spans, launches["start"], launches["thread"])
     raw_names = list(recording.names)
     evidence = used(events["name"], len(raw_names)) | used(launches["name"], len(raw_names))
-    labels = [thread_label(t.process, t.thread) for t in recording.threads]
+    labels = [t.label for t in recording.threads]
     labels += [f"stream {s.stream}" for s in recording.streams]
     threads = _compact(labels, "thread", [launches, spans], str)
     names = _compact([printable(name) for name in raw_names], "name", [events, spans], str)
@@ -66,10 +61,6 @@ def _trace(path: str, recording: Recording, share: Share) -> Trace:
         has_python_stacks=recording.has_python_stacks,
         warnings=(*recording.warnings, *share.warnings),
     )
-
-
-def thread_label(process: str, thread: str) -> str:
-    return printable(f"{process}/{thread}")
 
 
 def _compact(

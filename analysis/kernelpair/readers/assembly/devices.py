@@ -69,13 +69,13 @@ def shares(recording: Recording) -> Iterator[Share]:
 def _hosts(
     events: Columns, launches: Columns, asked: Mask, process_of_thread: Indices
 ) -> tuple[Mask, Mask]:
-    """`asked` less the launches of other processes, and the threads that concern this device."""
+    """Which launches and which host threads belong to the process that ran these events."""
     owners = np.unique(events.pop("process"))
     hosts = np.isin(process_of_thread, owners) | (owners[0] < 0)
     if len(feeding := launches["process"][used(events["launch"], len(asked))]):
         asked = asked & np.isin(launches["process"], feeding)
     asked = asked & hosts[launches["thread"]]
-    # A thread that only ever feeds other GPUs has nothing to say about this one.
+    # Leave out the threads that launch work only on other GPUs.
     feeds_any, feeds_this = (used(launches["thread"][m], len(hosts)) for m in (..., asked))
     return asked, hosts & (feeds_this | ~feeds_any)
 
@@ -92,18 +92,18 @@ def _by_device(
     slot_of_event = slot_of_stream[events["stream"]]
     target = np.full(size + 1, -1, np.int32)
     target[events["launch"]] = slot_of_event
-    barren = target[:-1] < 0
+    eventless = target[:-1] < 0
     # A launch with no event went where its thread's previous launch went.
     for _, mine in groups(launches["thread"]):
-        if len(known := mine[~barren[mine]]):
+        if len(known := mine[~eventless[mine]]):
             target[mine] = target[known[np.maximum(np.searchsorted(known, mine, "right") - 1, 0)]]
     for slot, mine in groups(slot_of_event):
-        guessed = barren & np.isin(target[:-1], (slot, -1))
+        guessed = eventless & np.isin(target[:-1], (slot, -1))
         yield slot, rows(events, mine), used(events["launch"][mine], size) | guessed
 
 
 def _with_gpu_annotations(spans: Columns, marks: Columns, first_thread: int) -> Columns:
-    """Streams count as further threads, after the host's."""
+    """The spans with the GPU's annotations, whose streams are numbered after the threads."""
     size = len(marks["start"])
     marks["thread"] = marks["stream"] + first_thread
     marks["kind"] = np.full(size, SpanKind.GPU_ANNOTATION, np.uint8)

@@ -15,7 +15,7 @@ from kernelpair.support.arrays import Indices, Mask, Nanoseconds, groups, lookup
 
 
 class _Call(IntEnum):
-    """Continues LaunchKind."""
+    """Calls that launch nothing. Numbered after LaunchKind, since both share one column."""
 
     BEGIN_CAPTURE = 3
     END_CAPTURE = 4
@@ -53,25 +53,25 @@ def join(calls: Columns, events: Columns, names: Sequence[str]) -> tuple[Columns
     is_launch = kind <= LaunchKind.COPY
     outermost = _outermost(calls, is_launch)
 
-    # A wrapped call with its wrapper's id adds nothing, and would look like a repeated id.
-    echoes = (outermost != np.arange(len(kind))) & (
+    # cuLaunchKernel inside cudaLaunchKernel may share its id, and must not count as a repeat.
+    duplicates = (outermost != np.arange(len(kind))) & (
         calls["correlation"] == calls["correlation"][outermost]
     )
     call = np.full(len(events["start"]), -1, np.int32)
     ambiguous = np.zeros(len(call), np.bool_)
-    # Calls that we do not know as launches count only where an event names them and nothing else.
-    for eligible in (is_launch & ~echoes, kind == _Call.OTHER):
+    # An event whose id matches no known launch call is joined to any other call with that id.
+    for eligible in (is_launch & ~duplicates, kind == _Call.OTHER):
         _match(calls, eligible & (calls["correlation"] > 0), events, call, ambiguous)
     call = lookup(outermost, call)
 
-    fruitful = used(call, len(kind))
+    has_events = used(call, len(kind))
     kernels = np.bincount(call[events["kind"] == EventKind.KERNEL] + 1, minlength=len(kind) + 1)[1:]
     shared = np.append((kind == LaunchKind.KERNEL) & (kernels > 1), False)
     ambiguous |= shared[call]
     by_effect = np.select(
         [kernels > 1, kernels == 1], [LaunchKind.GRAPH, LaunchKind.KERNEL], LaunchKind.COPY
     )
-    keep = fruitful | (is_launch & (outermost == np.arange(len(kind))) & ~_captured(calls))
+    keep = has_events | (is_launch & (outermost == np.arange(len(kind))) & ~_captured(calls))
     calls["kind"] = np.where(is_launch, kind, by_effect).astype(np.uint8)
     return rows(calls, keep), lookup(np.cumsum(keep) - 1, call), int(ambiguous.sum())
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from kernelpair.model.problems import TraceWarning
+from kernelpair.readers.formats.rows.csv_header import looks_like_table
 from kernelpair.readers.source import damage
+from kernelpair.readers.source.stream import Source
 from kernelpair.support.errors import InputError
 
 _EXPECTED = (
@@ -25,6 +26,11 @@ _KINDS = (
         "It is a web page or XML, not a trace.",
         "If you downloaded it, fetch the raw file and not the page that shows it.",
     ),
+    (
+        rb"SQLite format 3\0",
+        "It is a SQLite database, but not one from Nsight Systems, rocprofv3 or rocmProfileData.",
+        "Give the output of `nsys export --type sqlite`, a rocprofv3 _results.db or an .rpd file.",
+    ),
     (rb"PK\x03\x04", "It is a zip archive.", _UNPACK),
     (rb"(?s).{257}ustar", "It is a tar archive.", _UNPACK),
     (rb"7z\xbc\xaf|Rar!|\x04\x22\x4d\x18", "It is a 7z, rar or lz4 archive.", _UNPACK),
@@ -34,7 +40,7 @@ _KINDS = (
         "Give the profiler's trace, and pass this file with --execution-trace.",
     ),
     (
-        # A first field of bytes, its length, and then something that text never holds.
+        # Protobuf starts with field 1 (a newline byte), and soon has control bytes.
         rb"(?s)\n.{0,200}[\x00-\x08\x10-\x1a]",
         "It is a protobuf trace (Perfetto .pftrace or XLA .xplane.pb), which is not supported.",
         "Use JSON instead: export_chrome_trace in PyTorch, or the .trace.json.gz that JAX writes.",
@@ -44,8 +50,30 @@ _KINDS = (
 )
 
 
-def not_a_trace(path: str, head: bytes, broken: TraceWarning | None) -> InputError:
-    if re.match(rb'\s*\{\s*"(schemaVersion|deviceProperties)"', head) and not _is_closed(head):
+_OTHER_TABLES = (
+    (r"countername", "It holds hardware counters, not a kernel trace."),
+    (r"totaltime|totalduration", "It is a summary, with no row for each kernel launch."),
+    (r"domain.*function|result.*corrid", "It lists host calls, not GPU kernels."),
+    (r"kernelname.*beginns", "It comes from the old rocprof, which is not supported."),
+    (r"\A(?!.*name).*(grdx|kernelid)", "The column of kernel names is missing."),
+    (r"\A(?!.*start).*(grdx|kernelid)", "The column of start times is missing."),
+    (r"\A.*(grdx|kernelid)", "The column of durations or end times is missing."),
+    (r"", "It is a table, but it has no header row with each kernel's name, start and end."),
+)
+_RIGHT_TABLE = (
+    "Give the CSV of `nsys stats --report cuda_gpu_trace --format csv`, or the kernel_trace.csv of "
+    "`rocprofv3 --kernel-trace --output-format csv`, with its header row."
+)
+
+
+def not_a_trace(source: Source) -> InputError:
+    path, head, broken = source.path, source.head, source.broken
+    if looks_like_table(head):
+        words = re.sub(rb"[^a-z\n]", b"", head[:4096].lower()).decode()
+        cause = next(cause for pattern, cause in _OTHER_TABLES if re.search(pattern, words))
+        return InputError(path, cause, _RIGHT_TABLE)
+    is_open = head.count(b"{") > head.count(b"}")
+    if re.match(rb'\s*\{\s*"(schemaVersion|deviceProperties)"', head) and is_open:
         cause = "The file is cut off before its first event."
         return InputError(path, cause, damage.truncated().suggestion)
     if broken:
@@ -55,25 +83,5 @@ def not_a_trace(path: str, head: bytes, broken: TraceWarning | None) -> InputErr
 
 
 def is_archive(head: bytes) -> bool:
-    """One that stores its files as they are could pass for the first trace in it."""
+    """An archive that does not compress its files would pass for the first trace in it."""
     return any(re.match(pattern, head) for pattern, _, remedy in _KINDS if remedy == _UNPACK)
-
-
-def _is_closed(head: bytes) -> bool:
-    return head.count(b"{") <= head.count(b"}")
-
-
-def unreadable(path: str, error: OSError) -> InputError:
-    if isinstance(error, FileNotFoundError | NotADirectoryError):
-        return InputError(path, "There is no such file.", "Check the path.")
-    if isinstance(error, IsADirectoryError):
-        return InputError(path, "It is a folder.", "Give a trace file.")
-    if isinstance(error, PermissionError):
-        return InputError(path, "You may not read it.", "Change its permissions, or use a copy.")
-    cause = f"It cannot be read: {error.strerror or error}."
-    return InputError(path, cause, "Check the path, and the disk or mount that it is on.")
-
-
-def out_of_memory(path: str) -> InputError:
-    cause = "There is not enough memory to read it."
-    return InputError(path, cause, "Raise the memory limit, or record fewer steps.")

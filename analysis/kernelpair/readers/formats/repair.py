@@ -28,7 +28,7 @@ _AFTER_MEMBER = re.compile(rf'\s*(?:,\s*"|"[^"]{{1,200}}"\s*:|{_NEXT_KEY}|{_OBJE
 _AFTER_ITEM = re.compile(r"\s*[,\]]")
 _MEMBER_END = re.compile(rf'"(?=\s*(?:{_NEXT_KEY}|{_OBJECT_END}))')
 _ITEM_END = re.compile(r'"(?=\s*(?:,\s*"|\]\s*(?:[,}\]]|\Z)))')
-# A name may hold anything, but one of an event's own keys comes next.
+# An event's name may hold bare quotes, so it ends only where another of the event's keys starts.
 _EVENT_KEY = re.compile(r',\s*"(?:pid|tid|ts|dur|ph|cat|args)"\s*:')
 
 
@@ -65,7 +65,7 @@ class Parser:
                 self.position = key.end()
                 value = found[key[1] or key[2] or ""] = self.value(depth + 1)
                 if isinstance(value, dict) and self._peek() == "]":
-                    break  # that brace was ours, and the list around us ends
+                    break  # the inner object lost its `}`, and took this one's
             else:
                 self.position = self._find(_RESUME, self.position + 1)
         if first == "}":

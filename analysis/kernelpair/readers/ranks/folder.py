@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernelpair.model.trace import Trace
 from kernelpair.readers.files import read_file
-from kernelpair.readers.formats import detect as other_formats
+from kernelpair.readers.source.companions import principal_files
 from kernelpair.readers.source.stream import OnProgress
 from kernelpair.support.errors import InputError
 from kernelpair.support.processes import in_children, tell_parent
@@ -54,7 +54,7 @@ def _levels(folder: Path) -> Iterator[list[str]]:
             if len(files) + len(deeper) > MAX_FILES:
                 cause = f"The folder holds more than {MAX_FILES:,} files."
                 raise InputError(folder, cause, "Name a trace, or a folder with one run's traces.")
-        yield sorted(map(str, other_formats.principal_files(files)), key=naturally)
+        yield sorted(map(str, principal_files(files)), key=naturally)
         folders = deeper
 
 

@@ -59,7 +59,7 @@ def _process(gpu: Gpu) -> tuple[str, int | None]:
 
 
 def _have_own_ranks(gpus: Sequence[Gpu]) -> bool:
-    """Not where ranks count from 0 in each node's file, or in each replica of a server."""
+    """Whether ranks are unique: each node's file, or each replica, may count its own from 0."""
     ranks_in_file = Counter(path for path, _ in set(map(_process, gpus)))
     shared = {_process(gpu) for gpu in gpus if ranks_in_file[gpu.path] > 1}
     main = {_process(gpu): gpu.device.index for gpu in sorted(gpus, key=lambda gpu: gpu.kernels)}
@@ -111,7 +111,7 @@ def _runs_model(gpu: Gpu, gpus: Sequence[Gpu]) -> bool:
 
 
 def skipped(failures: Sequence[InputError], gpus: Sequence[Gpu]) -> Iterator[TraceWarning]:
-    """A file named after a rank that nothing else gave is a loss. The others are bystanders."""
+    """An unusable file matters only where it is named after a rank that no other file gave."""
     ranks = {None, *(gpu.rank for gpu in gpus)}
     if lost := [failure for failure in failures if rank_in_name(failure.source) not in ranks]:
         message = (

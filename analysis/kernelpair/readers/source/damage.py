@@ -40,5 +40,4 @@ def damaged(repaired: int, skipped: int, gpu_skipped: int, gpu_kept: int) -> Tra
         suggestion = "Profilers write such files, and no event was lost. Nothing needs doing."
         return codes.DAMAGED_TRACE(message, suggestion, severity="info")
     severity: Severity = "error" if gpu_skipped > 0.01 * gpu_kept else "warning"
-    suggestion = "Skipped events had no readable time. Copy or record the trace again to have them."
     return codes.DAMAGED_TRACE(message, severity=severity)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-import io
+import json
 import os
 import re
 import stat
@@ -13,52 +13,46 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TextIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.readers.source import compression, damage, limits
+from kernelpair.readers.source.scratch import scratch_folder
 from kernelpair.support.errors import InputError
 
 if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
     from kernelpair.model.trace import Device
 
 OnProgress = Callable[[int, "int | None"], None]
 OnDevice = Callable[["Device"], None]
-_ENCODINGS = {
-    "utf-32": rb"\xff\xfe\0\0|\0\0\xfe\xff",
-    "utf-16": rb"\xff\xfe|\xfe\xff",
-    "utf-32-le": rb"([\t-~]\0\0\0){4}",
-    "utf-32-be": rb"(\0\0\0[\t-~]){4}",
-    "utf-16-le": rb"([\t-~]\0){4}",
-    "utf-16-be": rb"(\0[\t-~]){4}",
-}
 
 
 class Source:
-    """Only one of `blocks`, `text` and `as_file` may be called, and once."""
+    """Only one of `blocks` and `as_file` may be called, and once."""
 
     def __init__(
         self,
         path: str,
         file: BinaryIO,
-        on_progress: OnProgress | None = None,
-        on_device: OnDevice | None = None,
+        jobs: int,
+        on_progress: OnProgress | None,
+        on_device: OnDevice | None,
     ) -> None:
         self.path, self.file = path, file
+        self.jobs = jobs  # how many processes a reader may use
         status = os.fstat(file.fileno())
         self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
         self.broken: TraceWarning | None = None  # why compressed data ended early
-        self.is_compressed = False
         self._on_progress, self._on_device = on_progress, on_device
         self._done, self._reported_at = 0, 0.0
         self.head, self._blocks = _peek(self._raw())
+        stored = self.head
         self._unwrap()
-        as_stored = self.head
-        self._transcode()
+        if (encoding := json.detect_encoding(self.head)) != "utf-8":
+            text = codecs.iterdecode(self._blocks, encoding, "replace")
+            self.head, self._blocks = _peek(part.encode() for part in text)
         # Whether offsets in the stream are offsets in the file.
-        self.is_plain = self.size is not None and not self.is_compressed and as_stored == self.head
+        self.is_plain = self.size is not None and self.head == stored
 
     def blocks(self) -> Iterator[bytes]:
         """The content from its start."""
@@ -66,18 +60,12 @@ class Source:
             yield block
             self.report(self._done)
 
-    def text(self) -> TextIO:
-        raw = io.BufferedReader(_Readable(self.blocks()))
-        return io.TextIOWrapper(raw, encoding="utf-8", errors="replace", newline="")
-
     @contextmanager
     def as_file(self) -> Iterator[Path]:
         """The content as a file on disk, for readers that must seek."""
         if self.is_plain:
             yield Path(self.path)
             return
-        from kernelpair.readers.source.scratch import scratch_folder
-
         with scratch_folder(self.path) as folder:
             copy = folder / "trace"
             with copy.open("wb") as file:
@@ -120,7 +108,6 @@ class Source:
             again = self._raw_again if layer == 0 and self.size is not None else None
             output = compression.decompress(kind, self._blocks, again)
             self.head, self._blocks = _peek(self._guarded(kind, output))
-            self.is_compressed = True
         cause = f"It is compressed more than {limits.COMPRESSION_LAYERS} times over."
         raise InputError(self.path, cause, "Unpack it first, if it really is a trace.")
 
@@ -136,21 +123,12 @@ class Source:
                     cause = f"It unpacks to more than {limits.EXPANSION:,} times its size."
                     raise InputError(self.path, cause, "Unpack it first, if it really is a trace.")
                 yield block
-        except compression.CutError:
+        except EOFError:
             self.broken = self.broken or damage.truncated()
         except compression.CorruptError as error:
-            problem = damage.bad_checksum if error.is_checksum else damage.corrupt
+            is_checksum = re.search(r"(?i)checksum|crc", error.args[0])
+            problem = damage.bad_checksum if is_checksum else damage.corrupt
             self.broken = self.broken or problem(kind)
-
-    def _transcode(self) -> None:
-        for encoding, pattern in _ENCODINGS.items():
-            if re.match(pattern, self.head):
-                text = codecs.iterdecode(self._blocks, encoding, "replace")
-                self.head, self._blocks = _peek(part.encode() for part in text)
-                break
-        if self.head.startswith(codecs.BOM_UTF8):
-            first = next(self._blocks).removeprefix(codecs.BOM_UTF8)
-            self.head, self._blocks = _peek(chain([first], self._blocks))
 
 
 def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -160,16 +138,30 @@ def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     return first[: compression.HEAD_BYTES], chain([first], blocks)
 
 
-class _Readable(io.RawIOBase):
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks, self._rest = filter(None, blocks), memoryview(b"")
+@contextmanager
+def open_source(
+    path: str,
+    jobs: int = 1,
+    on_progress: OnProgress | None = None,
+    on_device: OnDevice | None = None,
+) -> Iterator[Source]:
+    """Also turns the system's errors while reading into InputErrors."""
+    try:
+        with Path(path).open("rb") as file:
+            yield Source(path, file, jobs, on_progress, on_device)
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    except MemoryError:
+        cause = "There is not enough memory to read it."
+        raise InputError(path, cause, "Raise the memory limit, or record fewer steps.") from None
 
-    def readable(self) -> bool:
-        return True
 
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        self._rest = self._rest or memoryview(next(self._blocks, b""))
-        target = memoryview(buffer)
-        size = min(len(target), len(self._rest))
-        target[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
+def _unreadable(path: str, error: OSError) -> InputError:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return InputError(path, "There is no such file.", "Check the path.")
+    if isinstance(error, IsADirectoryError):
+        return InputError(path, "It is a folder.", "Give a trace file.")
+    if isinstance(error, PermissionError):
+        return InputError(path, "You may not read it.", "Change its permissions, or use a copy.")
+    cause = f"It cannot be read: {error.strerror or error}."
+    return InputError(path, cause, "Check the path, and the disk or mount that it is on.")

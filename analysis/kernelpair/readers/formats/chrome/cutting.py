@@ -10,14 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.readers.formats.chrome.events import FAST, NOT_JSON
+from kernelpair.readers.formats.json_objects import SEPARATORS, between, object_starts
 from kernelpair.readers.source import limits
 
 EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[')
 PHASE_KEY = re.compile(rb'"ph"\s*:')
 CERTAIN_START = re.compile(rb'\{\s*"ph"\s*:')
-SEPARATORS = b", \t\r\n"
-# Ends where an object starts after another. Valid JSON cannot have this inside a string.
-_BETWEEN = re.compile(rb'\}[\s,]*(?=\{\s*"[\w ]+"\s*:)')
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 _BARE_ARRAY = re.compile(rb"\s*\[")
 _EVENT_A_LINE = re.compile(rb'\s*\{[^\n]*"ph"[^\n]*\}[ ,\r]*\n\s*\{')
@@ -42,17 +40,12 @@ def open_events(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]] | None
     return None
 
 
-def object_starts(text: bytes) -> list[int]:
-    """Every event's start but the first, and the starts of some objects nested in events."""
-    return [match.end() for match in _BETWEEN.finditer(text)]
-
-
 def last_event_start(text: bytes) -> int | None:
     """A place near the end of `text` where an event is sure to start."""
     last, window = text.rfind(b'"ph"') + len(b'"ph" :'), 1 << 12
-    after = _BETWEEN.search(text, last)
+    after = between().search(text, last)
     while True:
-        starts = [match.end() for match in _BETWEEN.finditer(text, max(last - window, 0), last)]
+        starts = object_starts(text, max(last - window, 0), last)
         if starts and CERTAIN_START.match(text, starts[-1]):
             return starts[-1]
         starts += [after.end()] if after else []
@@ -75,6 +68,6 @@ def _is_event(fragment: bytes) -> bool:
 
 
 def open_brackets(fragment: bytes) -> NDArray[np.int64]:
-    """Counted outside strings, and counted everywhere, since the quotes may be wrong."""
+    """Two counts of unclosed `[`: outside strings, and everywhere in case a quote is damaged."""
     texts = _STRING.sub(b"", fragment[: 1 << 20]), fragment
     return np.array([text.count(b"[") - text.count(b"]") for text in texts])

@@ -18,6 +18,7 @@ from kernelpair.readers.formats.chrome.events import (
     Event,
     lost_digits,
 )
+from kernelpair.readers.formats.json_objects import SEPARATORS, as_array, split_objects
 from kernelpair.readers.formats.repair import Parser
 
 _LONGEST_REPAIR = 4 << 20
@@ -55,31 +56,27 @@ def decode(piece: bytes) -> Decoded:
 
 
 def _decode(piece: bytes, decoder: Decoder) -> Decoded:
-    end = piece.rfind(b"}") + 1
-    if not piece[end:].strip(cutting.SEPARATORS):
-        try:
-            return Decoded(decoder.many.decode(b"".join((b"[", memoryview(piece)[:end], b"]"))))
-        except NOT_JSON:
-            pass
-    return _one_by_one(piece, decoder)
+    try:
+        return Decoded(decoder.many.decode(as_array(piece)))
+    except NOT_JSON:
+        return _one_by_one(piece, decoder)
 
 
 def _one_by_one(piece: bytes, decoder: Decoder) -> Decoded:
     result = Decoded()
     if other := cutting.EVENTS_KEY.search(piece) or _ANOTHER_ARRAY.search(piece):
         piece, result.another_trace = piece[: other.end()], True
-    starts = [0, *cutting.object_starts(piece), len(piece)]
-    fragments = [piece[start:end] for start, end in pairwise(starts)][::-1]
+    fragments = split_objects(piece)[::-1]
     footer: list[bytes] = []
     while fragments:
         if footer and not cutting.PHASE_KEY.search(fragments[-1]):
             footer.append(fragments.pop())
             continue
-        # If a footer had begun, more events follow it, so its bracket was a stray one.
+        # An event follows, so what was taken for a footer began with a stray `]`.
         result.skipped += any(b'"' in text for text in footer)
         footer.clear()
         try:
-            event = decoder.one.decode(fragments[-1].rstrip(cutting.SEPARATORS))
+            event = decoder.one.decode(fragments[-1].rstrip(SEPARATORS))
         except NOT_JSON:
             for text in _split_at_certain_starts(_with_its_nested_objects(fragments)):
                 rest = _repair(text.decode(errors="replace"), decoder, result)

@@ -80,7 +80,7 @@ def _whole(value: object) -> int | None:
 
 
 def separate_ranks(recording: Recording) -> None:
-    """Give a merged trace's streams and threads their ranks. A GPU's pid names no process."""
+    """Give a merged trace's streams and threads their ranks, and drop the streams' pids."""
     ranks = _labelled_ranks(
         {s.process or "" for s in recording.streams} | {t.process for t in recording.threads}
     ) or _ranks_sharing_a_stream(recording)

@@ -10,6 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from kernelpair.model.problems import TraceWarning
+from kernelpair.model.warnings import files as codes
+from kernelpair.readers.formats import refusals
 from kernelpair.readers.formats.chrome import cutting, frames
 from kernelpair.readers.formats.chrome.columns import Collected, Collector
 from kernelpair.readers.formats.chrome.decoding import Decoded, decode
@@ -40,15 +42,19 @@ class _Part:
     ending: Decoded  # of its last piece, less the events
 
 
-def read(source: Source, jobs: int = 1) -> Recording | None:
-    """None where the source has no event array."""
+def recognizes(head: bytes) -> bool:
+    is_json = head.lstrip()[:1] in (b"{", b"[")
+    return is_json or (b'"traceEvents"' in head and not refusals.is_archive(head))
+
+
+def read(source: Source) -> Recording:
     if not (opened := cutting.open_events(source.blocks())):
-        return None
+        raise refusals.not_a_trace(source)
     header, blocks = opened
     device = next(iter(devices_in(read_metadata(header)).values()))
     if device.name or device.vendor:
         source.found(device)
-    bounds = _split(source, len(header), jobs)
+    bounds = _split(source, len(header))
     part = _read_ranges(source, bounds) if len(bounds) > 2 else _read_part(blocks, source.path)
 
     recording = part.collected.recording
@@ -59,7 +65,10 @@ def read(source: Source, jobs: int = 1) -> Recording | None:
     metadata = read_metadata(header, part.ending.footer or b"]}")
     recording.devices, recording.rank = devices_in(metadata), rank_in(metadata)
     is_bare = not cutting.EVENTS_KEY.search(header)
-    recording.warnings += _warnings(part, len(recording.events), source.broken, is_bare)
+    is_stream_cut = codes.TRUNCATED_TRACE.among([source.broken] if source.broken else [])
+    if is_stream_cut and part.ending.footer is not None:
+        source.broken = damage.cut_after_events()
+    recording.warnings += _warnings(part, len(recording.events), is_bare)
     if not len(recording.events) and part.collected.gpu_skipped:
         cause = "None of its GPU events has a readable `ts` and `dur`."
         remedy = "Both must be plain numbers of microseconds. Open the file as it was recorded."
@@ -116,11 +125,11 @@ def _read_part(blocks: Iterable[bytes], path: str, *, ends_file: bool = True) ->
     return _Part(collected, decoded)
 
 
-def _split(source: Source, start: int, jobs: int) -> list[int]:
+def _split(source: Source, start: int) -> list[int]:
     """The bounds of byte ranges that each begin with an event."""
     if not (source.is_plain and source.size and Path(source.path).resolve().is_file()):
         return []
-    parts = min(jobs, MOST_JOBS, source.size // BYTES_A_JOB)
+    parts = min(source.jobs, MOST_JOBS, source.size // BYTES_A_JOB)
     bounds = {start, source.size}
     for part in range(1, parts):
         offset = start + (source.size - start) * part // parts
@@ -163,9 +172,7 @@ def _read_range(real_path: str, path: str, start: int, end: int, is_last: bool) 
     return _read_part(blocks(), path, ends_file=is_last)
 
 
-def _warnings(
-    part: _Part, gpu_events: int, broken: TraceWarning | None, is_bare: bool
-) -> Iterator[TraceWarning]:
+def _warnings(part: _Part, gpu_events: int, is_bare: bool) -> Iterator[TraceWarning]:
     collected, ending = part.collected, part.ending
     if collected.repaired or collected.skipped:
         yield damage.damaged(
@@ -173,13 +180,10 @@ def _warnings(
         )
     if ending.another_trace:
         yield damage.several_traces()
-    if broken and broken.code != "TRUNCATED_TRACE":
-        yield broken
     if ending.footer is not None:
         closes = ending.footer.count(b"}") > ending.footer.count(b"{")
-        is_closed = closes or is_bare or ending.another_trace
-        if not is_closed or (broken and broken.code == "TRUNCATED_TRACE"):
+        if not (closes or is_bare or ending.another_trace):
             yield damage.cut_after_events()
     # The format lets a bare array go without its closing bracket.
-    elif broken or ending.unfinished or not is_bare:
-        yield broken if broken and broken.code == "TRUNCATED_TRACE" else damage.truncated()
+    elif ending.unfinished or not is_bare:
+        yield damage.truncated()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from kernelpair.readers.assembly.assemble import thread_label
-from kernelpair.readers.files import open_source
 from kernelpair.readers.formats import repair
 from kernelpair.readers.formats.chrome import cutting
 from kernelpair.readers.formats.chrome.columns import category, thread_of
 from kernelpair.readers.formats.chrome.events import Event
 from kernelpair.readers.formats.chrome.reader import decoded_pieces
+from kernelpair.readers.source.stream import open_source
 from kernelpair.support.text import printable
 
 
@@ -20,7 +19,7 @@ def stack_at(path: str, thread: str, time: int) -> tuple[str, ...]:
         _, blocks = cutting.open_events(source.blocks()) or (b"", iter(()))
         for decoded in decoded_pieces(blocks, path, _unless_it_has_no_stack):
             around += [e for e in decoded.events if 0 <= moment - float(e.ts) < e.dur]
-    around = [e for e in around if thread_label(*thread_of(e.pid, e.tid)[:2]) == thread]
+    around = [e for e in around if thread_of(e.pid, e.tid).label == thread]
     around.sort(key=lambda e: (e.ts, -e.dur))
     frames = [e.name for e in around if category(e.cat) == "python_function"]
     # Old profilers put the stack on each operator instead, innermost first.

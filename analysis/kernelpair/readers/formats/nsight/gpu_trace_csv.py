@@ -17,13 +17,17 @@ _DEVICE = re.compile(r"(.*?)\s*\(([0-9]{1,6})\)|()([0-9]{1,6})")
 _COPY = re.compile(r"\[CUDA (?:(memset)|memcpy|Unified Memory)", re.IGNORECASE)
 
 
-def is_header(keys: Collection[str]) -> bool:
+def recognizes(head: bytes) -> bool:
+    return find_header(head, _is_header) is not None
+
+
+def _is_header(keys: Collection[str]) -> bool:
     on_gpu = any(key in keys for key in ("strm", "device", "grdx"))
     return on_gpu and "start" in keys and "name" in keys and ("duration" in keys or "end" in keys)
 
 
 def read(source: Source) -> Recording:
-    header = find_header(source.head.decode(errors="replace"), is_header)
+    header = find_header(source.head, _is_header)
     assert header is not None
     rows = Rows(source, header, name="name", start="start", end="end")
     collector = Collector("Nsight Systems CSV")

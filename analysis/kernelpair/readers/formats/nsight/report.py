@@ -20,6 +20,10 @@ from kernelpair.support.text import printable
 _TIED_TO_US = 'exec 3<&0; (read _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null'
 
 
+def recognizes(head: bytes) -> bool:
+    return head.startswith(b"NVIDIA Tegra Profiler Report")
+
+
 def read(source: Source) -> Recording:
     stem = Path(source.path).with_suffix("") if source.is_plain else Path("report")
     given = source.path if source.is_plain else "report.nsys-rep"

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Sequence
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Device, EventKind
 from kernelpair.model.warnings import files as codes
-from kernelpair.readers.assembly.assemble import NoKernelsError
 from kernelpair.readers.formats.rows.collector import OPEN_END, Collector, Place
 from kernelpair.readers.formats.rows.database import Database, integer, is_launch, text
-from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.recording import Memo, NoKernelsError, Recording
 from kernelpair.support.arrays import Indices
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import count, duration
@@ -65,7 +64,7 @@ def read(database: Database) -> Recording:
     for table in filter(database.has, (RUNTIME, DRIVER)):
         for start, end, name, thread, ids in database.scan(
             table,
-            _integers(database, table, "start", "end", "nameId", "globalTid", "correlationId"),
+            database.integers(table, "start", "end", "nameId", "globalTid", "correlationId"),
             where=f"{database.column(table, 'nameId')} IN ({among})",
         ):
             collector.calls(start, end, strings.names(name), threads.indices(thread), ids)
@@ -98,10 +97,6 @@ def _process(global_id: int) -> str:
     return f"{machine}:{process}" if machine > 1 else str(process)
 
 
-def _integers(database: Database, table: str, *names: str) -> list[str]:
-    return [integer(database.column(table, name)) for name in names]
-
-
 def _read_events(
     database: Database, table: str, kind: EventKind, strings: _Strings, collector: Collector
 ) -> None:
@@ -125,8 +120,8 @@ def _read_events(
         *(integer(database.require(table, name)) for name in ("start", "end")),
         integer(what),
         integer(database.column(table, "correlationId"), -1),
-        *_integers(database, table, "globalPid", "deviceId", "streamId"),
-        *_integers(database, table, *(part + a for part in ("grid", "block") for a in "XYZ")),
+        *database.integers(table, "globalPid", "deviceId", "streamId"),
+        *database.integers(table, *(part + a for part in ("grid", "block") for a in "XYZ")),
     ]
     for start, end, name, ids, *rest in database.scan(table, columns):
         collector.events(
@@ -161,7 +156,7 @@ def _devices(database: Database, places: Iterable[Place]) -> dict[int, Device]:
         if not database.has(table):
             return []
         columns = [text(database.column(table, name)) for name in texts]
-        return database.all([*_integers(database, table, *numbers), *columns], table)
+        return database.all([*database.integers(table, *numbers), *columns], table)
 
     names = {key: str(name) for key, name in rows("TARGET_INFO_GPU", ["id"], ["name"])}
     visible = rows("TARGET_INFO_CUDA_DEVICE", ["pid", "cudaId", "gpuId"], [])

@@ -11,15 +11,13 @@ import numpy as np
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import EventKind
 from kernelpair.model.warnings.files import DAMAGED_SIDE_FILE
-from kernelpair.readers.assembly.assemble import NoKernelsError
-from kernelpair.readers.files import open_source
-from kernelpair.readers.formats.detect import companions
 from kernelpair.readers.formats.rocm.agents import HIP_LAUNCH, copier, gpu
 from kernelpair.readers.formats.rows.collector import Collector, Place
 from kernelpair.readers.formats.rows.csv_header import Header, find_header, split
 from kernelpair.readers.formats.rows.csv_rows import Rows
-from kernelpair.readers.recording import Memo, Recording
-from kernelpair.readers.source.stream import Source
+from kernelpair.readers.recording import Memo, NoKernelsError, Recording
+from kernelpair.readers.source.companions import companions
+from kernelpair.readers.source.stream import Source, open_source
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
 
@@ -27,7 +25,11 @@ _SIZES = [f"{part}size{axis}" for part in ("grid", "workgroup") for axis in "xyz
 _START, _END = "starttimestamp", "endtimestamp"
 
 
-def is_header(keys: Collection[str]) -> bool:
+def recognizes(head: bytes) -> bool:
+    return find_header(head, _is_header) is not None
+
+
+def _is_header(keys: Collection[str]) -> bool:
     """A counter collection has these columns too, but repeats each kernel for every counter."""
     return _has_times(keys) and "kernelname" in keys and "countername" not in keys
 
@@ -82,7 +84,7 @@ def _has_times(keys: Collection[str]) -> bool:
 
 
 def _header(source: Source, is_wanted: Callable[[Collection[str]], bool]) -> Header:
-    if header := find_header(source.head.decode(errors="replace"), is_wanted):
+    if header := find_header(source.head, is_wanted):
         return header
     raise InputError(source.path, "Its header row is missing.", "Copy or record it again.")
 
@@ -130,7 +132,7 @@ def _read_copies(source: Source, collector: Collector) -> list[TraceWarning]:
 
 
 def _threads(collector: Collector, rows: Rows) -> Memo[tuple[str, ...]]:
-    """Kernel rows name no process, only a guid once converted from a database; so must these."""
+    """The process is the guid, if any, and not the pid: kernel rows have only that to join on."""
     return Memo(lambda key: collector.thread(key[0], rows.number(key[1])))
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.trace import EventKind
 from kernelpair.readers.formats.rocm.agents import HIP_LAUNCH, copier, gpu
-from kernelpair.readers.formats.rocm.json_arrays import Arrays
+from kernelpair.readers.formats.rocm.json_arrays import Array, Arrays
 from kernelpair.readers.formats.rows.collector import Collector, Place
 from kernelpair.readers.recording import Memo, Recording
 from kernelpair.readers.source import damage
@@ -25,7 +25,7 @@ Numbers = NDArray[np.int64]
 _GPU = 2
 _EVENTS = ("kernel_dispatch", "memory_copy")
 _READ = ("agents", "buffer_records", "kernel_symbols", "hip_api", "marker_api", *_EVENTS)
-# Known so that damage at the end of one array cannot run on into the next.
+# Looked for too, so that an array whose `]` is damaged ends where one of these starts.
 _PASSED_OVER = ("counters", "host_functions", "hsa_api", "rccl_api", "memory_allocation")
 
 
@@ -113,22 +113,29 @@ class _Process:
         return names[operation] if operation < len(names) else ""
 
 
+def recognizes(head: bytes) -> bool:
+    return bool(re.match(rb'\s*\{\s*"rocprofiler-sdk-tool"\s*:', head))
+
+
 def read(source: Source) -> Recording:
     collector = Collector("rocprofv3 JSON")
     arrays = Arrays(source, (*_READ, *_PASSED_OVER))
     processes = [_Process("0")]
-    skipped = gpu_skipped = 0
-    for key in arrays.keys():  # noqa: SIM118
-        if key in _READ:
-            if key in processes[-1].seen - {"marker_api"}:
+    found = []
+    for array in arrays:
+        found.append(array)
+        if array.key in _READ:
+            if array.key in processes[-1].seen - {"marker_api"}:
                 processes.append(_Process(str(len(processes))))
-            processes[-1].seen.add(key)
-            _read_array(arrays, key, processes[-1], collector)
-            skipped += arrays.skipped
-            gpu_skipped += arrays.skipped if key in _EVENTS else 0
+            processes[-1].seen.add(array.key)
+            _read_array(array, processes[-1], collector)
+    if found[-1].is_open:  # its last record is cut, not damaged
+        found[-1].skipped = max(found[-1].skipped - 1, 0)
+    is_cut = found[-1].is_open or not re.search(rb"\}\s*\]\s*\}\s*\Z", arrays.ending)
+    skipped = sum(array.skipped for array in found)
+    gpu_skipped = sum(array.skipped for array in found if array.key in _EVENTS)
     nameless = sum(_resolve(process, collector) for process in processes)
-    kept = sum(len(batch["start"]) for batch in collector.batches)
-    is_cut = arrays.is_cut or not re.search(r"\}\s*\]\s*\}\s*\Z", arrays.ending)
+    kept = len(collector.recording.events)
     if nameless > kept / 2:
         cause = f"The file is {'cut off' if is_cut else 'damaged'}, and its kernel names are lost."
         raise InputError(source.path, cause, damage.truncated().suggestion)
@@ -139,7 +146,9 @@ def read(source: Source) -> Recording:
     return collector.finish()
 
 
-def _read_array(arrays: Arrays, key: str, process: _Process, collector: Collector) -> None:
+def _read_array(array: Array, process: _Process, collector: Collector) -> None:
+    key = array.key
+
     def keep(rows: Iterable[tuple[int, ...]]) -> None:
         if listed := list(rows):
             process.rows.append((key, np.array(listed, np.int64)))
@@ -148,16 +157,16 @@ def _read_array(arrays: Arrays, key: str, process: _Process, collector: Collecto
         return r.start_timestamp, r.end_timestamp, r.correlation_id.internal
 
     if key == "agents":
-        for agent in (agent for batch in arrays.records(Agent) for agent in batch):
+        for agent in (agent for batch in array.records(Agent) for agent in batch):
             index = agent.node_id if agent.logical_node_id is None else agent.logical_node_id
             process.agents[agent.id.handle] = index
             if agent.type == _GPU:
                 collector.recording.devices[index] = gpu(index, agent.product_name, agent.name)
     elif key == "buffer_records":
-        kinds = [kind.operations for batch in arrays.records(Kind) for kind in batch]
-        process.operations = [] if arrays.skipped else kinds  # they count by position
+        kinds = [kind.operations for batch in array.records(Kind) for kind in batch]
+        process.operations = [] if array.skipped else kinds  # they count by position
     elif key == "kernel_symbols":
-        for s in (symbol for batch in arrays.records(Symbol) for symbol in batch):
+        for s in (symbol for batch in array.records(Symbol) for symbol in batch):
             name = s.demangled_kernel_name or s.formatted_kernel_name or s.kernel_name
             process.kernels[s.kernel_id] = name.removesuffix(" [clone .kd]").removesuffix(".kd")
     elif key == "kernel_dispatch":
@@ -166,7 +175,7 @@ def _read_array(arrays: Arrays, key: str, process: _Process, collector: Collecto
                 [n for s in k for n in (s.x, s.y, s.z)], in_work_items=True
             )
         )
-        for dispatches in arrays.records(Dispatch):
+        for dispatches in array.records(Dispatch):
             keep(
                 (
                     *common(d),
@@ -179,14 +188,14 @@ def _read_array(arrays: Arrays, key: str, process: _Process, collector: Collecto
                 for d in dispatches
             )
     elif key == "marker_api":
-        for markers in arrays.records(Marker):
+        for markers in array.records(Marker):
             process.texts.update({m.key: m.value for m in markers if m.key is not None})
             keep((*common(m), m.thread_id) for m in markers if m.key is None)
     elif key == "hip_api":
-        for calls in arrays.records(Timed):
+        for calls in array.records(Timed):
             keep((*common(c), c.kind, c.operation, c.thread_id) for c in calls)
     else:
-        for copies in arrays.records(Timed):
+        for copies in array.records(Timed):
             ends = ((c.src_agent_id.handle, c.dst_agent_id.handle) for c in copies)
             keep(
                 (*common(c), c.kind, c.operation, *agents, c.stream_id.handle)

@@ -61,10 +61,6 @@ def _agent(database: Database, view: str, prefix: str = "") -> str:
     return integer(database.require(view, *(f"{prefix}agent_{name}" for name in spellings)))
 
 
-def _integers(database: Database, view: str, *names: str) -> list[str]:
-    return [integer(database.column(view, name)) for name in names]
-
-
 def _read_kernels(database: Database, collector: Collector, process_of: ProcessOf) -> None:
     places: Memo[tuple[str, int, int, int, int]] = Memo(
         lambda key: collector.places[Place(process_of(*key[:2]), *key[2:])]
@@ -72,7 +68,7 @@ def _read_kernels(database: Database, collector: Collector, process_of: ProcessO
     geometries: Memo[tuple[int, ...]] = Memo(lambda k: collector.geometry(k, in_work_items=True))
     sizes = (f"{part}_{axis}" for part in ("grid", "workgroup") for axis in "xyz")
     columns = [*_common(database, "kernels"), _agent(database, "kernels")]
-    columns += _integers(database, "kernels", "stream_id", "queue_id", *sizes)
+    columns += database.integers("kernels", "stream_id", "queue_id", *sizes)
     for start, end, name, ids, *rest in database.batches(columns, "kernels"):
         collector.events(
             start=start,
@@ -93,7 +89,7 @@ def _read_copies(database: Database, collector: Collector, process_of: ProcessOf
         ]
     )
     columns = [*_common(database, view), *(_agent(database, view, s) for s in ("src_", "dst_"))]
-    columns += _integers(database, view, "stream_id")
+    columns += database.integers(view, "stream_id")
     for start, end, name, ids, *rest in database.batches(columns, view):
         collector.events(
             start=start,
@@ -110,7 +106,7 @@ def _read_regions(database: Database, collector: Collector, process_of: ProcessO
     threads: Memo[tuple[str, int, int]] = Memo(
         lambda key: collector.thread(process_of(*key[:2]), key[2])
     )
-    columns = [*_common(database, view), *_integers(database, view, "tid")]
+    columns = [*_common(database, view), *database.integers(view, "tid")]
     is_marker = f"{text(database.column(view, 'category'))} LIKE '%marker%'"
     for start, end, name, ids, *thread in database.batches(
         columns, f"{view} WHERE name GLOB 'hip*' AND {is_launch('name')} AND NOT {is_marker}"

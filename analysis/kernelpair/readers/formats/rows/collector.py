@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from kernelpair.model.trace import EventKind, Geometry
 from kernelpair.readers.formats.rows import labels
 from kernelpair.readers.formats.rows.replays import infer_launches
-from kernelpair.readers.recording import Columns, Pool, Recording, Stream, Thread
+from kernelpair.readers.recording import Pool, Recording, Stream, Table, Thread, rows
 from kernelpair.support.arrays import Indices, Nanoseconds, lookup
 
 LATEST = 2**62  # no real time is later, and sums of such times do not overflow
@@ -40,10 +40,10 @@ class Collector:
         self.recording = Recording(format)
         self.names = self.recording.names
         self.places: Pool[Place] = Pool()
-        self.batches: list[Columns] = []
-        self._ranges: list[tuple[Nanoseconds, Nanoseconds, Indices, Indices]] = []
+        self._ranges = Table(
+            start=np.int64, end=np.int64, label=np.int32, thread=np.int32, id=np.int64
+        )
         self._labels: Pool[str] = Pool()
-        self._range_ids: list[NDArray[np.int64]] = []
         self._last = 0
 
     def thread(self, process: object, thread: object) -> int:
@@ -72,20 +72,14 @@ class Collector:
         """`name` indexes `names`, and `place` indexes `places`."""
         start, end = times(start), times(end)
         self._last = max(self._last, int(end.max(initial=0)))
-
-        def column(values: ArrayLike, dtype: type[np.generic]) -> NDArray[Any]:
-            return np.broadcast_to(np.asarray(values, dtype), place.shape).copy()
-
-        self.batches.append(
-            {
-                "start": start,
-                "duration": np.where(start != 0, np.maximum(end - start, 0), _from_zero(end)),
-                "name": column(name, np.int32),
-                "kind": column(kind, np.uint8),
-                "stream": place,
-                "correlation": column(correlation, np.int64),
-                "geometry": column(geometry, np.int32),
-            }
+        self.recording.events.add(
+            start=start,
+            duration=np.where(start != 0, np.maximum(end - start, 0), _from_zero(end)),
+            name=name,
+            kind=kind,
+            stream=place,  # until `finish`
+            correlation=correlation,
+            geometry=geometry,
         )
 
     def calls(
@@ -101,53 +95,41 @@ class Collector:
         end: ArrayLike,
         texts: Iterable[str],
         thread: Indices,
-        ids: ArrayLike = (),
+        ids: ArrayLike = -1,
     ) -> None:
         """NVTX or ROCTx ranges, with their correlation ids where they have any."""
         label = self._labels.indices(map(labels.without_counters, texts))
-        self._ranges.append((times(start), times(end), label, thread))
-        self._range_ids.append(np.asarray(ids, np.int64))
+        self._ranges.add(start=times(start), end=times(end), label=label, thread=thread, id=ids)
 
     def finish(self) -> Recording:
         self._add_ranges()
-        stream_of_place = self.recording.streams.indices(self._streams())
-        for batch in self.batches:
-            batch["stream"] = stream_of_place[batch["stream"]]
-        if self.batches and not len(self.recording.calls):
-            range_ids = np.concatenate([*self._range_ids, np.zeros(1, np.int64)])
-            infer_launches(self.batches, range_ids, self.recording)
-        self.batches.reverse()
-        while self.batches:  # frees each batch as the table grows
-            self.recording.events.add(**self.batches.pop())
+        self.recording.events.renumber("stream", self.recording.streams.indices(self._streams()))
+        if not len(self.recording.calls):
+            infer_launches(self.recording, self._ranges["id"])
         return self.recording
 
     def _add_ranges(self) -> None:
         meanings = [labels.meaning(label) for label in self._labels]
         inputs = self.recording.inputs
-        name = np.array([self.names[m.name] if m.name else -1 for m in meanings], np.int32)
-        kind = np.array([m.kind for m in meanings], np.uint8)
-        shapes = np.array([inputs[m.inputs] if m.inputs else -1 for m in meanings], np.int32)
-        while self._ranges:
-            start, end, label, thread = self._ranges.pop(0)
-            end = np.where(end == OPEN_END, self._last, end)
-            keep = (end > start) & (name[label] >= 0)
-            label = label[keep]
-            self.recording.spans.add(
-                start=start[keep],
-                end=end[keep],
-                name=name[label],
-                kind=kind[label],
-                thread=thread[keep],
-                inputs=lookup(shapes, label),
-            )
+        start, end, label = (self._ranges[column] for column in ("start", "end", "label"))
+        name = lookup([self.names[m.name] if m.name else -1 for m in meanings], label)
+        end = np.where(end == OPEN_END, self._last, end)
+        spans = {
+            "start": start,
+            "end": end,
+            "name": name,
+            "kind": lookup([m.kind for m in meanings], label),
+            "thread": self._ranges["thread"],
+            "inputs": lookup([inputs[m.inputs] if m.inputs else -1 for m in meanings], label),
+        }
+        self.recording.spans.add(**rows(spans, (end > start) & (name >= 0)))
 
     def _streams(self) -> list[Stream]:
         """Where several processes ran kernels, each is a rank, in the order of their ids."""
         places = list(self.places)
-        counts = np.zeros(len(places), np.int64)
-        for batch in self.batches:
-            launched = batch["stream"][batch["kind"] == EventKind.KERNEL]
-            counts += np.bincount(launched, minlength=len(places))
+        events = self.recording.events
+        launched = events["stream"][events["kind"] == EventKind.KERNEL]
+        counts = np.bincount(launched, minlength=len(places))
         kernels: Counter[tuple[str, int]] = Counter()
         for place, number in zip(places, counts.tolist(), strict=True):
             if number and place.process is not None:

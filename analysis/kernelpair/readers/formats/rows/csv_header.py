@@ -14,6 +14,7 @@ SEPARATORS = ",;\t|"
 _TITLE_ROWS = 200
 _UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|[_:, ](?:ts_|dur_)?([nuμm]?s))")
 _BARE_UNIT = re.compile(r"[^0-9]{0,14}")
+_NO_TABLE = re.compile(rb'\s*(\{|\[\s*[\[{"\]]|<)')
 IsHeader = Callable[[Collection[str]], bool]
 
 
@@ -40,8 +41,15 @@ def split(line: str, separator: str) -> list[str]:
         return []
 
 
-def find_header(text: str, is_header: IsHeader) -> Header | None:
-    lines = list(islice(io.StringIO(text, newline=""), _TITLE_ROWS))
+def _first_lines(head: bytes) -> list[str]:
+    """Empty for JSON, a web page or a binary file: a tar archive may well hold a table."""
+    if _NO_TABLE.match(head) or b'"traceEvents"' in head or b"\0" in head[:512]:
+        return []
+    return list(islice(io.StringIO(head.decode(errors="replace"), newline=""), _TITLE_ROWS))
+
+
+def find_header(head: bytes, is_header: IsHeader) -> Header | None:
+    lines = _first_lines(head)
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
             if line.count(separator) < 2:
@@ -60,9 +68,9 @@ def find_header(text: str, is_header: IsHeader) -> Header | None:
     return None
 
 
-def looks_like_table(text: str) -> bool:
+def looks_like_table(head: bytes) -> bool:
     """Whether most of the first lines have the same number of cells."""
-    lines = [line for line in text.splitlines()[:30] if line.strip()]
+    lines = [line for line in _first_lines(head)[:30] if line.strip()]
     for separator in SEPARATORS:
         widths = [len(split(line, separator)) for line in lines]
         if any(w > 1 and widths.count(w) > max(len(widths) / 2, 1) for w in set(widths)):

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.warnings import files as codes
-from kernelpair.readers.assembly.assemble import NoKernelsError
 from kernelpair.readers.formats.rows import csv_numbers
 from kernelpair.readers.formats.rows.csv_header import Header, key_and_unit, split
 from kernelpair.readers.formats.rows.csv_times import ORIGINAL, UNREADABLE, Times
+from kernelpair.readers.recording import NoKernelsError
 from kernelpair.readers.source import damage
 from kernelpair.readers.source.pieces import pieces
 from kernelpair.readers.source.stream import Source

@@ -121,7 +121,7 @@ class Times:
         ]
         for key, cell, _, mark in doubtful:
             if self._header.units[key] and self._powers[key] == 0 and not cell.endswith("000"):
-                return csv_numbers.other_mark(mark)  # no profiler measures less than a nanosecond
+                return csv_numbers.OTHER_MARK[mark]  # no profiler measures less than a nanosecond
         for key, cell, line, mark in doubtful:
             if mark == "." and self._header.separator == "," and self._powers[key] > 0:
                 return "."  # as nsys itself writes other units

@@ -64,6 +64,10 @@ class Database:
         }
         return next((f"{table}.[{name}]" for name in spellings if name.lower() in present), "NULL")
 
+    def integers(self, table: str, *names: str) -> list[str]:
+        """A column that the table lacks reads as 0."""
+        return [integer(self.column(table, name)) for name in names]
+
     def require(self, table: str, *spellings: str) -> str:
         if (column := self.column(table, *spellings)) == "NULL":
             cause = f"Its table {table} has no column named {spellings[0]}."
@@ -71,13 +75,13 @@ class Database:
         return column
 
     def expect(self, *tables: str) -> None:
-        """Name the large tables, so that progress can be told. Their last ids stand for sizes."""
+        """Name the large tables, for progress. Counting a rocpd view is slow: use its last id."""
         for table in filter(self.has, tables):
             size = "max(id)" if self.column(table, "guid") != "NULL" else "count(*)"
             self._expected += sum(rows for (rows,) in self.all(integer(size), table))
 
     def batches(self, columns: Sequence[str], rest: str) -> Iterator[list[tuple[Any, ...]]]:
-        """The result as columns, a few thousand rows at a time. A cut file's ends at the cut."""
+        """The result as columns, a few thousand rows at a time. It ends where a file is cut."""
         rows: list[tuple[Any, ...]] = []
         try:
             cursor = self._connection.execute(f"SELECT {', '.join(columns)} FROM {rest}")
