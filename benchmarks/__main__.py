@@ -140,7 +140,9 @@ def main() -> None:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         with written(workloads.graph_replays, 2, "amd", "nvidia") as paths:
             report(*paths)
-            measure([sys.executable, "-c", "import kernelpair_tui.launch"], [*KERNELPAIR, "--help"])
+            measure(
+                [sys.executable, "-c", "import kernelpair_tui.app.launch"], [*KERNELPAIR, "--help"]
+            )
             seconds_until_drawn([*KERNELPAIR, *paths], b"Layers")
         print(f"{hardware()}; traces of {options.megabytes:,.0f} MB.\n")
         print("| Measured | Time | Peak memory | Ratio | Target |\n|---|--:|--:|---|---|")

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from kernelpair.model.options import TraceInput
-from kernelpair_tui.app import KernelpairApp
+from kernelpair_tui.app.application import KernelpairApp
 
 DOCS = Path(__file__).parent
 SAMPLES = DOCS.parent / "sample_traces" / "pairs"

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from kernelpair import Options, TraceInput
-from kernelpair_tui import cli
+from kernelpair_tui.cli import commands
 from sample_traces.generator import Model, slowed, write_trace
 
 
@@ -17,8 +17,8 @@ def opened(command, monkeypatch):
     """What the interface would be started with, on a terminal."""
     calls = []
     launch = SimpleNamespace(run_app=lambda *given: calls.append(given) or 0)
-    monkeypatch.setitem(sys.modules, "kernelpair_tui.launch", launch)
-    monkeypatch.setattr(cli, "terminal_width", lambda _: 80)
+    monkeypatch.setitem(sys.modules, "kernelpair_tui.app.launch", launch)
+    monkeypatch.setattr(commands, "terminal_width", lambda _: 80)
     monkeypatch.setenv("TERM", "xterm")
 
     def run(*args):
@@ -129,7 +129,7 @@ def test_the_output_is_checked_before_the_traces_are_read(command, tmp_path):
         ("report A --device 9", "device"),
         ("report A --layer-marker (", "regular expression"),
         ("report A --layers 0", "--layers"),
-        ("report A --min-group 9 --max-group 3", "--max-group 3"),
+        ("report A --min-group 9 --max-group 3", "--max-group: 3 is too small"),
         ("report A --rules missing.toml", "missing.toml"),
         ("report A --execution-trace x --execution-trace y", "more often"),
         ("report A --fail-on-regression 5", "two traces"),
@@ -145,7 +145,7 @@ def test_bad_usage_gets_status_2_and_a_message(command, traces, words, message):
 
 def test_a_fault_of_our_own_does_not_look_like_a_failed_gate(command, traces, monkeypatch):
     monkeypatch.delenv("KERNELPAIR_DEBUG", raising=False)
-    monkeypatch.setattr("kernelpair_tui.command.report.render", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("kernelpair_tui.cli.report.render", lambda *_, **__: 1 / 0)
     done = command("report", traces[0])
     assert done.returncode == 3 and "ZeroDivisionError" in done.stderr
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import resource
 import select
 import signal
 import subprocess
@@ -32,6 +33,16 @@ def test_help_and_reports_import_only_what_they_need(traces):
     assert imported("--help") & {"click", "numpy", "textual", "rich"} == {"click"}
     modules = imported("report", traces[0], "-f", "json")
     assert modules & {"numpy", "textual", "rich", "jinja2"} == {"numpy"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems ignore this limit")
+@pytest.mark.parametrize("megabytes", [25, 100])  # too little for our imports; for numpy's
+def test_too_little_memory_to_start_is_no_failed_gate(traces, megabytes):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (megabytes * 10**6,) * 2)
+
+    done = subprocess.run([*KERNELPAIR, "report", *traces], capture_output=True, preexec_fn=limit)
+    assert done.returncode == 2 and b"too little memory" in done.stderr
 
 
 def test_a_closed_pipe_is_no_error_and_does_not_hide_the_gate(traces):

@@ -7,6 +7,7 @@ import kernelpair
 from kernelpair.model.comparison import Verdict
 from kernelpair.model.problems import TraceWarning
 from sample_traces.generator import Kernel, Model, slowed, write_trace
+from tests.reports.new_table import new_table  # noqa: F401 (a fixture)
 
 PAIRS = Path(__file__).parents[2] / "sample_traces" / "pairs"
 

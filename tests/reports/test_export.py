@@ -45,6 +45,11 @@ def test_a_file_is_replaced_only_when_asked(alone, tmp_path, monkeypatch, links)
     assert path.read_text().startswith("###") and path.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_new_file_has_the_mode_that_the_umask_gives(alone, tmp_path):
+    (tmp_path / "plain").touch()
+    assert export(alone, tmp_path / "new.md").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
 def test_a_file_that_appears_while_writing_is_kept(alone, tmp_path, monkeypatch):
     path = tmp_path / "report.md"
     monkeypatch.setattr(os, "fsync", lambda _: path.write_text("theirs"))

@@ -37,6 +37,21 @@ def test_the_schema_and_the_manual_follow_the_declarations():
     assert all(f"| `{name}` |" in make_fields.manual() for name in TABLES)
 
 
+def test_a_new_table_is_in_every_format(fusing, new_table):
+    for format in ("text", "md", "html"):
+        text = "".join(render(fusing, format))
+        assert text.count("Heaviest work") == 2 and "1.50 ms" in text
+    rows = "".join(render(fusing, "csv", table="heaviest")).splitlines()
+    assert rows[:2] == ["phase,name,time_us,pairs", "iteration,everything,1500,"]
+    assert rows[2].startswith(f"{fusing.phases[0].name},gemm,")
+    found = report(fusing)
+    jsonschema.validate(found, closed(json.loads(make_fields.schema())))
+    assert found["iteration"]["heaviest"][0]["time_us"] == 1500
+    assert found["phases"][0]["heaviest"][0]["name"] == "gemm"
+    assert report(fusing, filter="gemm").get("iteration") is None
+    assert "| `heaviest` | heavy operation |" in make_fields.manual()
+
+
 def test_the_schema_is_valid():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
 

@@ -8,7 +8,8 @@ import pytest
 import kernelpair
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.pipeline.run import run
-from kernelpair_tui.app import KernelpairApp
+from kernelpair_tui.app.application import KernelpairApp
+from tests.reports.new_table import new_table  # noqa: F401 (a fixture)
 
 SAMPLES = Path(__file__).parents[2] / "sample_traces" / "pairs"
 

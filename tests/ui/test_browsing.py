@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from kernelpair import render
 from kernelpair.model.events import Finished
 from kernelpair.model.problems import TraceWarning
+from kernelpair.model.warnings import CODES
 from kernelpair.support.text import duration
 from sample_traces.generator import Model, write_trace
 
@@ -108,7 +110,7 @@ async def test_each_finding_leads_to_its_pair_and_back(start, size):
         "4": ("causes", "rope", "A slower by"),
         "5": ("operations", "rope", "rotary_embedding"),
         "6": ("fusion", "rope", "B fuses RoPE"),
-        "7": ("opportunities", "rope", "dataflow inferred"),
+        "7": ("opportunities", "rope", "inferred"),
         "8": ("same_kernels", "kv_", "shapes"),
     }
     async with start("eager", "fused", size=size) as user:
@@ -150,7 +152,7 @@ async def test_steps_show_what_was_set_aside(start):
         assert re.search(r"o +o +x", user.screen)
         assert "idle" in user.screen
         await user.press("n")
-        assert "no: warm-up" in user.cursor("steps")
+        assert "warm-up" in user.cursor("steps")
         await user.press("enter")
         assert "Step 2 of A" in user.screen
         assert "paged_attention" in user.screen
@@ -161,15 +163,17 @@ async def test_warnings_lead_to_their_evidence(start, recorded):
     prefill = comparison.phases[1]
     layer = next(layer for layer in prefill.layers if layer.index_a == 5)
     event = next(pair for pair in layer.pairs if pair.op == "attention").b[0].event
+    by_steps = next(code for code in CODES.values() if code.evidence == "steps")
     warnings = (
         TraceWarning("ONE", "warning", "About a kernel.", "Look at it.", "b", event=event),
         TraceWarning("TWO", "warning", "About a step.", "Skip it.", "b", step=4),
         TraceWarning("THREE", "info", "About [/x] it all.", "Relax."),
+        TraceWarning(by_steps.name, "info", "About the steps.", "Count them."),
     )
     async with start(
         stream=replaying(replace(comparison, warnings=warnings)), size=(80, 24)
     ) as user:
-        await user.sees("3 Warnings (3) ! B About a kernel.")
+        await user.sees("3 Warnings (4) ! B About a kernel.")
         await user.press("3")
         assert "Look at it." in user.screen
         await user.press("enter")
@@ -181,6 +185,8 @@ async def test_warnings_lead_to_their_evidence(start, recorded):
         await user.press("escape", "j", "enter")
         assert "About [/x] it all." in user.screen
         assert "from repetition" in user.screen
+        await user.press("escape", "j", "enter")
+        assert user.focus == "steps"
 
 
 async def test_doubts_are_visible_on_a_small_screen(start, recorded):
@@ -190,13 +196,55 @@ async def test_doubts_are_visible_on_a_small_screen(start, recorded):
     pair = replace(layer.pairs[0], confidence="low")
     pair = replace(pair, times=replace(pair.times, a_us=pair.times.b_us + 1, within_noise=True))
     stack = replace(phase.stacks[0], typical=(replace(layer, pairs=(pair,), repeats=12),))
-    verdict = replace(phase.verdict, outcome="withheld", text="No verdict.", caveat="Lost kernels.")
+    verdict = replace(phase.verdict, text="Hard to say.", caveat="Lost kernels.")
     doubtful = replace(comparison, phases=(replace(phase, verdict=verdict, stacks=(stack,)),))
     async with start(stream=replaying(doubtful), size=(80, 24)) as user:
-        await user.sees("No verdict.")
-        for text in ("! Lost kernels.", "Unreliable gaps", "low confidence"):
+        await user.sees("Hard to say.")
+        for text in ("! Lost kernels.", "low confidence"):
             assert text in user.screen
         assert re.match(r"\S\? .* ≈\+1.00 us", user.cursor("pairs"))
+
+
+async def test_the_screen_withholds_what_the_reports_withhold(start, recorded):
+    comparison = recorded("eager", "fused")[-1].comparison
+    verdict = replace(comparison.phases[0].verdict, outcome="withheld", text="No verdict.")
+    withheld = replace(comparison, phases=(replace(comparison.phases[0], verdict=verdict),))
+    async with start(stream=replaying(withheld), size=(200, 60)) as user:
+        await user.sees("No verdict.")
+        for key in "25684":
+            await user.press(key)
+            assert not re.search("A-B|A/B|slower by|▇▇", user.screen.split("Details")[0]), key
+            assert "slower by" not in user.screen
+        assert "the verdict is withheld" in user.pane("causes")
+
+
+async def test_a_list_view_has_the_words_of_the_report(start, recorded):
+    comparison = recorded("eager", "fused")[-1].comparison
+    report = "".join(render(comparison, "md", table="operations"))
+    first = report.split("By operation")[1].splitlines()[4]
+    async with start("eager", "fused", size=(200, 60)) as user:
+        await user.press("5")
+        assert set(first.replace("|", " ").split()) <= set(user.cursor("operations").split())
+
+
+async def test_a_new_table_is_reached_through_the_list_of_views_and_the_palette(start, new_table):
+    async with start("eager", "fused", size=(80, 24)) as user:
+        await user.press("v")
+        assert "Heaviest: each heavy operation" in user.screen
+        assert "Ranks" not in user.screen  # one GPU in each trace
+        await user.press("G", "enter")
+        assert user.cursor("heaviest_of_an_iteration").startswith("everything 1.50 ms")
+        await user.press("ctrl+p", *"heavi", "enter")
+        assert user.cursor("heaviest").startswith("gemm")
+        await user.press("enter")
+        assert "gemm" in user.cursor("pairs")
+
+
+async def test_a_view_without_rows_is_not_offered(start):
+    async with start("moe_amd", None) as user:
+        await user.press("v")
+        assert "Kernels: each" in user.screen
+        assert "Same kernels" not in user.screen and "Throughput" not in user.screen
 
 
 async def test_one_trace_alone_has_no_b_columns(start):
@@ -239,7 +287,9 @@ async def test_help_lists_every_key_and_the_palette_runs_them(start):
         await user.press("?")
         for binding in bindings:
             assert binding.description in user.screen or binding.key in ("ctrl+q", "super+c")
-        await user.press("escape", "ctrl+p", *"same ker")
+        await user.press("escape", "ctrl+p", "pagedown", "pagedown", "pageup")
+        assert not user.pane("choices").startswith(">")
+        await user.press(*"same ker")
         await user.sees("Same kernels (8)")
         await user.press("enter")
         await user.sees("8 Same kernels: ")

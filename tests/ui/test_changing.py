@@ -69,7 +69,7 @@ async def test_ranks_name_the_straggler_and_switch(start, tmp_path):
         await user.press("k", "enter")
         await user.sees("A rank 1")
         await user.sees("Most time")
-        assert "shown" in user.cursor("ranks")
+        assert "chosen" in user.cursor("ranks")
         await user.press("d", "j", "enter")
         await user.sees("A rank 2")
 

@@ -147,7 +147,7 @@ def test_the_first_frame_needs_no_heavy_import():
     program = """
 import asyncio, sys
 from kernelpair.model.options import TraceInput
-from kernelpair_tui.launch import KernelpairApp
+from kernelpair_tui.app.launch import KernelpairApp
 
 async def silent(a, b, options):
     await asyncio.Event().wait()

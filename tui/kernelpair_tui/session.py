@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +14,7 @@ from kernelpair.model.options import Options, TraceInput
 from kernelpair.model.problems import SIDES, Side, TraceWarning
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
+from kernelpair.tables.core.table import Listing, Row, Table
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison, PhaseComparison
@@ -86,6 +87,23 @@ class Session:
             return None
         phases = self.comparison.phases
         return next((phase for phase in phases if phase.name == self.phase_name), phases[0])
+
+    @property
+    def withheld(self) -> bool:
+        return self.phase is not None and self.phase.verdict.outcome == "withheld"
+
+    def phase_of(self, pairs: Sequence[int]) -> PhaseComparison | None:
+        """The phase that has the first of these pairs."""
+        phases = self.comparison.phases if self.comparison and pairs else ()
+        return next((phase for phase in phases if phase.find(pairs[0])), None)
+
+    def listing(self, table: Table, *, of_iteration: bool = False) -> Listing | None:
+        if not self.comparison or not self.phase:
+            return None
+        return Listing(table, self.comparison, self.phase, of_iteration=of_iteration)
+
+    def rows(self, table: Table) -> list[Row]:
+        return list(of.rows()) if (of := self.listing(table)) else []
 
     @property
     def chosen_steps(self) -> str:

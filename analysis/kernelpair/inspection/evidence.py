@@ -17,12 +17,16 @@ def typical_layers(phase: PhaseComparison) -> list[Layer]:
 
 
 def ranked_causes(phase: PhaseComparison) -> list[Total]:
-    """The largest gap first, and those that are within noise last."""
-    return sorted(phase.causes, key=lambda cause: cause.times.within_noise)
+    """The largest gap first, and those within noise last. Without a verdict there are none."""
+    causes = () if phase.verdict.outcome == "withheld" else phase.causes
+    return sorted(causes, key=lambda cause: cause.times.within_noise)
 
 
 def evidence(phase: PhaseComparison, pair_ids: Sequence[int]) -> list[tuple[Layer, Pair]]:
-    """These pairs, the largest gap first. Copies in most layers of a kind are one typical pair."""
+    """These pairs, the largest gap first.
+
+    Where most layers of a kind have the pair, their typical pair stands for them all.
+    """
     wanted = set(pair_ids)
     typical = {
         member: (layer, pair)
@@ -37,7 +41,7 @@ def evidence(phase: PhaseComparison, pair_ids: Sequence[int]) -> list[tuple[Laye
 
 
 def example_layer(phase: PhaseComparison, layer: Layer, pair: Pair) -> Layer:
-    """A layer that really ran: `layer`, or of a typical one the median layer that has `pair`."""
+    """`layer`, or in place of a typical layer the real one with `pair` and the median time."""
     if layer.repeats == 1:
         return layer
     places = (phase.find(member) for member in pair.members)

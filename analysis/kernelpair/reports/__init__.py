@@ -2,7 +2,6 @@
 
 from kernelpair.reports.choices import FORMATS, format_of
 from kernelpair.reports.files import FileExists, default_file_name, export
-from kernelpair.reports.filtering import matches
 from kernelpair.reports.rendering import render
 from kernelpair.tables import TABLES
 from kernelpair.tables.core.table import Scope
@@ -15,6 +14,5 @@ __all__ = [
     "default_file_name",
     "export",
     "format_of",
-    "matches",
     "render",
 ]

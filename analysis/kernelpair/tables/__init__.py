@@ -17,7 +17,7 @@ from kernelpair.tables.typical_pairs import TYPICAL_PAIRS
 from kernelpair.tables.warnings import WARNINGS
 
 # In the order of the reports.
-REGISTRY = (
+REGISTRY = [
     SUMMARY,
     CAUSES,
     OPERATIONS,
@@ -33,7 +33,7 @@ REGISTRY = (
     RANKS,
     WARNINGS,
     LAUNCHES,
-)
+]
 
 # What `--table`, CSV and JSON offer.
 TABLES = {table.name: table for table in REGISTRY if not table.part_of}

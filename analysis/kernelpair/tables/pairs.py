@@ -47,6 +47,11 @@ def _kernel_fields(side: Side) -> tuple[Field, ...]:
     )
 
 
+def rate_in_words(rate: Throughput) -> str:
+    digits = 0 if rate.value >= 100 else 1 if rate.value >= 1 else 3
+    return f"{rate.value:,.{digits}f} {rate.unit}"
+
+
 def _rate_fields(side: Side) -> tuple[Field, ...]:
     name = f"{side}_throughput"
 
@@ -56,11 +61,7 @@ def _rate_fields(side: Side) -> tuple[Field, ...]:
         return throughput(pair, side) if getattr(pair, side) else None
 
     def words(row: Row) -> str:
-        if not (rate := achieved(row.item)):
-            return ""
-        return (
-            f"{rate.value:,.{0 if rate.value >= 100 else 1 if rate.value >= 1 else 3}f} {rate.unit}"
-        )
+        return rate_in_words(rate) if (rate := achieved(row.item)) else ""
 
     def part(attribute: str, unknown: str | None = None) -> Callable[[Pair], object]:
         return lambda pair: getattr(achieved(pair), attribute, unknown)

@@ -44,6 +44,7 @@ RANKS = Table(
     worth_showing=lambda of: any(t.profile.ranks[1:] for t in of.comparison.traces.values()),
     printed=Printed(32, 16, 1000),
     bar="compute_us",
+    empty="Each trace holds one GPU. Open a folder of per-rank traces to see its ranks.",
     screen_only=("gpu",),
     lesser=("gpu", "kernels"),
     details=(Field("standing", TEXT, heading="straggler", words=_standing), "gpu", "path"),

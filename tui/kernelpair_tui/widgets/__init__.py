@@ -1,1 +1,1 @@
-"""Widgets: they draw what they are given and compute nothing."""
+"""Widgets draw what they are given, and know nothing of traces."""

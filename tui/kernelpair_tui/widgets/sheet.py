@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from rich.text import Text
 
-from kernelpair_tui import look
+from kernelpair_tui.widgets.text import shorten
 
 Row = TypeVar("Row")
 
@@ -26,7 +26,8 @@ class Column(Generic[Row]):
     least: int | None = None  # may be shortened to this width
     middle: bool = False  # is shortened in the middle
     optional: int = 0  # dropped when room is short, the highest number first
-    sort: Callable[[Row], float] | Callable[[Row], str] | None = None
+    sort: Callable[[Row], float | str] | None = None
+    leads: bool = False  # is the first to be sorted by
     brief: Callable[[Row], str | Text] | None = None  # stands for a cell of several lines
 
 
@@ -37,7 +38,7 @@ class Sheet(Generic[Row]):
     key: Callable[[Row], Hashable] = id  # keeps the cursor on its row when the rows change
     matches: Callable[[str, Row], bool] | None = None
     weight: Callable[[Row], float] | None = None  # its gap or time: draws a bar, and guides `n`
-    bar_style: Callable[[Row], str] = lambda row: look.SIDE["a"]
+    bar_style: Callable[[Row], str] = lambda row: ""
     note: Callable[[Row], Text] | None = None  # a line under the row, where there is room
     empty: str = ""  # said when there are no rows
     header: bool = True
@@ -66,8 +67,13 @@ def measure(sheet: Sheet[Row], *, tall: bool) -> list[int]:
     for column in sheet.columns:
         lines = (line for row in sample for line in cell_lines(column, row, tall=tall))
         width = max((line.cell_len for line in lines), default=0)
-        # A sample may miss the widest number, and a number must not be cut.
-        widths.append(width + 2 if width and column.number and stride > 1 else width)
+        if stride > 1:  # the sample may miss the widest number, or a column's only text
+            width = (
+                width + 2 * bool(width)
+                if column.number
+                else width or (not column.optional and column.least) or 0
+            )
+        widths.append(width)
     return widths
 
 
@@ -113,7 +119,7 @@ def lay_out(sheet: Sheet[Row], measured: Sequence[int], width: int) -> Layout[Ro
 def join(layout: Layout[Row], cells: Sequence[Text]) -> Text:
     line = Text()
     for (column, width), cell in zip(layout.columns, cells, strict=True):
-        text = look.shorten(cell, width, middle=column.middle)
+        text = shorten(cell, width, middle=column.middle)
         padding = " " * (width - text.cell_len)
         before, after = (padding, "") if column.number else ("", padding)
         line.append(before).append_text(text).append(after + " " * layout.spacing)

@@ -14,7 +14,6 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
-from kernelpair_tui import look
 from kernelpair_tui.widgets.arranging import BATCH, Arrangement
 from kernelpair_tui.widgets.lines import Lines
 from kernelpair_tui.widgets.sheet import (
@@ -28,6 +27,7 @@ from kernelpair_tui.widgets.sheet import (
     least_width,
     measure,
 )
+from kernelpair_tui.widgets.text import gauge, shorten
 
 _NO_ROW = object()
 _TALL = 14  # from this height on, rows may take several lines
@@ -52,13 +52,13 @@ class Table(Lines, Generic[Row], can_focus=True):
         super().__init__(id=id)
         self.heading = heading
         self.sheet: Sheet[Row] = Sheet()
-        self._newest = self.sheet  # a long one takes a moment to become `sheet`
+        self._newest = self.sheet  # becomes `sheet` when its rows are filtered and sorted
         self._arranged: Arrangement[Row] = Arrangement()
         self.filter = ""
         self.cursor = 0
         self._sorted_by: str | None = None
         self._reversed = False
-        self._chosen: Hashable = _NO_ROW  # outlasts its row, which a reload may bring back
+        self._chosen: Hashable = _NO_ROW  # the selected key; kept if its row goes and returns
         self._top = 0
         self._jumped = False  # a row that is jumped to is shown with the rows around it
         self._caption = Text()
@@ -144,9 +144,9 @@ class Table(Lines, Generic[Row], can_focus=True):
             self.post_message(self.Opened(self))
 
     def action_sort(self) -> None:
-        # The gap comes first, then the other numbers, then names.
+        # After the column that leads come the other numbers, and then names.
         columns = [column for column in self.sheet.columns if column.sort]
-        columns.sort(key=lambda column: (column.title != "A-B", not column.number))
+        columns.sort(key=lambda column: (not column.leads, not column.number))
         titles = [None, *(column.title for column in columns)]
         now = titles.index(self._sorted_by) if self._sorted_by in titles else 0
         self._sorted_by, self._reversed = titles[(now + 1) % len(titles)], False
@@ -211,7 +211,7 @@ class Table(Lines, Generic[Row], can_focus=True):
         place = Text(f"{self.cursor + 1:,}/{len(self.rows):,}" if self.rows else "")
         room = self.size.width - len(place) - 7
         if self._caption and place and room > 8:
-            caption = look.shorten(self._caption, room)
+            caption = shorten(self._caption, room)
             place = Text.assemble(caption, f" {'─' * (room - caption.cell_len + 1)} ", place)
         self.border_subtitle = place
 
@@ -275,9 +275,9 @@ class Table(Lines, Generic[Row], can_focus=True):
                 lines[0].stylize("bold")
         if layout.bar and self._arranged.heaviest:
             share = self._arranged.weights[index] / self._arranged.heaviest
-            lines[0].append_text(look.bar(share, layout.bar, sheet.bar_style(row)))
+            lines[0].append_text(gauge(share, layout.bar, sheet.bar_style(row)))
         if tall and sheet.note and (note := sheet.note(row)):
-            lines.append(look.shorten(Text("     ") + note, self.size.width))
+            lines.append(shorten(Text("     ") + note, self.size.width))
         return lines
 
 

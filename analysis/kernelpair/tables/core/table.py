@@ -90,6 +90,7 @@ class Table:
     excerpts: Callable[[Listing, list[Row], int], list[Excerpt]] | None = None  # takes the limit
 
     bar: str = "gap_us"  # the field that sizes a row's bar on the screen
+    empty: str = "None were found."
     screen_only: tuple[str, ...] = ()  # columns that reports leave out
     lesser: tuple[str, ...] = ()  # columns that a narrow screen drops in turn; `a b` go together
     details: tuple[Field | str, ...] = ()  # under the table on the screen; by default, its prose
@@ -141,14 +142,18 @@ class Row:
     @property
     def searched(self) -> str:
         """What the filter looks in. A flag that is set is found by its name."""
-        return " ".join(
-            each.name * self[each.name]
-            if each.kind is FLAG
-            else " ".join(map(str, self[each.name]))
-            if each.kind.is_list
-            else each.text(self)
-            for each in self.table._searched
-        )
+        words = []
+        for each in self.table._searched:
+            if each.kind is FLAG:
+                words.append(each.name * self[each.name])
+            else:  # people are shown only the first few of a list
+                words += map(str, self[each.name]) if each.kind.is_list else [each.text(self)]
+        return " ".join(words)
+
+    def details(self) -> list[tuple[str, str]]:
+        """Headings and words, for the screen."""
+        prose = (each for each in self.table.shown() if each.kind.style == "prose")
+        return [(f.heading, f.text(self)) for f in self.table.resolve(self.table.details or prose)]
 
     def matches(self, filter: str) -> bool:
         if not filter or self.table.searched == ():
@@ -177,11 +182,11 @@ class Listing:
     scope: Scope = field(default_factory=Scope)
     of_iteration: bool = False
 
-    @property
+    @cached_property
     def alone(self) -> bool:
         return self.comparison.b is None
 
-    @property
+    @cached_property
     def withheld(self) -> bool:
         return self.phase.verdict.outcome == "withheld"
 

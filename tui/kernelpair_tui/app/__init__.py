@@ -1,0 +1,1 @@
+"""Wires the pipeline to the screens, and the app to its terminal."""

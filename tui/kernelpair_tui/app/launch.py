@@ -1,0 +1,46 @@
+"""Running the app on a terminal, and leaving that terminal as it was."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+import threading
+
+from kernelpair.model.options import Options, TraceInput
+from kernelpair_tui.app.application import KernelpairApp
+from kernelpair_tui.app.terminal import needs_ascii
+
+_SIGNALS = [getattr(signal, n) for n in ("SIGTERM", "SIGHUP", "SIGINT") if os.name == "posix"]
+_GRACE_S = 3
+
+
+def run_app(a: TraceInput | None, b: TraceInput | None, options: Options) -> int:
+    """Returns the exit status: 2 if the input could not be read, 128 + N after signal N."""
+    # The pipeline's threads give way to the screen sooner than the default 5 ms.
+    sys.setswitchinterval(0.001)
+    # A full collection takes several frames, and next to nothing here is cyclic garbage.
+    gc.freeze()
+    gc.set_threshold(5000, 10, 1000)
+    app = KernelpairApp(a, b, options, ascii_only=needs_ascii())
+    asyncio.run(_run(app))
+    return app.return_code or (2 if app.session.failed else 0)
+
+
+async def _run(app: KernelpairApp) -> None:
+    for number in _SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, _stop, app, number)
+    await app.run_async()
+
+
+def _stop(app: KernelpairApp, number: int) -> None:
+    if not os.isatty(2):  # the terminal has gone, and writing to it fails
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    app.workers.cancel_all()
+    app.exit(return_code=128 + number)
+    # Textual waits for its output to be taken, which a dead connection never does.
+    watchdog = threading.Timer(_GRACE_S, os._exit, [128 + number])
+    watchdog.daemon = True
+    watchdog.start()

@@ -1,0 +1,76 @@
+"""Asking what to compare next. Each gives the session to run, or None if nothing is to change."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from textual.app import App
+
+from kernelpair.model.options import TraceInput
+from kernelpair.support.text import duration
+from kernelpair.tables.core.common import remarks
+from kernelpair.tables.ranks import RANKS
+from kernelpair_tui.screens.ask import Choice, Prompt
+from kernelpair_tui.screens.picker import Picker
+from kernelpair_tui.session import Session, Slot
+from kernelpair_tui.values import parse_steps
+
+
+async def traces(app: App[None], session: Session) -> Session | None:
+    slots = [slot.again() for slot in session.slots.values()]
+    if not slots:
+        a = await app.push_screen_wait(Picker("Open trace A", Path()))
+        if not a:
+            return None
+        b = await app.push_screen_wait(Picker("Open trace B, or Esc to browse A alone", a.parent))
+        return Session.of([Slot(TraceInput(path)) for path in (a, b) if path], session.options)
+    choices = [f"Replace {side.upper()}: {slot.name}" for side, slot in session.slots.items()]
+    choices += [] if session.paired else ["Add a trace B to compare with"]
+    place = await app.push_screen_wait(Choice("Open a trace", choices, session.at_fault))
+    if place is None:
+        return None
+    folder = Path(slots[min(place, len(slots) - 1)].input.path).parent
+    folder = folder if folder.is_dir() and folder != Path("/dev/fd") else Path()
+    path = await app.push_screen_wait(Picker(f"Open trace {'AB'[place]}", folder))
+    if not path:
+        return None
+    slots[place : place + 1] = [Slot(TraceInput(path))]
+    # Step numbers and phases belong to the trace that was there.
+    return Session.of(slots, replace(session.options, steps=None, phase=None), session.phase_name)
+
+
+async def steps(app: App[None], session: Session) -> Session | None:
+    recorded = ", ".join(
+        f"{side.upper()} has 0-{len(slot.profile.steps) - 1}"
+        for side, slot in session.slots.items()
+        if slot.profile
+    )
+    advice = f"One step (5) or a range (5-20, 5-); empty for all. {recorded}."
+    now = session.chosen_steps
+    text = await app.push_screen_wait(Prompt("Steps to compare", advice, now, _step_range))
+    if text is None:
+        return None
+    return session.again(options=replace(session.options, steps=_step_range(text)))
+
+
+def has_ranks(session: Session) -> bool:
+    return any(not row["chosen"] for row in session.rows(RANKS))
+
+
+async def rank(app: App[None], session: Session) -> Session | None:
+    rows = session.rows(RANKS)
+    choices = [
+        f"{row['trace'].upper()}  {'' if row['rank'] is None else f'rank {row.item.rank}, '}"
+        f"GPU {row['device']}: {duration(row['compute_us'])} of compute  {remarks(row)}"
+        for row in rows
+    ]
+    current = next((place for place, row in enumerate(rows) if row["chosen"]), 0)
+    place = await app.push_screen_wait(Choice("Rank and GPU", choices, current))
+    if place is None or rows[place]["chosen"]:
+        return None
+    return session.with_rank(rows[place]["trace"], rows[place].item)
+
+
+def _step_range(text: str) -> range | None:
+    return parse_steps(text) if text.strip() else None

@@ -1,0 +1,147 @@
+"""The commands. Each imports what it needs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import click
+
+from kernelpair.reports import FORMATS, TABLES
+from kernelpair.support.errors import InputError
+from kernelpair_tui.cli.request import PATH, Request, comparison_options, make_request
+from kernelpair_tui.cli.root import Root
+from kernelpair_tui.cli.streams import say, terminal_width
+from kernelpair_tui.values import parse_percent
+
+_DEMO = ("moe_amd.json.gz", "moe_nvidia.json.gz")
+
+
+def run(args: Sequence[str] | None) -> NoReturn:
+    try:
+        kernelpair.main(args, prog_name="kernelpair")
+    except InputError as error:
+        say(f"kernelpair: {error}")
+        sys.exit(2)
+    except MemoryError:
+        say("kernelpair: Memory ran out. Try --jobs 1, or a shorter recording.")
+        sys.exit(2)
+    except Exception as error:
+        if os.environ.get("KERNELPAIR_DEBUG"):
+            raise
+        # Python's own status, 1, would read as a failed regression gate.
+        say(f"kernelpair: This is a fault in kernelpair: {error!r}.")
+        say("Run it again with KERNELPAIR_DEBUG=1, and report what that prints.")
+        sys.exit(3)
+
+
+@click.group(
+    cls=Root,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@comparison_options
+@click.version_option(package_name="kernelpair", message="%(prog)s %(version)s")
+@click.pass_context
+def kernelpair(context: click.Context, /, **given: Any) -> None:
+    """Compare two GPU profiler traces, layer by layer and kernel by kernel.
+
+    A and B are trace files, or folders with a file for each rank. One trace alone is browsed;
+    with none, a file picker opens. Where the output is no terminal, the text report is printed.
+    """
+    if context.invoked_subcommand is None:
+        if len(context.args) > 2:
+            context.fail(f"Name one or two traces, not {len(context.args)}.")
+        _open(make_request(context.args, given))
+
+
+@kernelpair.command(short_help="Write the comparison as text, Markdown, HTML, JSON or CSV.")
+@click.argument("a", type=PATH)
+@click.argument("b", type=PATH, required=False)
+@click.option(
+    "-f",
+    "--format",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    metavar="NAME",
+    help=f"{', '.join(FORMATS)}. By default, what the extension of -o says, or else text.",
+)
+@click.option(
+    "-t",
+    "--table",
+    type=click.Choice(TABLES, case_sensitive=False),
+    metavar="NAME",
+    help=f"Only this table, in full: {', '.join(TABLES)}. CSV's default is pairs.",
+)
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to this file.")
+@click.option("--force", is_flag=True, help="Replace that file if it exists.")
+@click.option(
+    "--fail-on-regression",
+    metavar="PERCENT",
+    help="Exit with 1 if B is slower than A by more than this and beyond noise, or if the two"
+    " cannot be compared.",
+)
+@comparison_options
+def report(a: str, b: str | None, **given: Any) -> NoReturn:
+    """Write the comparison of traces A and B, or a breakdown of A alone.
+
+    Exit status: 0 done, 1 the regression gate failed, 2 bad input or usage.
+    """
+    from kernelpair_tui.cli.report import run_report
+
+    limit = given["fail_on_regression"]
+    status = run_report(
+        make_request([a] if b is None else [a, b], given),
+        format=given["format"],
+        table=given["table"],
+        output=given["output"],
+        force=given["force"],
+        limit=None if limit is None else parse_percent(limit),
+    )
+    sys.exit(status)
+
+
+@kernelpair.command()
+@comparison_options
+def demo(**given: Any) -> NoReturn:
+    """Open two bundled synthetic traces, AMD against NVIDIA."""
+    from importlib.resources import files
+
+    _open(make_request([str(files("kernelpair_samples") / name) for name in _DEMO], given))
+
+
+@kernelpair.command("clear-cache")
+def clear_cache() -> None:
+    """Delete the cache of parsed traces."""
+    from kernelpair.readers import cache
+
+    say(f"Cleared the cache: {cache.clear_cache() / 1e6:,.1f} MB freed.")
+
+
+@kernelpair.command(short_help="Print the script that sets up tab completion.")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that sets up tab completion. In your shell's start-up file:
+
+    \b
+      eval "$(kernelpair completion bash)"
+      eval "$(kernelpair completion zsh)"
+      kernelpair completion fish | source
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(kernelpair, {}, "kernelpair", "_KERNELPAIR_COMPLETE", f"{shell}_source")
+
+
+def _open(request: Request) -> NoReturn:
+    on_terminal = terminal_width(sys.stdin) and terminal_width(sys.stdout)
+    if on_terminal and os.environ.get("TERM") != "dumb":
+        from kernelpair_tui.app.launch import run_app
+
+        sys.exit(run_app(request.a, request.b, request.options))
+    if request.a is None:
+        raise click.UsageError("Name one or two traces: the file picker needs a terminal.")
+    from kernelpair_tui.cli.report import run_report
+
+    sys.exit(run_report(request))

@@ -1,0 +1,130 @@
+"""The options that every command takes, and the traces and Options that they come to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from kernelpair.model.options import Options, TraceInput
+from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
+from kernelpair_tui.values import parse_each, parse_steps
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Click checks nothing of a path: whoever opens it can say better what is wrong.
+PATH = click.Path(readable=False)
+_PHASES = ("prefill", "decode", "mixed", "forward", "backward", "optimizer")
+
+
+@dataclass(frozen=True)
+class Request:
+    a: TraceInput | None
+    b: TraceInput | None
+    options: Options
+
+    @property
+    def files(self) -> list[FilePath]:
+        traces = [trace for trace in (self.a, self.b) if trace]
+        graphs = (trace.execution_trace for trace in traces if trace.execution_trace)
+        return [*(trace.path for trace in traces), *graphs, *self.options.rules]
+
+
+def _complete_phase(_: click.Context, __: click.Parameter, start: str) -> list[CompletionItem]:
+    return [CompletionItem(phase) for phase in _PHASES if phase.startswith(start)]
+
+
+_OPTIONS = (
+    click.option(
+        "--phase",
+        metavar="NAME",
+        shell_complete=_complete_phase,
+        help="Compare only this phase, such as prefill or decode.",
+    ),
+    click.option("--steps", metavar="RANGE", help="Compare only these steps: 5, 5-20, 5- or -20."),
+    click.option("--rank", metavar="N[,N]", help="The rank to use: one for both, or A's and B's."),
+    click.option("--device", metavar="N[,N]", help="The GPU to use: one for both, or A's and B's."),
+    click.option(
+        "--rules",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="Your own rules for classifying kernels. May be repeated.",
+    ),
+    click.option(
+        "--layer-marker", metavar="REGEX", help="Matches a kernel that runs once in each layer."
+    ),
+    click.option("--layers", type=int, metavar="N", help="The number of layers."),
+    click.option(
+        "--execution-trace",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="A PyTorch execution trace, for exact dataflow. Give it once for A, again for B.",
+    ),
+    click.option(
+        "--min-group",
+        type=int,
+        metavar="N",
+        help=f"Fewest operators in an elementwise group to fuse (default {Options.min_group}).",
+    ),
+    click.option(
+        "--max-group",
+        type=int,
+        metavar="N",
+        help=f"Most operators in one (default {Options.max_group}).",
+    ),
+    click.option("-j", "--jobs", type=int, metavar="N", help="Cores to read with (default all)."),
+    click.option("--no-cache", is_flag=True, help="Neither read nor write the cache."),
+)
+
+
+def comparison_options(command: Function) -> Function:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def make_request(paths: Sequence[str], given: dict[str, Any]) -> Request:
+    """`given` holds the values of `comparison_options`."""
+    ranks, devices = parse_each("--rank", given["rank"]), parse_each("--device", given["device"])
+    graphs = given["execution_trace"]
+    if len(paths) == 1 and (ranks[0] != ranks[1] or devices[0] != devices[1]):
+        paths = [*paths, *paths]  # two ranks or two GPUs of one recording
+    if len(graphs) > len(paths):
+        cause = "It is given more often than there are traces."
+        raise InputError("--execution-trace", cause, "Give it once for A, and again for B.")
+    if not paths and (given["rank"] or given["device"]):
+        option = "--rank" if given["rank"] else "--device"
+        raise InputError(option, "No trace is named for it to choose from.", "Name the trace too.")
+    if "" in paths:
+        raise InputError('""', "A trace's name is empty.", "Check the variable that holds it.")
+    a, b = (
+        TraceInput(paths[n], ranks[n], devices[n], graphs[n] or None if n < len(graphs) else None)
+        if n < len(paths)
+        else None
+        for n in range(2)
+    )
+    return Request(a, b, _options(given))
+
+
+def _options(given: dict[str, Any]) -> Options:
+    least = Options.min_group if given["min_group"] is None else given["min_group"]
+    most = max(Options.max_group, least) if given["max_group"] is None else given["max_group"]
+    options = Options(
+        phase=given["phase"],
+        steps=None if given["steps"] is None else parse_steps(given["steps"]),
+        rules=given["rules"],
+        layer_marker=given["layer_marker"],
+        layers=given["layers"],
+        min_group=least,
+        max_group=most,
+        jobs=given["jobs"],
+        cache=not given["no_cache"],
+    )
+    options.check()  # before the app takes over the terminal
+    return options

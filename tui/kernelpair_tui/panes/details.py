@@ -1,0 +1,116 @@
+"""The details of one pair."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from kernelpair.support.text import count, duration
+from kernelpair.tables.core import kinds
+from kernelpair.tables.pairs import rate_in_words
+from kernelpair_tui.panes import look
+from kernelpair_tui.widgets.text import Fields, sparkline
+
+if TYPE_CHECKING:
+    from kernelpair.inspection.details import Distribution, KernelDetails, SideDetails
+    from kernelpair.model.comparison import Comparison, PhaseComparison
+    from kernelpair.model.pairs import Layer, Pair
+    from kernelpair.model.trace import Geometry
+
+_MOST_KERNELS = 24
+_SIDE_BY_SIDE = 110
+
+
+def details(
+    comparison: Comparison, phase: PhaseComparison, layer: Layer, pair: Pair, width: int
+) -> RenderableType:
+    from kernelpair.inspection.details import pair_details  # imports numpy
+
+    sides = pair_details(comparison, pair)
+    times, each = pair.times, "a layer" if layer.repeats > 1 else "a step"
+    rows: list[tuple[str | Text, RenderableType]] = []
+    if comparison.b:
+        factor = f", A/B {kinds.ratio(times.ratio)}" if pair.a and pair.b else ""
+        gap = Text.assemble(look.gap_in_words(times), f" {each}", factor)
+        doubt = "bold yellow" if pair.confidence == "low" else ""
+        confidence = f"{pair.confidence} confidence"
+        rows += [
+            ("gap", "" if phase.verdict.outcome == "withheld" else gap),
+            ("paired", Text.assemble((confidence, doubt), "; ", look.match_in_words(pair))),
+            ("fusion", Text(phase.note(pair), "green")),
+        ]
+    for side, found in sides.items():
+        mean, spread = getattr(times, f"{side}_us"), getattr(times, f"{side}_spread_us")
+        line = Text(f"{duration(mean)}{f' ± {duration(spread)}' if spread else ''} {each}")
+        if found.throughput:
+            line.append(f", {rate_in_words(found.throughput)}", "bold")
+            line.append(f" {found.throughput.note}".rstrip())
+        rows.append((look.side_name(side), line))
+    if any(found.runs.samples > 1 for found in sides.values()):
+        rows.append(
+            ("runs", Group(*(_histogram(side, found.runs) for side, found in sides.items())))
+        )
+    columns = [_kernels(side, found, each) for side, found in sides.items()]
+    if width < _SIDE_BY_SIDE:
+        return Group(Fields(rows), *columns)
+    grid = Table.grid(padding=(0, 3), expand=True)
+    for _ in columns:
+        grid.add_column(ratio=1)
+    grid.add_row(*columns)
+    return Group(Fields(rows), grid)
+
+
+def _histogram(side: str, runs: Distribution) -> Text:
+    return Text.assemble(
+        look.side_name(side),
+        (f" {duration(runs.start_us)} ", "dim"),
+        (sparkline(runs.histogram), look.SIDE[side]),
+        (f" {duration(runs.stop_us)}", "dim"),
+        f"  median {duration(runs.median_us)} of {runs.samples:,}",
+    )
+
+
+def _kernels(side: str, found: SideDetails, each: str) -> RenderableType:
+    parts: list[RenderableType] = []
+    for kernel in found.kernels[:_MOST_KERNELS]:
+        name = Text(kernel.site.kernel.short_name, "bold")
+        parts += [Text(), Text.assemble(look.side_name(side), " ", name), _kernel(kernel, each)]
+    if hidden := len(found.kernels[_MOST_KERNELS:]):
+        parts.append(Text(f"\nand {count(hidden, 'more kernel')}; y copies every name"))
+    return Group(*parts)
+
+
+def _kernel(found: KernelDetails, each: str) -> RenderableType:
+    site, kernel, calls = found.site, found.site.kernel, found.durations
+    per_call = f"median {duration(calls.median_us)}"
+    if calls.deviation_us is not None:
+        per_call += f", deviation {duration(calls.deviation_us)}"
+        per_call += f", {duration(calls.least_us)} to {duration(calls.greatest_us)}"
+    launch = [_geometry(geometry) for geometry in found.geometries[:1]]
+    launch += [f"and {count(len(found.geometries) - 1, 'other')}"] * (len(found.geometries) > 1)
+    launch += [f"stream {' '.join(map(str, found.streams))}"] * bool(found.streams)
+    shapes = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
+    return Fields(
+        [
+            ("calls", f"{kinds.number(found.calls)} {each}, {calls.samples:,} measured"),
+            ("a call", per_call),
+            ("launch", ", ".join(launch)),
+            (
+                "operator",
+                " > ".join(filter(None, dict.fromkeys((site.operator, site.inner_operator)))),
+            ),
+            ("shapes", ", ".join(f"{list(s)} {t.removeprefix('c10::')}" for s, t in shapes if s)),
+            ("module", site.module.replace("/", " > ")),
+            ("kind", ", ".join(filter(None, (kernel.op, kernel.library, kernel.dtype)))),
+            ("name", kernel.demangled),
+            ("in the file", kernel.name if kernel.name != kernel.demangled else ""),
+        ]
+    )
+
+
+def _geometry(geometry: Geometry) -> str:
+    parts = (("grid", geometry.grid), ("block", geometry.block))
+    return ", ".join(f"{name} {'x'.join(map(str, sizes))}" for name, sizes in parts if sizes)
