@@ -12,10 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.model.collectives import RankCollectives
+from kernelpair.model.host import HostCalls
 from kernelpair.model.problems import TraceWarning
 from kernelpair.support.arrays import Indices, Nanoseconds
 
 Kinds = NDArray[np.uint8]
+# The name of a kernel that stands for a whole graph replay, whose own kernels were not recorded.
+OPAQUE_GRAPH = "CUDA graph replay"
 
 
 class EventKind(IntEnum):
@@ -84,6 +87,7 @@ class Launches:
     """Host calls that ask this GPU for work, by start. Kept even where no event came of them."""
 
     start: Nanoseconds
+    end: Nanoseconds  # the start again, where the launch is only inferred
     kind: Kinds  # LaunchKind
     thread: Indices  # into Trace.threads
     span: Indices  # the innermost span around the call
@@ -120,6 +124,7 @@ class Trace:
     events: GpuEvents
     launches: Launches
     spans: Spans
+    host: HostCalls
     names: tuple[str, ...]
     threads: tuple[str, ...]
     geometries: tuple[Geometry, ...]

@@ -137,6 +137,10 @@ def _spans() -> Table:
     )
 
 
+def _frames() -> Table:
+    return Table(start=np.int64, end=np.int64, name=np.int32, thread=np.int32)
+
+
 def _gpu_annotations() -> Table:
     return Table(start=np.int64, end=np.int64, name=np.int32, stream=np.int32)
 
@@ -153,6 +157,7 @@ class Recording:
     events: Table = field(default_factory=_events)
     calls: Table = field(default_factory=_calls)
     spans: Table = field(default_factory=_spans)
+    frames: Table = field(default_factory=_frames)  # Python's; short ones may be left out
     gpu_annotations: Table = field(default_factory=_gpu_annotations)
     names: Pool[str] = field(default_factory=Pool)
     streams: Pool[Stream] = field(default_factory=Pool)
@@ -173,7 +178,7 @@ class Recording:
             "geometry": self.geometries.indices(other.geometries),
             "inputs": self.inputs.indices(other.inputs),
         }
-        for table in ("events", "calls", "spans", "gpu_annotations"):
+        for table in ("events", "calls", "spans", "frames", "gpu_annotations"):
             columns = getattr(other, table).take()
             for name in columns.keys() & renumbered.keys():
                 columns[name] = lookup(renumbered[name], columns[name])

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelpair.model.host import HostKind
 from kernelpair.readers.formats.chrome import frames, reader
 from kernelpair.readers.source import compression
 from kernelpair.support.errors import InputError
-from tests.readers.chrome.traces import H100, content, document, eager_run, kernel, kernels
+from tests.readers.chrome.traces import H100, content, document, eager_run, event, kernel, kernels
 
 AWKWARD = [
     kernel('x},{"ph": "X", "cat": "kernel"}], "traceEvents": [', 7000, correlation=90),
@@ -53,18 +54,21 @@ def test_one_event_a_line(read):
 @pytest.mark.parametrize("sort_keys", [False, True])
 @pytest.mark.parametrize("size", [300, 1000, 4000])
 def test_skipping_frames_gives_the_same_trace(read, size, sort_keys):
-    data = json.dumps(H100 | {"traceEvents": eager_run(40)}, sort_keys=sort_keys).encode()
-    only_modules, skipped = frames.only_modules, []
+    durations = [0, 0.5, 7, 99, 99.999, 100, 100.5, 1234, "150"] * 9
+    lengths = [event("python_function", f"f{i}", 1, d, tid=i) for i, d in enumerate(durations)]
+    data = json.dumps(H100 | {"traceEvents": eager_run(40) + lengths}, sort_keys=sort_keys).encode()
+    shorten, skipped = frames.long_frames_and_modules, []
 
     def noted(piece):
-        skipped.append(only_modules(piece))
+        skipped.append(shorten(piece))
         return skipped[-1]
 
-    with blocks_of(size), patch.object(frames, "only_modules", noted):
+    with blocks_of(size), patch.object(frames, "long_frames_and_modules", noted):
         fast = read(data)
-    with blocks_of(size), patch.object(frames, "only_modules", lambda piece: None):
+    with blocks_of(size), patch.object(frames, "long_frames_and_modules", lambda piece: None):
         assert content(fast) == content(read(data))
     assert any(skipped)
+    assert (fast.host.kind == HostKind.PYTHON).sum() == 4 * 9
 
 
 def test_splitting_across_processes_gives_the_same_trace(read, monkeypatch):

@@ -83,3 +83,10 @@ def callers(trace, index):
 
 def codes(trace):
     return [warning.code for warning in trace.warnings]
+
+
+def host_calls(trace):
+    """Each call's kind, its name and its parent's."""
+    host = trace.host
+    names = [*(trace.names[name] for name in host.name), None]
+    return [(host.kind[i], names[i], names[host.parent[i]]) for i in range(len(host))]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelpair.model.trace import SpanKind
+from kernelpair.model.trace import OPAQUE_GRAPH, LaunchKind, SpanKind
 from kernelpair.readers.files import read_file
 from kernelpair.readers.formats.rows import database
 from kernelpair.support.errors import InputError
@@ -104,22 +104,32 @@ def test_registered_open_and_instant_ranges(export):
     assert trace.spans.end[0] == RUN.kernels[-1].end
 
 
-@pytest.mark.parametrize("also", ["", "DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL"])
-def test_hidden_graph_kernels_are_refused(export, also):
-    execute(export, f"CREATE TABLE {GRAPHS} AS SELECT 5 AS start, 900005 AS end; {also}")
-    with pytest.raises(InputError, match=r"1 CUDA graph replay.* 900 us.*--cuda-graph-trace=node"):
-        read(export)
-
-
-def test_a_little_hidden_work_and_dropped_events_are_warned_of(export):
+@pytest.mark.parametrize("eager", [4, 0])
+def test_a_replay_whose_kernels_are_hidden_is_one_kernel(export, eager):
+    kernels, replayed = "CUPTI_ACTIVITY_KIND_KERNEL", f"start >= {RUN.kernels[4].start}"
     script = f"""
-        CREATE TABLE {GRAPHS} AS SELECT 5 AS start, 105 AS end;
+        CREATE TABLE {GRAPHS} AS SELECT min(start) AS start, max([end]) AS [end],
+            deviceId, streamId, correlationId, globalPid
+            FROM {kernels} WHERE {replayed} GROUP BY correlationId;
+        {f"DELETE FROM {kernels} WHERE {replayed}" if eager else f"DROP TABLE {kernels}"}
+    """
+    trace = read(execute(export, script))
+    replays = [(OPAQUE_GRAPH, RUN.kernels[i].start, RUN.kernels[i + 3].end) for i in (4, 8)]
+    assert kernels_of(trace) == expected(RUN)[:eager] + replays
+    assert trace.launches.kind[trace.events.launch[-1]] == LaunchKind.GRAPH
+    assert (trace.device.name, codes(trace)) == ("NVIDIA H100", ["HIDDEN_GRAPH_KERNELS"])
+    assert "2 CUDA graph replays" in trace.warnings[0].message
+    assert "--cuda-graph-trace=node" in trace.warnings[0].suggestion
+
+
+def test_dropped_events_are_warned_of(export):
+    script = """
         CREATE TABLE DIAGNOSTIC_EVENT AS
             SELECT 'Number of incomplete CUPTI events dropped: 1200.' AS text;
     """
     trace = read(execute(export, script))
-    assert codes(trace) == ["HIDDEN_GRAPH_KERNELS", "PROFILER_DROPPED_EVENTS"]
-    assert "1,200" in trace.warnings[1].message
+    assert codes(trace) == ["PROFILER_DROPPED_EVENTS"]
+    assert "1,200" in trace.warnings[0].message
 
 
 @pytest.mark.parametrize(

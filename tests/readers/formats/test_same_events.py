@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelpair.model.host import HostKind
 from kernelpair.model.trace import EventKind, Geometry, LaunchKind
 from kernelpair.readers.files import read_file
 from kernelpair.support.errors import InputError
+from tests.readers.chrome.traces import host_calls
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, expected, kernels_of, make_run, read
 
@@ -57,6 +59,28 @@ def test_kernels_belong_to_the_range_that_launched_them(tmp_path, format):
     around = trace.spans.name[trace.launches.span[trace.events.launch]]
     assert [trace.names[name] for name in around] == [f"step {i // 5}" for i in range(15)]
     assert len(trace.launches) == 3 + 4 + 2
+
+
+@pytest.mark.parametrize("format", WITH_CALLS)
+def test_the_host_s_waits_and_long_calls_are_kept(tmp_path, format):
+    run, at = make_run(steps=1), writers.BASE
+    run.calls += [
+        ("GetDevice", at + 1000, at + 50_999, 101, writers.PID),
+        ("Malloc", at + 60_000, at + 110_000, 102, writers.PID),
+        ("MemcpyAsync", at + 200_000, at + 900_000, 103, writers.PID),
+        ("Memcpy", at + 901_000, at + 901_005, 104, writers.PID),
+    ]
+    trace = read(ALL[format](tmp_path / "trace", run))
+    prefix = "cuda" if "nsight" in format else "hip"
+    assert host_calls(trace) == [
+        (HostKind.ANNOTATION, "step 0", None),
+        (HostKind.SYNC, f"{prefix}StreamSynchronize", "step 0"),
+        (HostKind.RUNTIME, f"{prefix}Malloc", None),
+        (HostKind.COPY_CALL, f"{prefix}MemcpyAsync", None),
+        (HostKind.SYNC, f"{prefix}Memcpy", None),
+    ]
+    assert (trace.host.end - trace.host.start).tolist() == [900, 10, 50_000, 700_000, 5]
+    assert trace.launches.end[0] == at + 20
 
 
 @pytest.mark.parametrize("format", BARE)

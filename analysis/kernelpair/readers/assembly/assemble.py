@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from kernelpair.model.host import HostCalls
 from kernelpair.model.trace import EventKind, GpuEvents, Launches, Spans, Trace
 from kernelpair.readers.assembly.devices import Share, shares
 from kernelpair.readers.assembly.launches import launches_kernels
@@ -28,14 +29,14 @@ def assemble(path: str, recording: Recording) -> list[Trace]:
 
 
 def _trace(path: str, recording: Recording, share: Share) -> Trace:
-    events, launches = share.events, share.launches
+    events, launches, host = share.events, share.launches, share.host
     spans, around = nest(share.spans, launches["start"], launches["thread"])
     raw_names = list(recording.names)
     evidence = used(events["name"], len(raw_names)) | used(launches["name"], len(raw_names))
     labels = [t.label for t in recording.threads]
     labels += [f"stream {s.stream}" for s in recording.streams]
-    threads = _compact(labels, "thread", [launches, spans], str)
-    names = _compact([printable(name) for name in raw_names], "name", [events, spans], str)
+    threads = _compact(labels, "thread", [launches, spans, host], str)
+    names = _compact([printable(name) for name in raw_names], "name", [events, spans, host], str)
     geometries = _compact(list(recording.geometries), "geometry", [events], astuple)
     inputs = _compact(list(recording.inputs), "inputs", [spans], lambda i: (i.shapes, i.dtypes))
     numbers = [s.stream for s in recording.streams]
@@ -52,8 +53,11 @@ def _trace(path: str, recording: Recording, share: Share) -> Trace:
         ),
         rank=share.rank,
         events=GpuEvents(**{name: events.pop(name)[order] for name in list(events)}),
-        launches=Launches(launches["start"], launches["kind"], launches["thread"], around),
+        launches=Launches(
+            **{n: launches[n] for n in ("start", "end", "kind", "thread")}, span=around
+        ),
         spans=Spans(**spans),
+        host=HostCalls(**host),
         names=names,
         threads=threads,
         geometries=geometries,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import EventKind, SpanKind
 from kernelpair.model.warnings import files as codes
+from kernelpair.readers.assembly.host import host_calls
 from kernelpair.readers.assembly.launches import join
 from kernelpair.readers.recording import Columns, Pool, Recording, rows
 from kernelpair.support.arrays import Indices, Mask, groups, lookup, used
@@ -27,6 +28,7 @@ class Share:
     events: Columns
     launches: Columns
     spans: Columns
+    host: Columns
     warnings: tuple[TraceWarning, ...]
 
 
@@ -34,6 +36,7 @@ def shares(recording: Recording) -> Iterator[Share]:
     """The devices that ran a kernel, by rank and index. Empties the recording's tables."""
     events, calls = recording.events.take(), recording.calls.take()
     spans, marks = recording.spans.take(), recording.gpu_annotations.take()
+    frames = recording.frames.take()
     streams, threads = list(recording.streams), list(recording.threads)
     processes: Pool[str] = Pool()
     process_of_thread = processes.indices(t.process for t in threads)
@@ -58,12 +61,16 @@ def shares(recording: Recording) -> Iterator[Share]:
                 continue
             asked, hosts = _hosts(mine, launches, asked, process_of_thread)
             mine["launch"] = lookup(np.cumsum(asked) - 1, mine["launch"])
+            its_calls, its_spans, its_frames = (
+                rows(table, (serves & hosts)[table["thread"]]) for table in (calls, spans, frames)
+            )
+            host = host_calls(its_calls, its_spans, its_frames, recording.names)
             its_spans = _with_gpu_annotations(
-                rows(spans, (serves & hosts)[spans["thread"]]),
+                its_spans,
                 rows(marks, (in_rank & (slot_of_stream == slot))[marks["stream"]]),
                 len(threads),
             )
-            yield Share(rank, devices[slot], mine, rows(launches, asked), its_spans, warnings)
+            yield Share(rank, devices[slot], mine, rows(launches, asked), its_spans, host, warnings)
 
 
 def _hosts(

@@ -6,7 +6,14 @@ import numpy as np
 
 from kernelpair.model.trace import SpanKind
 from kernelpair.readers.recording import Columns, rows
-from kernelpair.support.arrays import Indices, Mask, Nanoseconds, Positions, groups, lookup
+from kernelpair.support.arrays import (
+    Indices,
+    Integers,
+    Mask,
+    Nanoseconds,
+    groups,
+    lookup,
+)
 
 # Of two spans with the same times, an annotation holds a module and a module holds an operator.
 _DEPTH = np.array([2, 1, 0, 3], np.uint8)
@@ -17,38 +24,50 @@ def nest(spans: Columns, start: Nanoseconds, thread: Indices) -> tuple[Columns, 
 
     `start` and `thread` describe the launches, in order of time.
     """
-    launches = dict(groups(thread))
-    spans = rows(spans, (spans["kind"] >= SpanKind.ANNOTATION) | _hold(spans, start, launches))
-    spans = rows(spans, np.lexsort((_DEPTH[spans["kind"]], -spans["end"], spans["start"])))
-    spans["parent"] = np.full(len(spans["start"]), -1, np.int32)
+    spans = rows(spans, (spans["kind"] >= SpanKind.ANNOTATION) | holding(spans, start, thread))
+    spans = in_order(spans, _DEPTH[spans["kind"]])
+    spans["parent"] = parents(spans)
+    spans["parent"][spans["kind"] == SpanKind.GPU_ANNOTATION] = -1
     around = np.full(len(start), -1, np.int32)
-    for key, mine in groups(spans["thread"]):
-        if spans["kind"][mine[0]] == SpanKind.GPU_ANNOTATION:
-            continue
-        begin, end = spans["start"][mine], spans["end"][mine]
-        # Rounding lets a child outlast its parent, or a sibling start early: go by the middle.
-        parent = np.arange(len(mine)) - 1
-        _climb(parent, begin + (end - begin) // 2, parent, end)
-        spans["parent"][mine] = lookup(mine, parent)
-        if key in launches:
-            times = start[launches[key]]
-            inner = np.searchsorted(begin, times, "right") - 1
-            _climb(inner, times, parent, end)
-            around[launches[key]] = lookup(mine, inner)
+    own = dict(groups(spans["thread"]))
+    for key, launches in groups(thread):
+        if (mine := own.get(key)) is not None:
+            latest = np.searchsorted(spans["start"][mine], start[launches], "right") - 1
+            around[launches] = lookup(mine, latest)
+    _climb(around, start, spans["parent"], spans["end"])
     return spans, around
 
 
-def _hold(spans: Columns, start: Nanoseconds, launches: dict[int, Positions]) -> Mask:
+def in_order(spans: Columns, depth: Integers) -> Columns:
+    """By start, with each span before those inside it. `depth` orders spans of the same times."""
+    return rows(spans, np.lexsort((depth, -spans["end"], spans["start"])))
+
+
+def parents(spans: Columns, moments: Nanoseconds | None = None) -> Indices:
+    """For each of the sorted spans, the innermost earlier one that is open at its moment."""
+    if moments is None:
+        # Rounding lets a child outlast its parent, or a sibling start early: go by the middle.
+        moments = spans["start"] + (spans["end"] - spans["start"]) // 2
+    parent = np.full(len(moments), -1, np.int32)
+    for _, mine in groups(spans["thread"]):
+        parent[mine[1:]] = mine[:-1]
+    _climb(parent, moments, parent, spans["end"])
+    return parent
+
+
+def holding(spans: Columns, start: Nanoseconds, thread: Indices) -> Mask:
+    """The spans in which one of these calls starts. `start` ascends."""
     holds = np.zeros(len(spans["start"]), np.bool_)
+    calls = dict(groups(thread))
     for key, mine in groups(spans["thread"]):
-        if key in launches:
-            times = start[launches[key]]
+        if key in calls:
+            times = start[calls[key]]
             before = np.searchsorted(times, spans["start"][mine])
             holds[mine] = np.searchsorted(times, spans["end"][mine]) > before
     return holds
 
 
-def _climb(at: Positions, times: Nanoseconds, parent: Positions, end: Nanoseconds) -> None:
+def _climb(at: Indices, times: Nanoseconds, parent: Indices, end: Nanoseconds) -> None:
     """Move each of `at` outward until its span is still open at its time."""
     moving = np.flatnonzero(at >= 0)
     while len(moving := moving[end[at[moving]] <= times[moving]]):

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from kernelpair.model.host import LONG_FRAME_NS
 from kernelpair.model.trace import EventKind, Geometry, Inputs, SpanKind
 from kernelpair.readers.formats import repair
 from kernelpair.readers.formats.chrome import xla
@@ -98,6 +99,7 @@ class Collector:
         self._add_calls(groups["calls"])
         self._add_spans(groups["operators"], SpanKind.OPERATOR)
         self._add_spans(groups["annotations"] + modules, SpanKind.ANNOTATION)
+        self._add_frames(groups["frames"])
         self._add_gpu_annotations(groups["gpu_annotations"])
         # XLA ends its array with an empty object.
         if named := [event for event in groups["uncategorized"] if event.name]:
@@ -159,6 +161,23 @@ class Collector:
                 thread=self._thread.indices(map(_THREAD, events)),
                 inputs=self._inputs.indices(inputs),
                 record_id=[a.record_id for a in args],
+            )
+
+    def _add_frames(self, given: list[Event]) -> None:
+        """A frame with no usable time is no loss, and is not counted as damage."""
+        if events := [
+            e
+            for e in given
+            if LONG_FRAME_NS / 1000 <= e.dur < _LONGEST_US
+            and abs(e.ts) < _LONGEST_US
+            and not e.name.startswith(MODULE_PREFIX)
+        ]:
+            events, start, duration = self._timed(events)
+            self._into.frames.add(
+                start=start,
+                end=start + duration,
+                name=self._into.names.indices([e.name for e in events]),
+                thread=self._thread.indices(map(_THREAD, events)),
             )
 
     def _add_gpu_annotations(self, given: list[Event]) -> None:

@@ -1,44 +1,56 @@
-"""Passes over Python frames, which are most of a trace with stacks, without decoding them."""
+"""Passes over short Python frames, which are most of a trace with stacks, without decoding them."""
 
 from __future__ import annotations
 
 import re
 
 import numpy as np
+from numpy.typing import NDArray
+
+from kernelpair.model.host import LONG_FRAME_NS
+from kernelpair.readers.formats.json_objects import between
+from kernelpair.support.arrays import Positions
 
 MODULE_PREFIX = "nn.Module: "
-_MODULE = MODULE_PREFIX.encode()
-_KEY = int.from_bytes(b'cat"', "little")
+_MODULE = re.compile(MODULE_PREFIX.encode())
 _FRAME = re.compile(rb'cat"\s*:\s*"python_function"')
-_SEPARATOR = re.compile(rb'\}[\s,]*(\{\s*"\w+")')
+_DURATION = re.compile(rb'dur"\s*:\s*')
+_FIRST_KEY = re.compile(rb'\{\s*"[\w ]+"')
+_SHORT_DIGITS = len(str(LONG_FRAME_NS // 1000)) - 1  # a short frame's `dur` has no more than these
 
 
-def only_modules(piece: bytes) -> bytes | None:
-    """The module calls of a piece in which every event is a Python frame; else None."""
-    frame, separator = _FRAME.search(piece, 0, 4096), _SEPARATOR.search(piece, 0, 8192)
-    if not frame or not separator or not _all_categories_are(piece, frame[0]):
+def long_frames_and_modules(piece: bytes) -> bytes | None:
+    """Those events of a piece in which every event is a Python frame; else None."""
+    frame, duration = _FRAME.search(piece, 0, 4096), _DURATION.search(piece, 0, 4096)
+    gap = between().search(piece, 0, 8192)
+    if not (frame and duration and gap and (key := _FIRST_KEY.match(piece, gap.end()))):
         return None
-    between, opening = separator[0], len(separator[1])
-    calls, end = [], 0
-    while (name := piece.find(_MODULE, end)) >= 0:
-        before, after = piece.rfind(between, end, name), piece.find(between, name)
-        start = end if before < 0 else before + len(between) - opening
-        end = len(piece) if after < 0 else after + len(between) - opening
-        calls.append(piece[start:end])
-    return b"".join(calls)
+    categories, durations = _places(piece, b'cat"'), _places(piece, b'dur"')
+    if _texts_at(piece, categories, len(frame[0])).tobytes() != frame[0] * len(categories):
+        return None
+    digits = _texts_at(piece, durations + len(duration[0]), _SHORT_DIGITS + 1) - ord("0") < 10
+    is_short = digits[:, 0] & ~digits.all(axis=1)
+    wanted = [*durations[~is_short].tolist(), *(m.start() for m in _MODULE.finditer(piece))]
+
+    # One writer wrote the piece, so the same text stands between any two of its events.
+    separator, events, end = gap[0] + key[0], [], 0
+    for place in sorted(wanted):
+        if place >= end:
+            before, after = piece.rfind(separator, end, place), piece.find(separator, place)
+            start = end if before < 0 else before + len(gap[0])
+            end = len(piece) if after < 0 else after + len(gap[0])
+            events.append(piece[start:end])
+    return b"".join(events)
 
 
-def _all_categories_are(piece: bytes, wanted: bytes) -> bool:
-    # Comparing four bytes at a time, at each alignment, is several times faster than bytes.count.
-    found = np.concatenate(
-        [
-            np.flatnonzero(np.frombuffer(piece, "<u4", (len(piece) - shift) // 4, shift) == _KEY)
-            * 4
-            + shift
-            for shift in range(4)
-        ]
-    )
-    if found.max() + len(wanted) > len(piece):
-        return False
-    windows = np.ndarray(len(piece) - len(wanted) + 1, f"S{len(wanted)}", piece, strides=(1,))
-    return bool(windows[found].tobytes() == wanted * len(found))
+def _places(piece: bytes, four_bytes: bytes) -> Positions:
+    """Comparing whole words, at each alignment, is several times faster than bytes.find."""
+    word = int.from_bytes(four_bytes, "little")
+    words = (np.frombuffer(piece, "<u4", (len(piece) - shift) // 4, shift) for shift in range(4))
+    return np.concatenate([np.flatnonzero(w == word) * 4 + shift for shift, w in enumerate(words)])
+
+
+def _texts_at(piece: bytes, places: Positions, size: int) -> NDArray[np.uint8]:
+    """A row of `size` bytes for each place; the piece's last bytes where it is too near the end."""
+    windows = np.ndarray(len(piece) - size + 1, f"S{size}", piece, strides=(1,))
+    return windows[np.minimum(places, len(windows) - 1)].view(np.uint8).reshape(-1, size)

@@ -102,8 +102,8 @@ def separate_ranks(recording: Recording) -> None:
     numbers = threads.indices(
         t._replace(rank=ranks.get(t.process, t.rank)) for t in recording.threads
     )
-    recording.calls.renumber("thread", numbers)
-    recording.spans.renumber("thread", numbers)
+    for table in (recording.calls, recording.spans, recording.frames):
+        table.renumber("thread", numbers)
     recording.streams, recording.threads = streams, threads
 
 

@@ -112,12 +112,12 @@ def _read_part(blocks: Iterable[bytes], path: str, *, ends_file: bool = True) ->
     collector = Collector()
     collected = collector.collected
 
-    def without_frames(piece: bytes) -> bytes | None:
-        modules = frames.only_modules(piece)
-        collected.recording.has_python_stacks |= modules is not None
-        return modules
+    def without_short_frames(piece: bytes) -> bytes | None:
+        kept = frames.long_frames_and_modules(piece)
+        collected.recording.has_python_stacks |= kept is not None
+        return kept
 
-    for decoded in decoded_pieces(blocks, path, without_frames, ends_file=ends_file):
+    for decoded in decoded_pieces(blocks, path, without_short_frames, ends_file=ends_file):
         collector.add(decoded.events)
         collected.repaired += decoded.repaired
         collected.skipped += decoded.skipped

@@ -87,6 +87,7 @@ class Uncategorized:
             thread = result.threads[lane]
             calls = rows(mine, mine["correlation"] > 0)
             result.calls.add(**_range(calls), thread=thread, correlation=calls["correlation"])
+            result.frames.add(**_range(rows(mine, is_frame[mine["name"]])), thread=thread)
             spans = rows(mine, (mine["correlation"] <= 0) & ~is_frame[mine["name"]])
             kind = np.where(is_step[spans["name"]], SpanKind.ANNOTATION, SpanKind.OPERATOR)
             result.spans.add(**_range(spans), thread=thread, kind=kind)

@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.trace import Device, EventKind
+from kernelpair.model.trace import OPAQUE_GRAPH, Device, EventKind
 from kernelpair.model.warnings import files as codes
 from kernelpair.readers.formats.rows.collector import OPEN_END, Collector, Place
-from kernelpair.readers.formats.rows.database import Database, integer, is_launch, text
+from kernelpair.readers.formats.rows.database import Database, integer, is_long, is_notable, text
 from kernelpair.readers.recording import Memo, NoKernelsError, Recording
 from kernelpair.support.arrays import Indices
-from kernelpair.support.errors import InputError
 from kernelpair.support.text import count, duration
 
 KERNELS, COPIES, MEMSETS, RUNTIME, DRIVER, GRAPHS = (
@@ -27,7 +26,6 @@ _DIRECTIONS = (
     "Array-to-Device,Device-to-Array,Device-to-Device,Host-to-Host,Peer-to-Peer,"
     "Unified Host-to-Device,Unified Device-to-Host,Unified Device-to-Device"
 )
-_MOST_HIDDEN = 0.05  # of GPU time
 
 
 def recognizes(database: Database) -> bool:
@@ -37,9 +35,9 @@ def recognizes(database: Database) -> bool:
 
 def read(database: Database) -> Recording:
     collector = Collector("Nsight Systems SQLite")
-    database.expect(KERNELS, COPIES, MEMSETS, NVTX, RUNTIME)
+    database.expect(KERNELS, GRAPHS, COPIES, MEMSETS, NVTX, RUNTIME)
     collector.recording.warnings += [*_hidden_graphs(database), *_dropped_events(database)]
-    if not database.has(KERNELS):
+    if not database.has(KERNELS) and not database.has(GRAPHS):
         raise NoKernelsError(
             database.source.path,
             "The Nsight Systems export holds no GPU kernels.",
@@ -49,23 +47,26 @@ def read(database: Database) -> Recording:
     strings = _Strings(database, collector)
     for table, kind in (
         (KERNELS, EventKind.KERNEL),
+        (GRAPHS, EventKind.KERNEL),
         (COPIES, EventKind.MEMCPY),
         (MEMSETS, EventKind.MEMSET),
     ):
         if database.has(table):
             _read_events(database, table, kind, strings, collector)
-        if table == KERNELS:
+        if table == GRAPHS:
             collector.recording.devices = devices = _devices(database, collector.places)
             if devices:
                 database.source.found(devices[min(devices)])
     threads: Memo[int] = Memo(lambda key: collector.thread(_process(key), key & 0xFFFFFF))
-    launches = database.all(integer("id"), f"StringIds WHERE {is_launch('value')}")
-    among = ", ".join(str(key) for (key,) in launches)
+    notable = database.all(integer("id"), f"StringIds WHERE {is_notable('value')}")
+    among = ", ".join(str(key) for (key,) in notable)
     for table in filter(database.has, (RUNTIME, DRIVER)):
+        name_id = database.column(table, "nameId")
+        is_named = f"{name_id} IN (SELECT id FROM StringIds)"
         for start, end, name, thread, ids in database.scan(
             table,
             database.integers(table, "start", "end", "nameId", "globalTid", "correlationId"),
-            where=f"{database.column(table, 'nameId')} IN ({among})",
+            where=f"{name_id} IN ({among}) OR {is_long(table)} AND {is_named}",
         ):
             collector.calls(start, end, strings.names(name), threads.indices(thread), ids)
     if database.has(NVTX):
@@ -103,15 +104,15 @@ def _read_events(
     def place(key: tuple[int, int, int]) -> int:
         return collector.places[Place(_process(key[0]) if key[0] else None, *key[1:])]
 
-    def copy_name(direction: int) -> int:
+    def fixed_name(direction: int) -> int:
         label = dict(enumerate(_DIRECTIONS.split(","))).get(direction, "Unknown")
-        is_copy = kind == EventKind.MEMCPY
-        return collector.names[f"[CUDA memcpy {label}]" if is_copy else "[CUDA memset]"]
+        names = {COPIES: f"[CUDA memcpy {label}]", MEMSETS: "[CUDA memset]", GRAPHS: OPAQUE_GRAPH}
+        return collector.names[names[table]]
 
-    places, copy_names = Memo(place), Memo(copy_name)
+    places, fixed_names = Memo(place), Memo(fixed_name)
     geometries: Memo[tuple[int, ...]] = Memo(collector.geometry)
     spellings = ("demangledName", "mangledName", "shortName")
-    if is_kernel := kind == EventKind.KERNEL:
+    if is_kernel := table == KERNELS:
         database.require(table, *spellings)
         what = f"COALESCE({', '.join(database.column(table, name) for name in spellings)})"
     else:
@@ -127,7 +128,7 @@ def _read_events(
         collector.events(
             start=start,
             end=end,
-            name=strings.names(name) if is_kernel else copy_names.indices(name),
+            name=strings.names(name) if is_kernel else fixed_names.indices(name),
             kind=kind,
             place=places.indices(zip(*rest[:3], strict=True)),
             correlation=ids,
@@ -186,10 +187,9 @@ def _hidden_graphs(database: Database) -> list[TraceWarning]:
     visible = total(KERNELS)[1]
     cause = (
         f"Nsight Systems hid the kernels of {count(replays, 'CUDA graph replay')}, as it does by "
-        f"default: {duration(hidden / 1000)} of GPU time, against {duration(visible / 1000)} shown."
+        f"default: {duration(hidden / 1000)} of GPU time, against {duration(visible / 1000)} "
+        "shown. Each replay counts as one kernel."
     )
-    if hidden >= _MOST_HIDDEN * (hidden + visible):
-        raise InputError(database.source.path, cause, codes.HIDDEN_GRAPH_KERNELS.suggestion)
     return [codes.HIDDEN_GRAPH_KERNELS(cause)]
 
 

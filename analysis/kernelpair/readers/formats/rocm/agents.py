@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from kernelpair.model.trace import Device
 
-HIP_LAUNCH = r"^hip\w*(Launch|Memcpy|Memset|BeginCapture|EndCapture)"
-
 
 def gpu(index: int, product: str = "", architecture: str = "") -> Device:
     return Device(index, product.strip() or architecture.strip(), "AMD")

@@ -6,12 +6,10 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-import numpy as np
-
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import EventKind
 from kernelpair.model.warnings.files import DAMAGED_SIDE_FILE
-from kernelpair.readers.formats.rocm.agents import HIP_LAUNCH, copier, gpu
+from kernelpair.readers.formats.rocm.agents import copier, gpu
 from kernelpair.readers.formats.rows.collector import Collector, Place
 from kernelpair.readers.formats.rows.csv_header import Header, find_header, split
 from kernelpair.readers.formats.rows.csv_rows import Rows
@@ -139,12 +137,10 @@ def _threads(collector: Collector, rows: Rows) -> Memo[tuple[str, ...]]:
 def _read_calls(source: Source, collector: Collector) -> list[TraceWarning]:
     rows = _rows(source, "function")
     threads = _threads(collector, rows)
-    names: Memo[str] = Memo(lambda n: collector.names[n] if re.match(HIP_LAUNCH, n) else -1)
     for batch in rows:
-        keep = np.flatnonzero((name := names.indices(batch.names)) >= 0)
+        name = collector.names.indices(batch.names)
         thread = threads.indices(batch.keys("guid", "threadid"))
-        ids = rows.ids(batch["correlationid"])
-        collector.calls(batch.start[keep], batch.end[keep], name[keep], thread[keep], ids[keep])
+        collector.calls(batch.start, batch.end, name, thread, rows.ids(batch["correlationid"]))
     return rows.finish()
 
 

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from kernelpair.model.trace import EventKind
-from kernelpair.readers.formats.rocm.agents import HIP_LAUNCH, copier, gpu
+from kernelpair.readers.formats.rocm.agents import copier, gpu
 from kernelpair.readers.formats.rocm.json_arrays import Array, Arrays
 from kernelpair.readers.formats.rows.collector import Collector, Place
 from kernelpair.readers.recording import Memo, Recording
@@ -211,17 +211,14 @@ def _resolve(process: _Process, collector: Collector) -> int:
             Place(process.name, process.agents.get(agent, agent), stream, queue)
         ]
 
-    def call_name(key: tuple[int, ...]) -> int:
-        name = process.operation(*key)
-        return collector.names[name] if re.match(HIP_LAUNCH, name) else -1
-
     def copy_place(key: tuple[int, ...]) -> int:
         return place(copier(process.operation(*key[:2]), *key[2:4]), key[4])
 
     kernels: Memo[int] = Memo(lambda key: collector.names[process.kernels.get(key) or "unknown"])
     places: Memo[tuple[int, ...]] = Memo(lambda key: place(*key))
     threads: Memo[int] = Memo(lambda key: collector.thread(process.name, key))
-    call_names, copy_places = Memo(call_name), Memo(copy_place)
+    call_names: Memo[tuple[int, ...]] = Memo(lambda key: collector.names[process.operation(*key)])
+    copy_places = Memo(copy_place)
     nameless = 0
     process.rows.reverse()
     while process.rows:
@@ -250,9 +247,9 @@ def _resolve(process: _Process, collector: Collector) -> int:
                 correlation=ids,
             )
         elif key == "hip_api":
-            on = (name := call_names.indices(zip(*rest[:2], strict=True))) >= 0
-            collector.calls(start[on], end[on], name[on], threads.indices(rest[2])[on], ids[on])
+            name = call_names.indices(zip(*rest[:2], strict=True))
+            collector.calls(start, end, name, threads.indices(rest[2]), ids)
         else:
             texts = (process.texts.get(key, "") for key in ids.tolist())
-            collector.ranges(start, end, texts, threads.indices(rest[0]), ids.copy())
+            collector.ranges(start, end, texts, threads.indices(rest[0]), ids)
     return nameless

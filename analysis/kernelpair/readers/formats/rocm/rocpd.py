@@ -9,7 +9,7 @@ import orjson
 from kernelpair.model.trace import EventKind
 from kernelpair.readers.formats.rocm.agents import copier, gpu
 from kernelpair.readers.formats.rows.collector import Collector, Place
-from kernelpair.readers.formats.rows.database import Database, integer, is_launch, text
+from kernelpair.readers.formats.rows.database import Database, integer, is_long, is_notable, text
 from kernelpair.readers.recording import Memo, Recording
 
 _AGENTS = "rocpd_info_agent"
@@ -108,8 +108,9 @@ def _read_regions(database: Database, collector: Collector, process_of: ProcessO
     )
     columns = [*_common(database, view), *database.integers(view, "tid")]
     is_marker = f"{text(database.column(view, 'category'))} LIKE '%marker%'"
+    is_wanted = f"({is_notable('name')} OR {is_long(view)})"
     for start, end, name, ids, *thread in database.batches(
-        columns, f"{view} WHERE name GLOB 'hip*' AND {is_launch('name')} AND NOT {is_marker}"
+        columns, f"{view} WHERE name GLOB 'hip*' AND {is_wanted} AND NOT {is_marker}"
     ):
         thread_of = threads.indices(zip(*thread, strict=True))
         collector.calls(start, end, collector.names.indices(name), thread_of, ids)

@@ -9,7 +9,7 @@ import numpy as np
 from kernelpair.model.trace import EventKind
 from kernelpair.readers.formats.rocm.agents import gpu
 from kernelpair.readers.formats.rows.collector import Collector, Place
-from kernelpair.readers.formats.rows.database import Database, integer, is_launch, text
+from kernelpair.readers.formats.rows.database import Database, integer, is_long, is_notable, text
 from kernelpair.readers.recording import Memo, Recording
 
 _KINDS = (
@@ -95,8 +95,9 @@ def _read_calls(database: Database, collector: Collector) -> None:
     threads: Memo[tuple[int, int]] = Memo(lambda key: collector.thread(*key))
     columns = [integer(f"api.[{name}]") for name in ("start", "end", "pid", "tid", "id")]
     named = "rocpd_api api CROSS JOIN rocpd_string name ON name.id = api.apiName_id"
+    is_wanted = f"{is_notable('name.string')} OR {is_long('api')} AND name.string GLOB 'hip*'"
     for start, end, process, thread, ids, name in database.batches(
-        [*columns, text("name.string")], f"{named} WHERE {is_launch('name.string')}"
+        [*columns, text("name.string")], f"{named} WHERE {is_wanted}"
     ):
         thread_of = threads.indices(zip(process, thread, strict=True))
         collector.calls(start, end, collector.names.indices(name), thread_of, ids)

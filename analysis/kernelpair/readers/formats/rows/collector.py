@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelpair.model.host import LONG_CALL_NS
 from kernelpair.model.trace import EventKind, Geometry
 from kernelpair.readers.formats.rows import labels
 from kernelpair.readers.formats.rows.replays import infer_launches
-from kernelpair.readers.recording import Pool, Recording, Stream, Table, Thread, rows
+from kernelpair.readers.recording import Columns, Pool, Recording, Stream, Table, Thread, rows
 from kernelpair.support.arrays import Indices, Nanoseconds, lookup
 
 LATEST = 2**62  # no real time is later, and sums of such times do not overflow
 OPEN_END = -1  # the end of a range that was still open when the recording stopped
+# In the names of the calls that matter however short they are.
+CALL_WORDS = ("Launch", "Memcpy", "Memset", "BeginCapture", "EndCapture", "Synchronize")
 
 
 class Place(NamedTuple):
@@ -85,9 +88,13 @@ class Collector:
     def calls(
         self, start: ArrayLike, end: ArrayLike, name: Indices, thread: Indices, ids: ArrayLike
     ) -> None:
-        self.recording.calls.add(
-            start=times(start), end=times(end), name=name, thread=thread, correlation=ids
-        )
+        """Runtime and driver calls. Most are short, launch nothing, and are dropped here."""
+        calls: Columns = {"start": times(start), "end": times(end), "name": name, "thread": thread}
+        calls["correlation"] = np.asarray(ids, np.int64)
+        texts = list(self.names)
+        wanted = [n for n in np.unique(name).tolist() if any(w in texts[n] for w in CALL_WORDS)]
+        keep = np.isin(name, wanted) | (calls["end"] - calls["start"] >= LONG_CALL_NS)
+        self.recording.calls.add(**rows(calls, keep))
 
     def ranges(
         self,

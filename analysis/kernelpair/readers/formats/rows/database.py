@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelpair.readers.formats.rows.collector import Collector
+from kernelpair.model.host import LONG_CALL_NS
+from kernelpair.readers.formats.rows.collector import CALL_WORDS, Collector
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source import damage
 from kernelpair.readers.source.scratch import scratch_folder
@@ -39,10 +40,13 @@ def text(expression: str) -> str:
     return _Text(f"IFNULL(CAST({expression} AS TEXT), '')")
 
 
-def is_launch(name: str) -> str:
-    """A condition that leaves out the many host calls that put no work on a GPU."""
-    words = ("Launch", "Memcpy", "Memset", "BeginCapture", "EndCapture")
-    return "(" + " OR ".join(f"instr({name}, '{word}')" for word in words) + ")"
+def is_notable(name: str) -> str:
+    """With `is_long`, picks the calls that Collector keeps, so that Python never sees the rest."""
+    return "(" + " OR ".join(f"instr({name}, '{word}')" for word in CALL_WORDS) + ")"
+
+
+def is_long(table: str) -> str:
+    return f"{table}.[end] - {table}.start >= {LONG_CALL_NS}"
 
 
 class Database:
