@@ -135,6 +135,15 @@ def test_keys_in_one_burst_export_a_view_in_the_c_locale_without_colour(terminal
     assert not any(b"[%d" % colour in app.output for colour in (32, 35, 36, 38))
 
 
+def test_the_demo_opens_and_takes_keys(terminal):
+    app = terminal("demo")
+    for shown, keys in ((b"faster", b"2\r"), (b"Details", b"q")):
+        app.until(lambda: shown in app.output or app.process.poll() is not None)  # noqa: B023
+        assert shown in app.output
+        os.write(app.master, keys)
+    assert app.exit_status() == 0
+
+
 def test_an_unreadable_input_ends_with_status_2(terminal, tmp_path):
     (empty := tmp_path / "empty.json").touch()
     app = terminal(empty)

@@ -89,7 +89,7 @@ def _lane(trace: ComparedTrace, events: Indices, span: int, cells: int) -> Lane:
     recorded, pairs = trace.profile.trace.events, trace.pair[events]
     start = recorded.start[events] - recorded.start[events[0]]
     end = start + recorded.duration[events]
-    # What each kernel adds to those before it, so that overlap is drawn once.
+    # A kernel begins where those before it have all ended, so that overlap is drawn once.
     covered = np.maximum.accumulate(end)
     begin = np.maximum(start, np.concatenate(([0], covered[:-1])))
     wall = int(covered[-1])

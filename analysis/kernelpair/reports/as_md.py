@@ -12,7 +12,7 @@ from kernelpair.support.text import count, printable
 from kernelpair.tables.core.table import Scope
 
 _DETAILED_PHASES = 3  # GitHub refuses a comment of over 65,536 characters
-# Backslashes do not stop a forge from making these a link, a mention or an emoji; a code span does.
+# GitHub makes these a link, a mention or an emoji despite backslashes, but not in a code span.
 _LIVE_WORD = re.compile(r"@|://|www\.|#\d|(?<![\w:]):[\w+-]+:(?!:)", re.I)
 _SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 

@@ -50,28 +50,19 @@ def step_bars(comparison: Comparison, phase: PhaseComparison) -> list[StepBar]:
     times, bars = phase.times, []
     longest = max(times.step.a_us, times.step.b_us) or 1.0
     for side in comparison.traces:
-        busy, communication, copies, idle, step = (
-            each.a_us if side == "a" else each.b_us
-            for each in (
-                times.busy,
-                times.exposed_communication,
-                times.copies,
-                times.idle,
-                times.step,
-            )
-        )
+        us = {name: getattr(each, f"{side}_us") for name, each in vars(times).items()}
         parts = (
-            ("compute", side, busy - communication - copies),
-            ("communication", "communication", communication),
-            ("copies", "copies", copies),
-            ("idle", "idle", idle),
+            ("compute", side, us["busy"] - us["exposed_communication"] - us["copies"]),
+            ("communication", "communication", us["exposed_communication"]),
+            ("copies", "copies", us["copies"]),
+            ("idle", "idle", us["idle"]),
         )
         shares = [
             Share(name, style, round(100 * time / longest, 2), duration(time))
             for name, style, time in parts
             if time > 0
         ]
-        bars.append(StepBar(side.upper(), duration(step), shares))
+        bars.append(StepBar(side.upper(), duration(us["step"]), shares))
     return bars
 
 

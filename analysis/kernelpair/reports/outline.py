@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
+from kernelpair.model.warnings.comparison import NO_WHOLE_STEP
 from kernelpair.reports.choices import iteration_listings, phases_in
 from kernelpair.reports.sections import Section, sections
 from kernelpair.support.text import count, printable
@@ -137,11 +138,9 @@ def _scope(scope: Scope) -> str:
 
 
 def _heading(comparison: Comparison, phase: PhaseComparison) -> tuple[str, str]:
-    title, note = (
-        f"{phase.name}: {count(len(phase.steps_a), 'step')}",
-        "Times are for one step, on average.",
-    )
-    if any(warning.code == "NO_WHOLE_STEP" for warning in comparison.warnings):
+    title = f"{phase.name}: {count(len(phase.steps_a), 'step')}"
+    note = "Times are for one step, on average."
+    if NO_WHOLE_STEP.among(comparison.warnings):
         note = "A trace has no whole step, so times are for part of one."
     if comparison.b is not None:
         title += f" of A, {len(phase.steps_b):,} of B"

@@ -34,5 +34,5 @@ CAUSES = Table(
     printed=Printed(6, 5, 12, "leads"),
     excerpts=_excerpts,
     screen_only=("a_calls", "b_calls"),
-    lesser=("remarks", "a_kernels b_kernels", "ratio", "a_calls b_calls"),
+    lesser=("remarks", "a_kernels b_kernels", "a_calls b_calls", "ratio"),
 )

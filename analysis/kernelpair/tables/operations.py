@@ -50,5 +50,5 @@ OPERATIONS = Table(
     columns=("name", *TIME_COLUMNS, *CALLS, REMARKS),
     searched=("name",),
     printed=Printed(6, 10, 100),
-    lesser=("remarks", "ratio", "a_calls b_calls"),
+    lesser=("remarks", "a_calls b_calls", "ratio"),
 )

@@ -23,4 +23,5 @@ THROUGHPUT = Table(
     needs_verdict=True,
     part_of="pairs",
     printed=Printed(html=15),
+    bar="",
 )

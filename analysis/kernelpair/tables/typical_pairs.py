@@ -16,7 +16,7 @@ def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
     """One for each kind of layer in each stack, or for those with the most time."""
     layers: dict[str, list[Row]] = {}
     for row in rows:
-        about = (row["told"], row["kind"], f"mean of {count(row['repeats'], 'layer')}")
+        about = (row["stack_if_several"], row["kind"], f"mean of {count(row['repeats'], 'layer')}")
         layers.setdefault(f"{of.table.title} ({', '.join(filter(None, about))})", []).append(row)
     kept = sorted(layers, key=lambda title: -sum(map(size, layers[title])))[: max(limit // 5, 3)]
     found = [Excerpt(t, _largest_first(pairs, limit)) for t, pairs in layers.items() if t in kept]

@@ -85,7 +85,7 @@ class KernelpairApp(OrderedKeysApp):
         self.browser.show(self.session)
 
     def on_ready(self) -> None:
-        # Only after the first frame, which would have to share the interpreter with the imports.
+        # Started after the first frame, which the pipeline's imports would delay.
         if self.session.slots:
             self._run(self.session)
         else:

@@ -14,7 +14,9 @@ from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
 
-_PASSES = 3  # the key, the messages that it causes, and the answer of a dialog that they close
+# Message queues are drained for the key, for the messages that it causes, and for the answer of a
+# dialog that those close.
+_PASSES = 3
 _PATIENCE_S = 0.25  # a widget that is being removed never answers
 
 

@@ -59,7 +59,7 @@ def pair_caption(phase: PhaseComparison | None, pair: Pair) -> str:
 
 
 def kernel_names(uses: Sequence[KernelUse]) -> tuple[list[str], list[str]]:
-    """Short names (`2x mul`), the most time first: the usual ones, and the rare variants."""
+    """Short names (`2x mul`), the most time first: those of most steps, and rare variants."""
     names, calls = by_time(uses), defaultdict[str, float](float)
     for use in uses:
         calls[use.site.kernel.short_name] += use.calls

@@ -8,7 +8,7 @@ from kernelpair.tables import REGISTRY
 from kernelpair.tables.core.table import Listing, Table
 from kernelpair_tui.session import Session
 
-PANES = {"layers": "1", "pairs": "2", "warnings": "3"}
+PANES = ("layers", "pairs", "warnings")
 DIGITS = {
     "causes": "4",
     "operations": "5",

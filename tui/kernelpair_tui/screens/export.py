@@ -121,7 +121,7 @@ class ExportDialog(Dialog[Path]):
             self.run_worker(self._export())
 
     async def action_dismiss(self, result: Path | None = None) -> None:
-        if not self._writing:  # else the file would appear unannounced
+        if not self._writing:  # else the file would be written with no message
             await super().action_dismiss(result)
 
     def _advise(self) -> None:

@@ -99,7 +99,7 @@ def lay_out(sheet: Sheet[Row], measured: Sequence[int], width: int) -> Layout[Ro
         used = (min(size, least(column, size) + slack) + spacing for column, size in wanted)
         return width - bar - sum(used) + (0 if bar else spacing)
 
-    # An optional column is not worth squeezing the names to their least.
+    # Optional columns go before names are cut to within 8 cells of their least width.
     while spare(slack=8) < 0 and any(column.optional for column, _ in wanted):
         dropped = max(column.optional for column, _ in wanted)
         wanted = [entry for entry in wanted if entry[0].optional != dropped]

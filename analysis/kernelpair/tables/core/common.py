@@ -46,7 +46,11 @@ def folded(names: Sequence[str], calls: Sequence[float] | None = None) -> list[s
 def place(of: Listing, layer: Layer) -> dict[str, str | None]:
     """The values of PLACE. People are told the stack only where there are several."""
     stack = None if layer.stack is None else of.phase.stacks[layer.stack].name
-    return {"stack": stack, "layer": layer.name, "told": stack if of.phase.stacks[1:] else None}
+    return {
+        "stack": stack,
+        "layer": layer.name,
+        "stack_if_several": stack if of.phase.stacks[1:] else None,
+    }
 
 
 def remarks(row: Row) -> str:
@@ -66,7 +70,7 @@ _RATIO = "a_us / b_us. Null (infinite) where only A has time; 1 where neither ha
 _STACK = "The name of the stack of layers. Null outside the layers."
 _LAYER = "The layer's number as text, or a name for a typical layer or for work outside the layers."
 
-# These read the item's `times`. All that are shown to people are TIME_COLUMNS.
+# These read the item's `times`. TIME_COLUMNS are those that people are shown.
 TIME_COLUMNS = (
     Field("a_us", TIME, "Mean time a step in A.", "A", get="times.a_us", alone="time"),
     Field("b_us", TIME, "Mean time a step in B.", "B", get="times.b_us"),
@@ -84,7 +88,7 @@ CALLS = (
     Field("b_calls", NUMBER, "Launches a step in B.", "B calls", get="calls_b"),
 )
 PLACE = (
-    Field("stack", maybe(TEXT), _STACK, "stack", words=lambda row: row["told"] or ""),
+    Field("stack", maybe(TEXT), _STACK, "stack", words=lambda row: row["stack_if_several"] or ""),
     Field("layer", TEXT, _LAYER, "layer"),
 )
 LAYER_KIND = Field("kind", TEXT, "What the layer holds, such as attn+mlp.", "kind")
