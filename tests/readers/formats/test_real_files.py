@@ -15,6 +15,7 @@ from kernelpair.readers.load import load
         ("rocm/qwen35_llamacpp_kernel_trace.csv", {}, 1128, 66_066_571, 1, "AMD GPU"),
         ("rocm/llama_vllm.rpd", {}, 8948, 407_137_675, 20, "AMD GPU"),
         ("rocm/rocprofv3_results.json.gz", {}, 43915, 4_441_741_378, 0, "AMD Instinct MI350X"),
+        ("rocm/rocprof_v1_results.csv", {}, 1004, 2_648_556_655, 0, "AMD GPU"),
         ("dlrm_8_ranks", {"rank": 3}, 315, 11_014_000, 0, "Tesla V100-SXM2-32GB"),
     ],
 )

@@ -50,6 +50,13 @@ OPERATOR_TIMES_ONLY = Code(
     "The legacy autograd profiler timed operators, not kernels.",
     "Record with torch.profiler to see kernels.",
 )
+COUNTERS_COLLECTED = Code(
+    "COUNTERS_COLLECTED",
+    "warning",
+    "rocprof collected hardware counters, which makes kernels run one at a time.",
+    "Record again with `rocprof --stats` and no counters.",
+    inconclusive=True,
+)
 HIDDEN_GRAPH_KERNELS = Code(
     "HIDDEN_GRAPH_KERNELS",
     "warning",

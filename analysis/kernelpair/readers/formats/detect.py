@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernelpair.readers.formats import refusals
 from kernelpair.readers.formats.chrome import reader as chrome
 from kernelpair.readers.formats.nsight import gpu_trace_csv, report, sqlite
-from kernelpair.readers.formats.rocm import kernel_trace_csv, results_json, rocpd, rpd
+from kernelpair.readers.formats.rocm import kernel_trace_csv, results_csv, results_json, rocpd, rpd
 from kernelpair.readers.formats.rows.database import Database, open_database
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source.stream import Source
@@ -32,6 +32,7 @@ FORMATS = (
     FileFormat(report.recognizes, report.read),
     FileFormat(results_json.recognizes, results_json.read),
     FileFormat(gpu_trace_csv.recognizes, gpu_trace_csv.read),
+    FileFormat(results_csv.recognizes, results_csv.read),
     FileFormat(kernel_trace_csv.recognizes, kernel_trace_csv.read),
     FileFormat(chrome.recognizes, chrome.read),  # takes any JSON
 )

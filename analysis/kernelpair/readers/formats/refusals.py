@@ -54,7 +54,7 @@ _OTHER_TABLES = (
     (r"countername", "It holds hardware counters, not a kernel trace."),
     (r"totaltime|totalduration", "It is a summary, with no row for each kernel launch."),
     (r"domain.*function|result.*corrid", "It lists host calls, not GPU kernels."),
-    (r"kernelname.*beginns", "It comes from the old rocprof, which is not supported."),
+    (r"kernelname.*queueindex(?!.*begin)", "It has no times: run rocprof with --timestamp on."),
     (r"\A(?!.*name).*(grdx|kernelid)", "The column of kernel names is missing."),
     (r"\A(?!.*start).*(grdx|kernelid)", "The column of start times is missing."),
     (r"\A.*(grdx|kernelid)", "The column of durations or end times is missing."),
