@@ -35,6 +35,10 @@ def test_kernel(op, traits, functions, name):
         ("mystery", "aten::mm", "gemm", ()),
         ("mystery", "aten::_scaled_dot_product_flash_attention", "attention", ()),
         ("mystery", "_C::rms_norm", "norm", ("rms_norm",)),
+        ("acme_pack", "aten::mm", "gemm", ()),
+        ("acme_pack", "CompiledFunction", "copy", ()),
+        ("mystery", "acme::pack", "other", ()),
+        ("triton__0d1d2d", "triton_poi_fused_gelu_1", "activation", ("gelu",)),
         ("mystery", "CompiledFunction", "other", ()),
         ("triton_", "triton_poi_fused_mul_silu_1", "activation", ("mul", "silu")),
         ("vectorized_elementwise_kernel", "aten::silu", "activation", ("silu",)),
@@ -113,6 +117,33 @@ def test_spellings_share_an_identity(one, other):
 )
 def test_different_kernels_differ_in_identity(one, other):
     assert RULES.classify(one).identity != RULES.classify(other).identity
+
+
+@pytest.mark.parametrize(
+    ("name", "dtypes"),
+    [
+        ("_matmul_ogs_NNT_bf16xbf16xmxfp4_16x128x256x1", "bf16 x fp4"),
+        ("bmm_Bfloat16_MxE2m1MxE4m3_Fp32_t128x16x256_dynBatch_sm100f", "fp8 x fp4"),
+        ("void acme::gemm_w4a16<__half, 4>(int)", "fp16 x 4-bit"),
+        ("gemm_w8a16", "? x 8-bit"),
+        ("gemm_a4w4", "fp4"),
+        ("quantize_bf16_fp4", "fp4"),
+        ("triton_tem_fused__int_mm_mul_2", "int8"),
+        ("triton_poi_fused__int_mm_mul_2", ""),
+        ("_ZN2ck11kernel_gemmINS_12GridwiseGemmIDB8_DB8_fDF16bEEEEvv", "fp8"),
+    ],
+)
+def test_types_of_activations_and_weights(name, dtypes):
+    assert RULES.classify(name).dtypes == dtypes
+
+
+def test_the_runtime_s_copies_and_a_compiler_s_numbered_names_are_marked():
+    runtime = ["__amd_rocclr_copyBuffer", "MEMORY_COPY_HOST_TO_DEVICE", "Memset (Device)"]
+    anonymous = ["triton__0d1d2d", "triton_poi_fused_0", "triton_"]
+    others = ["memcpy_triton_kernel", aten("FillFunctor<int>"), "triton_poi_fused_add_0"]
+    kernels = [RULES.classify(name) for name in runtime + anonymous + others]
+    assert [kernel.name for kernel in kernels if kernel.runtime] == runtime
+    assert [kernel.name for kernel in kernels if kernel.anonymous] == anonymous
 
 
 def test_a_mangled_name_cut_short_is_still_read():

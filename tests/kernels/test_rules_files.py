@@ -66,6 +66,12 @@ def test_regex_operator_and_description(write):
     assert rules.classify("_Z2k7IfEvv").op == "other"
 
 
+def test_lists_of_words_and_weak_rules(write):
+    lines = 'match = "@mine"', 'op = "ssm"', "weak = true", "[words]", 'mine = "frob|nicate"'
+    rules = load_rules([write(rule(*lines))])
+    assert [rules.classify(x).op for x in ("nicate", "frob_rms_norm")] == ["ssm", "norm"]
+
+
 def test_vocabulary_can_be_extended(write):
     text = """version = 1
         launchers = ["^acme_launch$"]
@@ -102,6 +108,7 @@ def test_vocabulary_can_be_extended(write):
         (rule("match = 'a'", "op = 'gemm'", "phase = 'x'"), "unknown phase `x`"),
         (rule("match = 'a'", "op = 'gemm'", "colour = 'x'"), "unknown key `colour`"),
         (rule("match = 'a.*b'", "op = 'gemm'"), "term `a.*b`"),
+        (rule("match = '@a'", "op = 'gemm'"), "unknown word list `a`"),
         (rule("regex = '('", "op = 'gemm'"), "does not compile"),
     ],
     ids=lambda value: value[:30],

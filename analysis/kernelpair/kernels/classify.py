@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from kernelpair.kernels import naming, parts
-from kernelpair.kernels.patterns import Pattern, Subject
+from kernelpair.kernels.patterns import Index, Pattern, Subject
 from kernelpair.kernels.rules_file import Rule, RulesFile, read_rules_file
 from kernelpair.kernels.signature import Signature, parse
 from kernelpair.model.kernel import HEAVY, PRIMITIVES, UNFUSABLE, Kernel
@@ -21,12 +21,12 @@ _NEVER_VAGUE = UNFUSABLE | {"communication"}
 
 def load_rules(extra: Sequence[FilePath] = ()) -> Rules:
     """The built-in rules under the user's; of those, a later file wins. Raises InputError."""
-    return Rules([*(read_rules_file(Path(path)) for path in reversed(extra)), _built_in()])
+    return Rules([*(read_rules_file(Path(path)) for path in reversed(extra)), *_built_in()])
 
 
 @cache
-def _built_in() -> RulesFile:
-    return read_rules_file(Path(__file__).with_name("rules.toml"))
+def _built_in() -> list[RulesFile]:
+    return [read_rules_file(Path(__file__).with_name(x)) for x in ("rules.toml", "words.toml")]
 
 
 class Rules:
@@ -38,16 +38,20 @@ class Rules:
         self._backward = [pattern for file in files for pattern in file.backward]
         self._libraries = [label for file in files for label in file.libraries]
         self._dtypes = [label for file in files for label in file.dtypes]
+        self._weight_dtypes = [label for file in files for label in file.weight_dtypes]
+        self._activation_dtypes = [label for file in files for label in file.activation_dtypes]
         self._parts = {word: part for file in reversed(files) for word, part in file.parts.items()}
         patterns = [*self._launchers, *self._backward]
-        patterns += [pattern for _, pattern in (*self._libraries, *self._dtypes)]
+        labels = (*self._libraries, *self._dtypes, *self._weight_dtypes, *self._activation_dtypes)
+        patterns += [pattern for _, pattern in labels]
         patterns += [pattern for rule in self._rules for pattern in (rule.match, rule.operator)]
         self._fragments = frozenset(
             choice for p in patterns for term in p for choice in term.choices if choice[0] == "*"
         )
+        self._index = Index([rule.match for rule in self._rules])
         self._known_launchers: dict[Signature, bool] = {}
         self._subjects: dict[str, Subject] = {}
-        self._candidates: dict[str, list[Rule]] = {}
+        self._candidates: dict[tuple[str, bool], list[Rule]] = {}
         self._kernels: dict[tuple[str, int], Kernel] = {}
 
     def classify(self, name: str, operator: str = "") -> Kernel:
@@ -57,9 +61,11 @@ class Rules:
             return replace(kernel, primitives=("convolution", *kernel.primitives[1:]))
         unknown = kernel.op == "other" and self._rule(name, operator) is _BY_PARTS
         vague = kernel.op in ("elementwise", "reduction") and not kernel.functions
-        if not operator or not (unknown or vague):
+        if not (unknown or vague):
             return kernel
         told = self._by_rule(operator, operator)
+        if unknown and told.op == "other":
+            return self._described(name, self._rule(name, operator, weak=True))
         # An elementwise kernel that an attention operator launches is not the attention itself.
         if told.op == "other" or (vague and not _NEVER_VAGUE.isdisjoint(told.primitives)):
             return kernel
@@ -72,25 +78,28 @@ class Rules:
         return told.op == "convolution" and "causal_conv1d" not in told.functions
 
     def _by_rule(self, name: str, operator: str) -> Kernel:
-        rule = self._rule(name, operator)
+        return self._described(name, self._rule(name, operator))
+
+    def _described(self, name: str, rule: Rule) -> Kernel:
         key = name, id(rule)
         if key not in self._kernels:
             self._kernels[key] = self._describe(name, rule)
         return self._kernels[key]
 
-    def _rule(self, name: str, operator: str) -> Rule:
-        if name not in self._candidates:
-            self._candidates[name] = self._matching(name)
-        for rule in self._candidates[name]:
+    def _rule(self, name: str, operator: str, *, weak: bool = False) -> Rule:
+        if (name, weak) not in self._candidates:
+            self._candidates[name, weak] = self._matching(name, weak)
+        for rule in self._candidates[name, weak]:
             if not rule.operator or (operator and self._subject(operator).matches(rule.operator)):
                 return rule
         return _BY_PARTS
 
-    def _matching(self, name: str) -> list[Rule]:
+    def _matching(self, name: str, weak: bool) -> list[Rule]:
         """The rules that fit the name, up to the first that holds under any operator."""
         subject = self._subject(name)
         found = []
-        for rule in self._rules:
+        numbers = self._index.candidates(subject)
+        for rule in (self._rules[n] for n in numbers if self._rules[n].weak == weak):
             if subject.matches(rule.match) and (
                 not rule.regex
                 or rule.regex.search(subject.signature.demangled)
@@ -119,9 +128,8 @@ class Rules:
         primitives = parts.operation(rule.primitives, found)
         functions = parts.functions(rule.functions, found)
         is_aten_loop = naming.is_aten_loop(signature)
-        dtype = "" if naming.is_inductor(signature) else _label(subject, self._dtypes)
-        dtype = dtype or naming.argument_dtype(signature, integers=is_aten_loop)
         sizes_matter = not rule.helper and not HEAVY.isdisjoint(primitives)
+        dtype, weight_dtype = self._types(subject, primitives, heavy=sizes_matter)
         return Kernel(
             name=name,
             demangled=signature.demangled,
@@ -133,12 +141,29 @@ class Rules:
             functions=functions,
             library=rule.library or _label(subject, self._libraries),
             dtype=dtype,
+            weight_dtype=weight_dtype,
             phase=self._phase(subject, rule),
             helper=rule.helper,
             direction=rule.direction,
+            runtime=rule.runtime,
+            anonymous=naming.is_anonymous(signature),
             operands=tuple(naming.operands(signature)) if is_aten_loop else (),
             narrows_to=naming.narrows_to(signature),
         )
+
+    def _types(
+        self, subject: Subject, primitives: tuple[str, ...], *, heavy: bool
+    ) -> tuple[str, str]:
+        """The type of the activations, and that of the weights where it is another."""
+        signature = subject.signature
+        declared = naming.argument_dtype(signature, integers=naming.is_aten_loop(signature))
+        if naming.is_inductor(signature) and not heavy:  # it lists operators that it only feeds
+            return declared, ""
+        multiplies = heavy and not {"gemm", "moe_gemm"}.isdisjoint(primitives)
+        if multiplies and (weights := _label(subject, self._weight_dtypes)):
+            dtype = _label(subject, self._activation_dtypes) or declared
+            return dtype, "" if weights == dtype else weights
+        return _label(subject, self._dtypes) or declared, ""
 
     def _phase(self, subject: Subject, rule: Rule) -> str:
         return "backward" if any(map(subject.matches, self._backward)) else rule.phase

@@ -17,7 +17,7 @@ _TYPES = {
         "fp16": "Half __half half _Float16 half_t fp16_t __half2 half2",
         "fp8": "Float8_e4m3fn Float8_e4m3fnuz Float8_e5m2 Float8_e5m2fnuz __nv_fp8_e4m3 f8_t fp8_t"
         " __nv_fp8_e5m2 __hip_fp8_e4m3 __hip_fp8_e4m3_fnuz __hip_fp8_e5m2 __hip_fp8_e5m2_fnuz"
-        " float_e4m3_t float_e5m2_t f8_fnuz_t f8_ocp_t",
+        " float_e4m3_t float_e5m2_t f8_fnuz_t f8_ocp_t bf8_t _BitInt8",
         "fp4": "float_e2m1_t __nv_fp4_e2m1 Float4_e2m1fn_x2 f4x2_pk_t pk_fp4_t",
         "fp32": "float tfloat32_t",
         "fp64": "double",
@@ -38,12 +38,17 @@ _CUTE_TILE = re.compile(r"tuple<{0}(\d\d+)>, {0}(\d+)>, {0}(\d+)>".format(r"cute
 _INDUCTOR = re.compile(
     r"(triton_(?:poi|per|red|tem|for|spl|unk|mix))_fused(.*?)(?:_(\d+)(?:_[\dde]+)?)?"
 )
+_ANONYMOUS = re.compile(
+    r"triton_(?:[a-z]{3}_fused)?[_\dde]*"
+)  # `triton__0d1d2d`, `triton_poi_fused_0`
 _FILLER = re.compile(r"^_*(?:kernel_+)?|_?[Kk]ernel(?![a-z])|_(?=_)|_+$")
 
 
 def argument_dtype(signature: Signature, *, integers: bool) -> str:
     """The first floating-point type; other kernels than ATen's use integers only as indices."""
-    tokens = _TOKEN.finditer(_ADDRESSING.sub("", signature.arguments))
+    tokens = _TOKEN.finditer(
+        _ADDRESSING.sub("", signature.arguments.replace("_BitInt(8)", "_BitInt8"))
+    )
     names = [token[4] for token in tokens if token[4]]
     found = next((_TYPES[name] for name in names if name in _TYPES), "")
     if found or not integers:
@@ -60,6 +65,11 @@ def is_aten_loop(signature: Signature) -> bool:
 
 def is_inductor(signature: Signature) -> bool:
     return bool(_INDUCTOR.fullmatch(signature.function))
+
+
+def is_anonymous(signature: Signature) -> bool:
+    """Whether Inductor named it by a count or by its arguments, and not by what it does."""
+    return bool(_ANONYMOUS.fullmatch(signature.function))
 
 
 def identity(signature: Signature, dtype: str, *, sizes_matter: bool) -> str:

@@ -6,7 +6,8 @@ Matching is set look-up, so it needs no compiling and no name can make it backtr
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,9 @@ from kernelpair.kernels.signature import Signature
 LONGEST_PHRASE = 64  # letters and digits
 _MOST_WORDS = 80  # Tensile's names go on for hundreds of tuning parameters
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+# `2d` is one word, so that `mul_2d_grad` holds no `dgrad`.
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+(?:[dD](?![a-z]))?")
+_HASH = re.compile(r"(?<![^_])(?=[a-f]*\d)[0-9a-f]{16,}(?![^_])")  # may spell `add`, or `f8`
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 _PHRASE = rf"[a-z0-9]{{1,{LONGEST_PHRASE}}}"
 _CHOICE = rf"(?:[*^]?{_PHRASE}|\^?{_PHRASE}\$|{_PHRASE}::)"
@@ -46,7 +49,7 @@ def read_pattern(text: str) -> Pattern:
 
 def words(identifier: str) -> list[str]:
     """`BatchDecodeWithPagedKVCache` and `batch_decode_with_paged_kv_cache` have the same words."""
-    return [word.lower() for word in _WORD.findall(identifier)[:_MOST_WORDS]]
+    return [word.lower() for word in _WORD.findall(_HASH.sub("", identifier))[:_MOST_WORDS]]
 
 
 def runs(parts: list[str], start: int) -> Iterator[str]:
@@ -97,3 +100,19 @@ class Subject:
             if term.choices.isdisjoint(phrases) != term.negated:
                 return False
         return True
+
+
+class Index:
+    """Finds the few patterns that can match a name, by the first words that each asks for."""
+
+    def __init__(self, patterns: Sequence[Pattern]) -> None:
+        self._by_choice: dict[str, list[int]] = defaultdict(list)
+        for number, pattern in enumerate(patterns):
+            needed = (term.choices for term in pattern if not (term.negated or term.in_arguments))
+            for choice in next(needed, [""]):
+                self._by_choice[choice].append(number)
+
+    def candidates(self, subject: Subject) -> list[int]:
+        """The patterns' numbers, in order."""
+        phrases = ("", *subject.phrases)
+        return sorted({n for phrase in phrases for n in self._by_choice.get(phrase, ())})

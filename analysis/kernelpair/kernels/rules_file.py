@@ -23,6 +23,7 @@ else:
 
 VERSION = 1
 _LARGEST_FILE = 4 << 20
+Labels = tuple[tuple[str, Pattern], ...]  # the first pattern that matches gives the label
 
 
 class _WrittenRule(msgspec.Struct):
@@ -37,19 +38,25 @@ class _WrittenRule(msgspec.Struct):
     direction: str = ""
     library: str = ""
     name: str = ""
+    weak: bool = False
+    runtime: bool = False
 
 
 class _WrittenFile(msgspec.Struct):
     version: float
     rules: list[dict[str, Any]] = []
+    words: dict[str, str] = {}
     launchers: list[str] = []
     backward: list[str] = []
     parts: dict[str, dict[str, str]] = {}
     libraries: dict[str, str] = {}
     dtypes: dict[str, str] = {}
+    weight_dtypes: dict[str, str] = {}
+    activation_dtypes: dict[str, str] = {}
 
 
 _Written = TypeVar("_Written", _WrittenRule, _WrittenFile)
+_LIST = re.compile(r"@(\w+)")
 _CHOICES = {
     "helper": ("before", "after"),
     "phase": ("prefill", "decode", "backward"),
@@ -70,6 +77,8 @@ class Rule:
     direction: str = ""
     library: str = ""
     name: str = ""
+    weak: bool = False
+    runtime: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,8 +87,10 @@ class RulesFile:
     launchers: tuple[Pattern, ...]
     backward: tuple[Pattern, ...]
     parts: dict[str, list[tuple[str, str]]]  # phrase -> (primitive, function)
-    libraries: tuple[tuple[str, Pattern], ...]
-    dtypes: tuple[tuple[str, Pattern], ...]
+    libraries: Labels
+    dtypes: Labels
+    weight_dtypes: Labels
+    activation_dtypes: Labels
 
 
 class _Fault(Exception):
@@ -125,12 +136,16 @@ def _read_tables(file: dict[str, Any]) -> RulesFile:
         )
     written = _typed(file, _WrittenFile, "The rules file")
     return RulesFile(
-        rules=tuple(_read_rule(rule, f"Rule {n}") for n, rule in enumerate(written.rules, 1)),
+        rules=tuple(
+            _read_rule(rule, written.words, f"Rule {n}") for n, rule in enumerate(written.rules, 1)
+        ),
         launchers=tuple(_words(text, "`launchers`") for text in written.launchers),
         backward=tuple(_words(text, "`backward`") for text in written.backward),
         parts=_read_parts(written.parts),
         libraries=_read_labels(written.libraries, "libraries"),
         dtypes=_read_labels(written.dtypes, "dtypes"),
+        weight_dtypes=_read_labels(written.weight_dtypes, "weight_dtypes"),
+        activation_dtypes=_read_labels(written.activation_dtypes, "activation_dtypes"),
     )
 
 
@@ -143,7 +158,7 @@ def _typed(table: dict[str, Any], kind: type[_Written], place: str) -> _Written:
         raise _Fault(cause, "Write it as docs/rules.md shows.") from None
 
 
-def _read_rule(table: dict[str, Any], place: str) -> Rule:
+def _read_rule(table: dict[str, Any], lists: dict[str, str], place: str) -> Rule:
     rule = _typed(table, _WrittenRule, place)
     if not (rule.match.strip() or rule.regex or rule.operator.strip()):
         raise _Fault(f"{place} would match every kernel.", "Give it `match` or `regex`.")
@@ -159,14 +174,17 @@ def _read_rule(table: dict[str, Any], place: str) -> Rule:
     except (re.error, OverflowError, RecursionError) as error:
         cause = f"{place} has a regex that does not compile: {error}."
         raise _Fault(cause, "Correct it, or use `match`.") from None
+    _check_choices(_LIST.findall(rule.match), tuple(lists), f"{place} has the unknown word list")
     return Rule(
         tuple(primitives),
         frozenset(also),
-        _pattern(rule.match, place),
+        _pattern(_LIST.sub(lambda found: lists[found[1]], rule.match), place),
         regex,
         _pattern(rule.operator, place),
         tuple(printable(rule.functions).split()),
         *(rule.helper, rule.phase, rule.direction, printable(rule.library), printable(rule.name)),
+        weak=rule.weak,
+        runtime=rule.runtime,
     )
 
 
@@ -184,7 +202,7 @@ def _read_parts(tables: dict[str, dict[str, str]]) -> dict[str, list[tuple[str, 
     return parts
 
 
-def _read_labels(table: dict[str, str], key: str) -> tuple[tuple[str, Pattern], ...]:
+def _read_labels(table: dict[str, str], key: str) -> Labels:
     return tuple((printable(k), _words(text, f"`{key}.{k}`")) for k, text in table.items())
 
 
@@ -207,4 +225,4 @@ def _pattern(text: str, place: str) -> Pattern:
 def _check_choices(given: Iterable[str], known: tuple[str, ...], cause: str) -> None:
     for word in given:
         if word not in known:
-            raise _Fault(f"{cause} `{word}`.", f"Use one of: {', '.join(known)}.")
+            raise _Fault(f"{cause} `{word}`.", f"Use one of: {', '.join(known) or '(none)'}.")

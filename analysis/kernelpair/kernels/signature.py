@@ -16,8 +16,17 @@ _DESCRIPTOR = re.compile(r"(?: \[clone \.kd\]|\.kd| \(\.kd\))$")
 _UNNAMED_SCOPE = re.compile(
     r"\(anonymous namespace\)::|<unnamed>::|\b(?:ROCPRIM_|THRUST_|CUB_|_V_|_GLOBAL__N_)\w{1,90}::"
 )
-# CuTe DSL runs a kernel's module, class and argument layouts together.
-_CUTE_DSL = re.compile(r"kernel_cutlass_([a-z0-9_]*)([A-Z][A-Za-z0-9_]*?)_object_at")
+# CuTe DSL runs everything together: kernel_cutlass_<function>_<module><Class>_object_at_<layouts>.
+_CUTE_DSL = "kernel_cutlass_"
+_LAYOUTS = re.compile(r"_object_at|_tensor(?:ptr|\d)|_Tiled(?:MMA|Copy)|_CopyAtom|_{4,}|$")
+_METHOD = re.compile(
+    r"(\w*?kernel\w*?|\w*?)_((?:flashinfer|flash_attn|sglang|vllm|quack|liger|cudnn|__main__)[a-z0-9_]*)"
+    r"([A-Z]\w*)|(\w*?kernel|[a-z0-9]*)_([a-z0-9_]*)([A-Z]\w*)"
+)
+# Triton and Gluon kernels may list their constants: `_gemm_a8w8_BLOCK_SIZE_M_32_ADD_BIAS_0`.
+_CONSTANTS = re.compile(
+    r"(_*[a-z][a-z0-9_]*?)_((?:[A-Z][A-Z0-9]+_(?:[A-Z]+_)*(?:\d+|True|False|None)_){2}\w*)"
+)
 _ANGLE = re.compile(r"[<>]")
 _LENGTH = re.compile(r"[1-9]\d{0,2}")
 _ENUM = re.compile(r"\([\w: ]{1,200}\)(?=-?\d)")
@@ -44,9 +53,10 @@ def parse(name: str, is_launcher: Callable[[Signature], bool]) -> Signature:
     end = len(text.partition("<")[0].partition("(")[0])
     *scopes, function = text[:end].strip().split("::")
     arguments = text[end + 1 : _closing(text, end)] if text[end : end + 1] == "<" else ""
-    if generated := _CUTE_DSL.search(function[:_LONGEST_CLASS_PATH]):
-        module, class_name = generated.groups()
-        return Signature(demangled, ("cutlass", module), class_name, function[generated.end() :])
+    if _CUTE_DSL in function:
+        return _cute_dsl(demangled, function.partition(_CUTE_DSL)[2])
+    if not arguments and (listed := _CONSTANTS.match(function[:_LONGEST_CLASS_PATH] + "_")):
+        function, arguments = listed[1], function[listed.start(2) :]
     if arguments and is_launcher(Signature("", tuple(scopes), function, "")):
         launchers = [function]
         for found in _QUALIFIED.finditer(_ENUM.sub("", arguments)):
@@ -58,6 +68,18 @@ def parse(name: str, is_launcher: Callable[[Signature], bool]) -> Signature:
                 return Signature(demangled, tuple(scopes), inner, arguments, function)
             launchers.append(inner)
     return Signature(demangled, tuple(scopes), function, arguments)
+
+
+def _cute_dsl(demangled: str, name: str) -> Signature:
+    """The function says as much as its class: MLA's `reduction_kernel` is a helper."""
+    path = _LAYOUTS.split(name[:_LONGEST_CLASS_PATH], maxsplit=1)[0]
+    layouts = name[len(path) :]
+    method = _METHOD.fullmatch(path) if layouts.startswith("_object_at") else None
+    if not method:
+        return Signature(demangled, ("cutlass",), path, layouts)
+    function, module, class_name = (x for x in method.groups() if x is not None)
+    own = "" if function.strip("_") in ("kernel", "device_kernel") else function
+    return Signature(demangled, ("cutlass", module), f"{class_name}_{own}".rstrip("_"), layouts)
 
 
 def demangle(name: str) -> str:

@@ -53,11 +53,19 @@ class Kernel:
     functions: tuple[str, ...] = ()  # the arithmetic, where known: `pow`, `mean`, `silu`, `cast`
     library: str = ""
     dtype: str = ""  # `bf16`, `fp16`, `fp32`, `fp8`, `fp4`, `int8`...; empty where unknown
+    weight_dtype: str = ""  # of a GEMM whose weights have another type than its activations
     phase: str = ""  # `prefill`, `decode` or `backward`, where the kernel serves only that
     helper: str = ""  # `before` or `after` the kernel that it serves; empty if it stands alone
     direction: str = ""  # `to_host` or `to_device`, of a copy across the bus
     operands: tuple[str, ...] = ()  # `scalar` and `strided`, of one of ATen's loops
     narrows_to: str = ""  # of a cast from fp32 to 16 bits, whose `dtype` is the type that it reads
+    runtime: bool = False  # the runtime's own copy or fill, even where a file lists it as a kernel
+    anonymous: bool = False  # a compiler gives this name to different kernels
+
+    @property
+    def dtypes(self) -> str:
+        """`bf16`, or activations and weights: `bf16 x fp4`."""
+        return f"{self.dtype or '?'} x {self.weight_dtype}" if self.weight_dtype else self.dtype
 
     @property
     def op(self) -> str:
