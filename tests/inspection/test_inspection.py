@@ -1,7 +1,7 @@
 import pytest
 
 import kernelpair
-from kernelpair.inspection.details import pair_details
+from kernelpair.inspection.details import histogram, median, pair_details
 from kernelpair.inspection.evidence import evidence, example_layer, typical_layers
 from kernelpair.inspection.steps import step_kernels, step_plot
 from kernelpair.inspection.timeline import timeline
@@ -41,13 +41,14 @@ def test_details_of_a_typical_pair_cover_every_layer_and_step(comparison, step):
     true = [k for k in step if k.op == "attention" and k.layer == 0]
     true_us = sum(kernel.duration_us for kernel in true)
 
-    assert found["a"].runs.samples == found["b"].runs.samples == LAYERS * STEPS
-    assert found["a"].runs.median_us == pytest.approx(true_us, abs=0.01)
-    assert found["b"].runs.median_us == pytest.approx(2 * true_us, abs=0.01)
-    assert found["b"].runs.greatest_us == pytest.approx(5 * true_us, abs=0.01)
+    assert len(found["a"].runs) == len(found["b"].runs) == LAYERS * STEPS
+    assert median(found["a"].runs) == pytest.approx(true_us, abs=0.01)
+    assert median(found["b"].runs) == pytest.approx(2 * true_us, abs=0.01)
+    assert found["b"].runs.max() == pytest.approx(5 * true_us, abs=0.01)
+    scale = found["a"].runs.min(), found["b"].runs.max()
     # One scale: A at its start, B's slow layer at its end.
-    assert found["a"].runs.histogram[0] == LAYERS * STEPS
-    assert found["b"].runs.histogram[-1] == STEPS
+    assert histogram(found["a"].runs, *scale)[0] == LAYERS * STEPS
+    assert histogram(found["b"].runs, *scale)[-1] == STEPS
     assert [kernel.site.kernel.name for kernel in found["a"].kernels] == [k.name for k in true]
     assert found["a"].kernels[0].streams == (true[0].stream,)
 
@@ -59,13 +60,13 @@ def test_a_kernel_that_a_pair_runs_several_times_is_listed_once(step, tmp_path):
     rope = next(pair for pair in numbered(comparison.phases[0], 1).pairs if pair.op == "rope")
     kernels = pair_details(comparison, rope)["a"].kernels
     assert max(kernel.calls for kernel in kernels) > 1
-    assert all(kernel.durations.samples == 2 * kernel.calls for kernel in kernels)
+    assert all(len(kernel.durations) == 2 * kernel.calls for kernel in kernels)
 
 
 def test_details_of_one_layer_leave_the_others_out(comparison):
     runs = pair_details(comparison, attention(numbered(comparison.phases[0], 2)))["b"].runs
-    assert runs.samples == STEPS
-    assert runs.deviation_us == pytest.approx(0, abs=0.01)
+    assert len(runs) == STEPS
+    assert runs.std() == pytest.approx(0, abs=0.01)
 
 
 @pytest.mark.parametrize("cells", [1, 7, 200])
@@ -108,8 +109,8 @@ def test_evidence_in_every_layer_is_one_typical_pair(comparison):
 def test_a_steps_kernels_add_up_to_it(comparison, step):
     profile = comparison.a.profile
     kernels = step_kernels(profile, 1)
-    assert sum(kernel.calls for kernel in kernels) == len(step)
-    assert sum(kernel.busy_us for kernel in kernels) == pytest.approx(profile.steps[1].busy_us)
+    assert sum(calls for _, calls, _ in kernels) == len(step)
+    assert sum(busy_us for *_, busy_us in kernels) == pytest.approx(profile.steps[1].busy_us)
 
 
 def test_a_narrow_plot_merges_steps_and_loses_none(comparison):

@@ -29,7 +29,7 @@ Stream = Callable[
 
 # What the views import when they first need it. Importing it then would stall the screen.
 _HEAVY_MODULES = (
-    "kernelpair.inspection.details",
+    "kernelpair_tui.screens.details",
     "kernelpair.inspection.steps",
     "kernelpair.inspection.timeline",
 )

@@ -12,13 +12,7 @@ from kernelpair.model.comparison import Comparison, PhaseComparison
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.problems import Side
 from kernelpair.model.profile import Profile
-
-
-@dataclass(frozen=True)
-class StepKernel:
-    kernel: Kernel
-    calls: int
-    busy_us: float
+from kernelpair.support.arrays import number_distinct, numbered
 
 
 @dataclass(frozen=True)
@@ -49,16 +43,11 @@ def step_plot(
     return plot
 
 
-def step_kernels(profile: Profile, step: int) -> list[StepKernel]:
-    """The kernels of a step, the one with the most time first."""
+def step_kernels(profile: Profile, step: int) -> list[tuple[Kernel, int, float]]:
+    """The kernels of a step with their calls and busy time, the one with the most time first."""
     events = np.flatnonzero(profile.step == step)
-    calls = np.bincount(profile.site[events])
-    times = np.bincount(profile.site[events], weights=profile.time[events])
-    totals: dict[str, StepKernel] = {}
-    for site in np.flatnonzero(calls):
-        kernel = profile.sites[site].kernel
-        seen = totals.get(kernel.name, StepKernel(kernel, 0, 0.0))
-        totals[kernel.name] = StepKernel(
-            kernel, seen.calls + int(calls[site]), seen.busy_us + float(times[site]) / 1e3
-        )
-    return sorted(totals.values(), key=lambda total: -total.busy_us)
+    sites = profile.site[events]
+    kernel, examples = number_distinct(numbered(x.kernel.name for x in profile.sites)[sites])
+    calls, times = np.bincount(kernel), np.bincount(kernel, profile.time[events]) / 1e3
+    order = np.argsort(-times, kind="stable")
+    return [(profile.sites[sites[examples[k]]].kernel, int(calls[k]), times[k]) for k in order]

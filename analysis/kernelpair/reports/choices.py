@@ -21,10 +21,6 @@ class Format:
     title: str
     suffixes: tuple[str, ...]  # the usual one first
 
-    @property
-    def suffix(self) -> str:
-        return self.suffixes[0]
-
 
 FORMATS = {
     each.name: each

@@ -38,7 +38,7 @@ def default_file_name(comparison: Comparison, format: str = "md") -> str:
     """`kernelpair-<a>-vs-<b>.md`, or `kernelpair-<a>.md` for one trace."""
     stems = (_EXTENSIONS.sub("", trace.profile.name) for trace in comparison.traces.values())
     safe = (re.sub(r"[^A-Za-z0-9_.-]+", "_", stem)[:80].strip("._") or "trace" for stem in stems)
-    return f"kernelpair-{'-vs-'.join(safe)}{FORMATS[format].suffix}"
+    return f"kernelpair-{'-vs-'.join(safe)}{FORMATS[format].suffixes[0]}"
 
 
 def export(

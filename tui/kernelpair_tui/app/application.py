@@ -25,7 +25,7 @@ from kernelpair.support.text import printable
 from kernelpair_tui.app import questions
 from kernelpair_tui.app.terminal import THEME, AsciiFilter
 from kernelpair_tui.app.typeahead import OrderedKeysApp
-from kernelpair_tui.screens.ask import Search
+from kernelpair_tui.screens.ask import Choice
 from kernelpair_tui.screens.browser import Browser
 from kernelpair_tui.screens.export import ExportDialog
 from kernelpair_tui.screens.help import help_page, keys_of, own_bindings
@@ -51,7 +51,7 @@ class KernelpairApp(OrderedKeysApp):
         Binding("x", "swap", "Swap A and B"),
         Binding("o", "open", "Open or replace a trace"),
         Binding("ctrl+p", "commands", "Search the commands"),
-        Binding("question_mark", "help", "Help"),
+        Binding("?", "help", "Help"),
         Binding("ctrl+z", "suspend_process", "Suspend to the shell"),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", "Quit, from anywhere", priority=True),
@@ -185,7 +185,8 @@ class KernelpairApp(OrderedKeysApp):
         ]
         views = (view for view in browser.offered_views() if view.key == "v")
         commands += [(f"{view.title} (v)", f"pane('{view.name}')", browser) for view in views]
-        place = await self.push_screen_wait(Search("Commands", [each[0] for each in commands]))
+        labels = [label for label, _, _ in commands]
+        place = await self.push_screen_wait(Choice("Commands", labels, search=True))
         if place is not None:
             await self.run_action(*commands[place][1:])
 

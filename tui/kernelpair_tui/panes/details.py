@@ -1,24 +1,26 @@
-"""The details of one pair."""
+"""The details of one pair. Imports numpy, so it is imported only when there is a result."""
 
 from __future__ import annotations
-
-from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from kernelpair.inspection.details import (
+    KernelDetails,
+    SideDetails,
+    histogram,
+    median,
+    pair_details,
+)
+from kernelpair.model.comparison import Comparison, PhaseComparison
+from kernelpair.model.pairs import Layer, Pair
+from kernelpair.model.trace import Geometry
 from kernelpair.support.text import count, duration
 from kernelpair.tables.core import kinds
 from kernelpair.tables.pairs import rate_in_words
 from kernelpair_tui.panes import look
 from kernelpair_tui.widgets.text import Fields, sparkline
-
-if TYPE_CHECKING:
-    from kernelpair.inspection.details import Distribution, KernelDetails, SideDetails
-    from kernelpair.model.comparison import Comparison, PhaseComparison
-    from kernelpair.model.pairs import Layer, Pair
-    from kernelpair.model.trace import Geometry
 
 _MOST_KERNELS = 24
 _SIDE_BY_SIDE = 110
@@ -27,8 +29,6 @@ _SIDE_BY_SIDE = 110
 def details(
     comparison: Comparison, phase: PhaseComparison, layer: Layer, pair: Pair, width: int
 ) -> RenderableType:
-    from kernelpair.inspection.details import pair_details  # imports numpy
-
     sides = pair_details(comparison, pair)
     times, each = pair.times, "a layer" if layer.repeats > 1 else "a step"
     rows: list[tuple[str | Text, RenderableType]] = []
@@ -49,10 +49,10 @@ def details(
             line.append(f", {rate_in_words(found.throughput)}", "bold")
             line.append(f" {found.throughput.note}".rstrip())
         rows.append((look.side_name(side), line))
-    if any(found.runs.samples > 1 for found in sides.values()):
-        rows.append(
-            ("runs", Group(*(_histogram(side, found.runs) for side, found in sides.items())))
-        )
+    if any(len(found.runs) > 1 for found in sides.values()):
+        ends = [float(end) for each in sides.values() for end in (each.runs.min(), each.runs.max())]
+        lines = (_histogram(side, each, min(ends), max(ends)) for side, each in sides.items())
+        rows.append(("runs", Group(*lines)))
     columns = [_kernels(side, found, each) for side, found in sides.items()]
     if width < _SIDE_BY_SIDE:
         return Group(Fields(rows), *columns)
@@ -63,13 +63,13 @@ def details(
     return Group(Fields(rows), grid)
 
 
-def _histogram(side: str, runs: Distribution) -> Text:
+def _histogram(side: str, found: SideDetails, start: float, stop: float) -> Text:
     return Text.assemble(
         look.side_name(side),
-        (f" {duration(runs.start_us)} ", "dim"),
-        (sparkline(runs.histogram), look.SIDE[side]),
-        (f" {duration(runs.stop_us)}", "dim"),
-        f"  median {duration(runs.median_us)} of {runs.samples:,}",
+        (f" {duration(start)} ", "dim"),
+        (sparkline(histogram(found.runs, start, stop)), look.SIDE[side]),
+        (f" {duration(stop)}", "dim"),
+        f"  median {duration(median(found.runs))} of {len(found.runs):,}",
     )
 
 
@@ -85,17 +85,17 @@ def _kernels(side: str, found: SideDetails, each: str) -> RenderableType:
 
 def _kernel(found: KernelDetails, each: str) -> RenderableType:
     site, kernel, calls = found.site, found.site.kernel, found.durations
-    per_call = f"median {duration(calls.median_us)}"
-    if calls.deviation_us is not None:
-        per_call += f", deviation {duration(calls.deviation_us)}"
-        per_call += f", {duration(calls.least_us)} to {duration(calls.greatest_us)}"
+    per_call = f"median {duration(median(calls))}"
+    if len(calls) > 1:
+        per_call += f", deviation {duration(calls.std(ddof=1))}"
+        per_call += f", {duration(calls.min())} to {duration(calls.max())}"
     launch = [_geometry(geometry) for geometry in found.geometries[:1]]
     launch += [f"and {count(len(found.geometries) - 1, 'other')}"] * (len(found.geometries) > 1)
     launch += [f"stream {' '.join(map(str, found.streams))}"] * bool(found.streams)
     shapes = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
     return Fields(
         [
-            ("calls", f"{kinds.number(found.calls)} {each}, {calls.samples:,} measured"),
+            ("calls", f"{kinds.number(found.calls)} {each}, {len(calls):,} measured"),
             ("a call", per_call),
             ("launch", ", ".join(launch)),
             (

@@ -9,7 +9,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
-from kernelpair_tui.panes.details import details
 from kernelpair_tui.panes.layers import LayerRow, layer_caption, layer_name, layers_sheet
 from kernelpair_tui.panes.pairs import pair_caption, pairs_sheet
 from kernelpair_tui.panes.timeline import lanes
@@ -89,6 +88,8 @@ class LayersView(Container):
         self._details.border_title = Text(f"Details: {pair.label}" if pair else "Details")
         self._details.border_subtitle = hints([("enter", "read in full")] if pair else [])
         if comparison and phase and layer and pair:
+            from kernelpair_tui.panes.details import details
+
             self._timeline.show(lambda width: lanes(comparison, phase, layer, pair, width))
             self._details.show(lambda width: details(comparison, phase, layer, pair, width))
         else:

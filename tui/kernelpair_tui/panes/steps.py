@@ -83,9 +83,8 @@ def step_page(profile: Profile, row: Row) -> RenderableType:
     for justify in ("right", "right", "left", "left"):
         grid.add_column(justify=justify, overflow="fold")
     grid.add_row("busy", "calls", "operation", "kernel", style="dim")
-    for total in kernels[:_MOST_KERNELS]:
-        names = Text(total.kernel.op), Text(total.kernel.short_name)
-        grid.add_row(duration(total.busy_us), f"{total.calls:,}", *names)
+    for kernel, calls, busy_us in kernels[:_MOST_KERNELS]:
+        grid.add_row(duration(busy_us), f"{calls:,}", Text(kernel.op), Text(kernel.short_name))
     if len(kernels) > _MOST_KERNELS:
         grid.add_row("", "", "", f"and {len(kernels) - _MOST_KERNELS:,} more")
     return Group(Fields(row.details()), Text(), grid)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
@@ -45,49 +44,46 @@ class Dialog(ModalScreen[Answer]):
 
 
 class Choice(Dialog[int]):
-    def __init__(self, title: str, choices: Sequence[str], current: int = 0) -> None:
-        super().__init__()
-        self._question, self._choices, self._current = title, choices, current
-        self._table: Table[int] = Table(id="choices")
-
-    def compose(self) -> ComposeResult:
-        yield self.frame(self._question, [("enter", "choose")], self._table)
-
-    def on_mount(self) -> None:
-        column: Column[int] = Column("", self._choices.__getitem__, least=20)
-        rows = range(len(self._choices))
-        self._table.styles.height = len(rows)
-        self._table.show(
-            Sheet(rows, [column], key=int, empty="Nothing matches.", header=False), self._current
-        )
-        self.set_focus(self.query_one(Entry) if self.query(Entry) else self._table)
-
-    def on_table_opened(self, event: Table.Opened) -> None:
-        event.stop()
-        self.dismiss(self._table.current)
-
-
-class Search(Choice):
-    """A choice that typing narrows."""
+    """With `search`, typing narrows the choices."""
 
     BINDINGS: ClassVar[list[BindingType]] = LIST_KEYS
 
+    def __init__(
+        self, title: str, choices: Sequence[str], current: int = 0, *, search: bool = False
+    ) -> None:
+        super().__init__()
+        self._question, self._choices, self._current = title, choices, current
+        self._table: Table[int] = Table(id="choices")
+        self._table.can_focus, self._table.styles.height = not search, len(choices)
+        self._content: list[Widget] = [Entry(), self._table] if search else [self._table]
+
     def compose(self) -> ComposeResult:
-        self._table.can_focus = False
-        yield self.frame(self._question, [("enter", "run")], Entry(), self._table)
+        yield self.frame(self._question, [("enter", "choose")], *self._content)
+
+    def on_mount(self) -> None:
+        self._show(range(len(self._choices)), self._current)
+        self.set_focus(self._content[0])
+
+    def _show(self, rows: Sequence[int], current: int | None) -> None:
+        column: Column[int] = Column("", self._choices.__getitem__, least=20)
+        self._table.show(
+            Sheet(rows, [column], int, empty="Nothing matches.", header=False), current
+        )
 
     def action_move(self, rows: int) -> None:
         self._table.action_move(rows)
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        words = event.value.casefold().split()
-        rows = [
-            n for n, text in enumerate(self._choices) if all(w in text.casefold() for w in words)
-        ]
-        self._table.show(replace(self._table.sheet, rows=rows), rows[0] if rows else None)
+        words, choices = event.value.casefold().split(), enumerate(self._choices)
+        rows = [n for n, text in choices if all(word in text.casefold() for word in words)]
+        self._show(rows, next(iter(rows), None))
 
     def on_input_submitted(self) -> None:
         self._table.action_open()
+
+    def on_table_opened(self, event: Table.Opened) -> None:
+        event.stop()
+        self.dismiss(self._table.current)
 
 
 class Prompt(Dialog[str]):

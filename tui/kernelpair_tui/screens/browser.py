@@ -20,8 +20,7 @@ from kernelpair_tui.panes.pairs import pair_as_text
 from kernelpair_tui.panes.steps import step_page
 from kernelpair_tui.panes.views import PANES
 from kernelpair_tui.panes.warnings import about_warning, traces_page
-from kernelpair_tui.screens.details import SENT, DetailsPage
-from kernelpair_tui.screens.page import Page
+from kernelpair_tui.screens.page import SENT, Page
 from kernelpair_tui.screens.pane_screen import PaneScreen
 from kernelpair_tui.widgets.table import Table
 from kernelpair_tui.widgets.text import hints
@@ -90,6 +89,8 @@ class Browser(PaneScreen):
             case _ if not comparison or not phase:
                 self.say("Details come when all layers are aligned.")
             case "pairs" if comparison and phase and layer:
+                from kernelpair_tui.screens.details import DetailsPage  # imports numpy
+
                 await self.app.push_screen(DetailsPage(comparison, phase, layer, row))
             case "steps" if comparison:
                 page = step_page(comparison.traces[row["trace"]].profile, row)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
-from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
+from kernelpair.model.comparison import Comparison, PhaseComparison
+from kernelpair.model.pairs import KernelUse, Layer, Pair
 from kernelpair.model.problems import Side
+from kernelpair.model.trace import Trace
+from kernelpair.readers.python_stack import python_stack
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
 from kernelpair_tui.panes import look
@@ -18,15 +20,8 @@ from kernelpair_tui.panes.details import details
 from kernelpair_tui.panes.layers import layer_name
 from kernelpair_tui.panes.pairs import pair_as_text
 from kernelpair_tui.panes.timeline import lanes
-from kernelpair_tui.screens.page import Page
+from kernelpair_tui.screens.page import SENT, Page
 from kernelpair_tui.widgets.text import Fields
-
-if TYPE_CHECKING:
-    from kernelpair.model.comparison import Comparison, PhaseComparison
-    from kernelpair.model.pairs import KernelUse, Layer, Pair
-    from kernelpair.model.trace import Trace
-
-SENT = "Sent to the terminal's clipboard (in tmux: set -s set-clipboard on)."
 
 
 class DetailsPage(Page):
@@ -80,9 +75,8 @@ class StackPage(Page):
         if not trace.has_python_stacks:
             text = "This trace has no Python stacks. Record an eager run with with_stack=True."
         else:
-            stacks = await asyncio.to_thread(import_module, "kernelpair.readers.python_stack")
             try:
-                frames = await stacks.python_stack(trace, use.event)
+                frames = await python_stack(trace, use.event)
                 text = "\n".join(map(printable, frames)) or "None was recorded for this launch."
             except InputError as error:
                 text = printable(str(error))

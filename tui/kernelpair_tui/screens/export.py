@@ -103,9 +103,9 @@ class ExportDialog(Dialog[Path]):
     def on_options_changed(self) -> None:
         path, format = self._path.value, _FORMATS[self._format.chosen]
         if (old := reports.format_of(path)) and old != format.name:
-            suffix = reports.FORMATS[old].suffix
+            suffix = reports.FORMATS[old].suffixes[0]
             stem = path.removesuffix(suffix) if path.endswith(suffix) else path.rpartition(".")[0]
-            self._path.reset(stem + format.suffix)
+            self._path.reset(stem + format.suffixes[0])
         self._advise()
 
     def on_input_changed(self) -> None:

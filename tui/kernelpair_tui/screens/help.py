@@ -13,13 +13,6 @@ from textual.dom import DOMNode
 from kernelpair_tui.panes import look
 from kernelpair_tui.widgets.text import KEY, Fields
 
-_SIGNS = {
-    "left_square_bracket": "[",
-    "right_square_bracket": "]",
-    "slash": "/",
-    "plus": "+",
-    "question_mark": "?",
-}
 _MARKS = (
     ("A-B", "above 0, A is slower; times are for one step"),
     ("A/B", "above 1, A is slower"),
@@ -42,7 +35,7 @@ def own_bindings(*classes: type[DOMNode]) -> Iterator[Binding]:
 
 
 def keys_of(binding: Binding) -> str:
-    return " ".join(_SIGNS.get(key, key) for key in binding.key.split(","))
+    return binding.key.replace(",", " ")
 
 
 def help_page(sections: Mapping[str, Sequence[type[DOMNode]]], width: int) -> RenderableType:

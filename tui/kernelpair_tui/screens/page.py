@@ -13,10 +13,12 @@ from textual.screen import ModalScreen
 from kernelpair_tui.widgets.lines import Drawing, TextPane
 from kernelpair_tui.widgets.text import key_hints
 
+SENT = "Sent to the terminal's clipboard (in tmux: set -s set-clipboard on)."
+
 
 class Page(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,question_mark", "dismiss", "Back"),
+        Binding("escape,?", "dismiss", "Back"),
         Binding("q", "app.quit", "Quit"),
     ]
 
