@@ -45,7 +45,7 @@ def _waiting(gpus: Sequence[RankTimes]) -> _Waiting | None:
     if (
         len(gpus) < 2
         or min(counts) < max(_LEAST_COLLECTIVES, 0.95 * max(counts))
-        or len({gpu.collectives.names for gpu in gpus}) > 1
+        or len({_kernels(gpu) for gpu in gpus}) > 1
         or len({min(count, _STRETCHES) for count in counts}) > 1
         or not all(gpu.is_whole for gpu in gpus)
     ):
@@ -71,6 +71,10 @@ def _waiting(gpus: Sequence[RankTimes]) -> _Waiting | None:
         tuple((gpus[index], float(shares[index])) for index in order if shares[index] > 0),
         gpus[order[0]] if is_one else None,
     )
+
+
+def _kernels(gpu: RankTimes) -> frozenset[str]:
+    return frozenset(gpu.collectives.names[name] for name in np.unique(gpu.collectives.name))
 
 
 def _warning(waiting: _Waiting) -> TraceWarning:

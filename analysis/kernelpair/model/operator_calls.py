@@ -22,8 +22,19 @@ _DTYPES = {
     "unsigned char": ("uint8", 1),
     "bool": ("bool", 1),
     "c10::complex<float>": ("complex64", 8),
+    # As collectives spell them.
+    "Float": ("fp32", 4),
+    "Double": ("fp64", 8),
+    "Half": ("fp16", 2),
+    "BFloat16": ("bf16", 2),
+    "Long": ("int64", 8),
+    "Int": ("int32", 4),
+    "Short": ("int16", 2),
+    "Char": ("int8", 1),
+    "Byte": ("uint8", 1),
+    "Bool": ("bool", 1),
 }
-_ITEM_BYTES = dict(_DTYPES.values()) | {"fp8": 1}
+ITEM_BYTES = dict(_DTYPES.values()) | {"fp8": 1}
 
 
 def short_dtype(recorded: str) -> str:
@@ -45,7 +56,7 @@ class Tensor:
 
     @property
     def item_bytes(self) -> int:
-        return _ITEM_BYTES.get(self.dtype, 4)
+        return ITEM_BYTES.get(self.dtype, 4)
 
     @property
     def bytes(self) -> int:

@@ -11,7 +11,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.model.collectives import RankCollectives
+from kernelpair.model.collectives import Collective, RankCollectives
 from kernelpair.model.host import HostCalls
 from kernelpair.model.problems import TraceWarning
 from kernelpair.support.arrays import Indices, Nanoseconds
@@ -46,6 +46,9 @@ class Device:
     name: str = ""
     vendor: str = ""  # `NVIDIA`, `AMD`, or empty where unknown
     runtime: str = ""  # `CUDA 12.4`, `HIP 6.2`
+    compute_units: int | None = None  # SMs or CUs
+    memory_bytes: int | None = None
+    capability: str = ""  # `9.0` for an H100, `9.4` for gfx942
 
     @property
     def label(self) -> str:
@@ -56,6 +59,8 @@ class Device:
 class Geometry:
     grid: tuple[int, ...]  # in blocks
     block: tuple[int, ...]
+    registers: int | None = None  # of each thread; on AMD, vector and accumulation registers
+    shared_memory: int | None = None  # bytes of each block, static and dynamic
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,17 @@ class Inputs:
 
     shapes: tuple[tuple[int, ...], ...]
     dtypes: tuple[str, ...]  # as recorded: `c10::BFloat16`, `Scalar`
+
+
+@dataclass(frozen=True, order=True)
+class Arguments:
+    """More about an operator's arguments. Apart from Inputs, since it may differ in every call.
+
+    Each tuple has an entry for each argument, or is empty where it was not recorded.
+    """
+
+    scalars: tuple[str, ...]  # as Python prints them: `True`, `0.125`, `[1, 1]`; empty for a tensor
+    strides: tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +93,8 @@ class GpuEvents:
     stream: Indices
     launch: Indices  # into Launches; one graph launch has many events
     geometry: Indices  # into Trace.geometries
+    bytes: NDArray[np.int64]  # of a copy or a memset; -1 where unknown
+    collective: Indices  # into Trace.collectives; any kernel that a collective's call launched
 
     def __len__(self) -> int:
         return len(self.start)
@@ -107,6 +125,7 @@ class Spans:
     thread: Indices
     parent: Indices  # the innermost span around this one, on its thread
     inputs: Indices  # into Trace.inputs
+    arguments: Indices  # into Trace.arguments
     record_id: NDArray[np.int64]  # joins an operator to its node in an execution trace
 
     def __len__(self) -> int:
@@ -129,6 +148,8 @@ class Trace:
     threads: tuple[str, ...]
     geometries: tuple[Geometry, ...]
     inputs: tuple[Inputs, ...]
+    arguments: tuple[Arguments, ...]
+    collectives: tuple[Collective, ...]
     has_python_stacks: bool
     warnings: tuple[TraceWarning, ...]
 

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from kernelpair.model.collectives import Collective, collective_kind
+from kernelpair.model.operator_calls import ITEM_BYTES, short_dtype
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.trace import Device, Geometry, Inputs
+from kernelpair.model.trace import Arguments, Device, Geometry, Inputs
 from kernelpair.support.arrays import Indices, lookup
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
@@ -21,6 +23,20 @@ Columns = dict[str, NDArray[Any]]
 
 class NoKernelsError(InputError):
     """A well-formed trace in which no GPU ran a kernel, such as a server's front end."""
+
+
+def recorded_collective(
+    name: str,
+    dtype: str,
+    elements: tuple[int | None, int | None],
+    group_size: int | None = None,
+    group: str = "",
+) -> Collective:
+    """`elements` are those that go in and those that come out."""
+    size = ITEM_BYTES.get(dtype := short_dtype(dtype))
+    sent, received = (n * size if size and n is not None and n >= 0 else None for n in elements)
+    ranks = group_size if group_size and group_size > 0 else None
+    return Collective(collective_kind(name), sent, received, dtype, ranks, printable(group))
 
 
 class Pool(dict[Value, int]):
@@ -109,7 +125,7 @@ class Table:
 
 def _events() -> Table:
     return Table(
-        {"correlation": -1, "geometry": -1},
+        {"correlation": -1, "geometry": -1, "bytes": -1, "collective": -1},
         start=np.int64,
         duration=np.int64,
         name=np.int32,
@@ -117,6 +133,8 @@ def _events() -> Table:
         stream=np.int32,
         correlation=np.int64,
         geometry=np.int32,
+        bytes=np.int64,
+        collective=np.int32,
     )
 
 
@@ -126,13 +144,15 @@ def _calls() -> Table:
 
 def _spans() -> Table:
     return Table(
-        {"inputs": -1, "record_id": -1},
+        {"inputs": -1, "arguments": -1, "collective": -1, "record_id": -1},
         start=np.int64,
         end=np.int64,
         name=np.int32,
         kind=np.uint8,
         thread=np.int32,
         inputs=np.int32,
+        arguments=np.int32,
+        collective=np.int32,
         record_id=np.int64,
     )
 
@@ -147,7 +167,7 @@ def _gpu_annotations() -> Table:
 
 @dataclass
 class Recording:
-    """Times are nanoseconds. `name`, `stream`, `thread`, `geometry` and `inputs` index the pools.
+    """Times are nanoseconds. A column that is named after a pool holds indices into it.
 
     `calls` may hold any runtime or driver calls; `assemble` picks the launches. A correlation id
     of -1 means that the file has none, and 0 that the profiler failed to give one.
@@ -164,6 +184,8 @@ class Recording:
     threads: Pool[Thread] = field(default_factory=Pool)
     geometries: Pool[Geometry] = field(default_factory=Pool)
     inputs: Pool[Inputs] = field(default_factory=Pool)
+    arguments: Pool[Arguments] = field(default_factory=Pool)
+    collectives: Pool[Collective] = field(default_factory=Pool)
     devices: dict[int, Device] = field(default_factory=dict)
     rank: int | None = None  # of the streams that have none of their own
     has_python_stacks: bool = False
@@ -177,6 +199,8 @@ class Recording:
             "thread": self.threads.indices(other.threads),
             "geometry": self.geometries.indices(other.geometries),
             "inputs": self.inputs.indices(other.inputs),
+            "arguments": self.arguments.indices(other.arguments),
+            "collective": self.collectives.indices(other.collectives),
         }
         for table in ("events", "calls", "spans", "frames", "gpu_annotations"):
             columns = getattr(other, table).take()

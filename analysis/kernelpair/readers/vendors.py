@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from kernelpair.model.trace import Device
 from kernelpair.support.text import printable
@@ -37,17 +38,11 @@ def identify(index: int, known: Mapping[int, Device], names: Iterable[str] = ())
         or _vendor(_RUNTIMES, [device.runtime])
         or _vendor(_KERNELS_AND_CALLS, names)
     )
-    return Device(index, printable(device.name.strip()), vendor, printable(device.runtime))
+    name, runtime = printable(device.name.strip()), printable(device.runtime)
+    return replace(device, index=index, name=name, vendor=vendor, runtime=runtime)
 
 
 def _in_common(devices: list[Device]) -> Device:
     """ROCm numbers its events by agent, CPUs included, so their device is often not listed."""
-
-    def shared(values: set[str]) -> str:
-        return values.pop() if len(values) == 1 else ""
-
-    return Device(
-        name=shared({d.name for d in devices}),
-        vendor=shared({d.vendor for d in devices}),
-        runtime=shared({d.runtime for d in devices}),
-    )
+    facts = [vars(device).items() for device in devices]
+    return Device(**dict(set(facts[0]).intersection(*facts) if facts else ()))

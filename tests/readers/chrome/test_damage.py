@@ -58,7 +58,7 @@ def test_a_kernel_with_a_damaged_name_is_repaired(read, layout, name):
         b'"config": "{"a": "b", "c": 1}", ',
         b'"Call stack": "C:\\users\\x.py(3): f", ',
         b'"sizes": [1, 2,], ',
-        b'bytes": 4, ',
+        b'queued": 4, ',
         b", ",
     ],
 )

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from kernelpair.model.trace import Device, EventKind, Geometry, Inputs, SpanKind
+from kernelpair.model.collectives import Collective
+from kernelpair.model.trace import Arguments, Device, EventKind, Geometry, Inputs, SpanKind
 from kernelpair.readers.files import read_file
 from tests.readers.chrome.traces import (
     call,
@@ -96,6 +97,50 @@ def test_copies_and_a_stream_known_only_from_the_thread(read):
 def test_arguments_of_odd_types_cost_only_themselves(read):
     events = [kernel("a", 1, grid="[1, 1, 1]", block={"x": 1}), kernel("b", 2) | {"args": None}]
     assert kernels(read(events)) == [("a", 1000, 1000), ("b", 2000, 1000)]
+
+
+def test_resources_sizes_and_the_gpu_s_facts(read):
+    gpu = {"id": 0, "numSms": 304, "totalGlobalMem": 5000, "computeMajor": 9, "computeMinor": 4}
+    used = {"registers per thread": 96, "shared memory": 0}
+    events = [
+        kernel("k", 1, device=2, grid=[1], block=[64], **used),
+        kernel("Memcpy HtoD", 2, device=2, cat="gpu_memcpy", bytes=832),
+    ]
+    trace = read(document(events, {"deviceProperties": [gpu, gpu | {"id": 1}]}))
+    assert trace.geometries == (Geometry((1,), (64,), 96, 0),)
+    assert trace.events.bytes.tolist() == [-1, 832]
+    assert trace.device == Device(2, compute_units=304, memory_bytes=5000, capability="9.4")
+
+
+def test_scalars_and_strides_do_not_set_inputs_apart(read):
+    events = []
+    for i, causal in enumerate(["True", "False"], 1):
+        args = {"Input Dims": [[2, 3], []], "Input type": ["float", "Scalar"]}
+        args |= {"Concrete Inputs": ["", causal], "Input Strides": [[1, 2], []]}
+        events += [event("cpu_op", "attention", 10 * i, 5, **args), call(10 * i + 1, i)]
+    trace = read([*events, kernel("k", 50)])
+    assert trace.spans.inputs.tolist() == [0, 0]
+    assert [trace.arguments[i] for i in trace.spans.arguments] == [
+        Arguments(("", causal), ((1, 2), ())) for causal in ("True", "False")
+    ]
+
+
+def test_a_collective_is_described_by_its_kernel_or_the_calls_around_its_launch(read):
+    told = {"Collective name": "_allgather_base", "dtype": "BFloat16", "Group size": 8}
+    told |= {"In msg nelems": 10, "Out msg nelems": 80, "Process Group Name": "3"}
+    shapes = {"Input Dims": [[5, 4]], "Input type": ["float"]}
+    events = [kernel("own", 1, correlation=9, **told)]
+    for i, args in enumerate([told, {}], 1):
+        events += [
+            event("cpu_op", "record_param_comms", 10 * i, 9, **args),
+            event("user_annotation", "nccl:all_to_all", 10 * i + 1, 7, **shapes),
+            call(10 * i + 2, i),
+            kernel("nccl", 10 * i + 5, correlation=i),
+        ]
+    trace = read([*events, call(40, 3), kernel("gemm", 45, correlation=3)])
+    gather = Collective("all_gather", 20, 160, "bf16", 8, "3")
+    found = [(*trace.collectives, None)[i] for i in trace.events.collective]
+    assert found == [gather, gather, Collective("all_to_all", 80, None, "fp32"), None]
 
 
 def test_text_is_made_printable(read):
@@ -212,7 +257,7 @@ def test_jax(read_all):
     assert kernels(first) == [("loop_add_fusion", 10_000, 3500), ("MemcpyD2H", 20_000, 1000)]
     assert first.events.kind.tolist() == [EventKind.KERNEL, EventKind.MEMCPY]
     assert callers(first, 0) == ["ProfilerStep#3", "PjitFunction(f)"]
-    assert first.geometries == (Geometry((4, 2, 1), (128, 1, 1)),)
+    assert first.geometries == (Geometry((4, 2, 1), (128, 1, 1), 32, 0),)
     assert (first.format, first.warnings, second.device.index) == ("JAX/XLA", (), 1)
 
 

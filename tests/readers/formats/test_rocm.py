@@ -89,7 +89,7 @@ def test_rpd_module_launches_give_their_grid_in_work_items(tmp_path):
         UPDATE rocpd_kernelapi SET gridX = gridX * workgroupX;
     """
     trace = read(execute(writers.rpd(tmp_path / "trace", RUN), script))
-    assert trace.geometries == (Geometry(writers.GRID, writers.BLOCK),)
+    assert trace.geometries == (Geometry(writers.GRID, writers.BLOCK, None, writers.SHARED),)
 
 
 def test_a_lost_start_is_no_long_kernel(tmp_path):

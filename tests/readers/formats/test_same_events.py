@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelpair.model.host import HostKind
-from kernelpair.model.trace import EventKind, Geometry, LaunchKind
+from kernelpair.model.trace import EventKind, LaunchKind
 from kernelpair.readers.files import read_file
 from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import host_calls
@@ -33,7 +33,7 @@ RUN = make_run()
 def test_kernels_and_their_gpu(tmp_path, format):
     trace = read(ALL[format](tmp_path / "trace", RUN))
     assert kernels_of(trace) == expected(RUN)
-    assert trace.geometries == (Geometry(writers.GRID, writers.BLOCK),)
+    assert [(g.grid, g.block) for g in trace.geometries] == [(writers.GRID, writers.BLOCK)]
     assert set(trace.events.stream) == {7}
     assert (trace.events.kind == EventKind.MEMCPY).sum() == (format != "rocprof_csv") * 3
     assert (trace.device.index, trace.rank, trace.warnings) == (writers.DEVICE, None, ())
@@ -43,6 +43,32 @@ def test_kernels_and_their_gpu(tmp_path, format):
         nameless = format in ("rocprof_csv", "rpd", "rpd_newer")
         assert trace.device.vendor == "AMD"
         assert trace.device.name == ("" if nameless else "AMD Instinct MI300X")
+
+
+@pytest.mark.parametrize(
+    ("format", "lacks"),
+    [
+        ("nsight_sqlite", ""),
+        ("rocprof_json", ""),
+        ("rocpd", "memory"),
+        ("rocprof_csv_set", "memory copied"),
+        ("rpd", "registers units memory capability"),
+    ],
+)
+def test_resources_and_sizes(tmp_path, format, lacks):
+    trace = read(ALL[format](tmp_path / "trace", RUN))
+    (geometry,), device = trace.geometries, trace.device
+    (copied,) = set(trace.events.bytes[trace.events.kind == EventKind.MEMCPY])
+    facts = {
+        "registers": (geometry.registers, writers.REGISTERS, None),
+        "shared": (geometry.shared_memory, writers.SHARED, None),
+        "copied": (copied, writers.COPIED, -1),
+        "units": (device.compute_units, writers.UNITS, None),
+        "memory": (device.memory_bytes, writers.MEMORY, None),
+        "capability": (device.capability, "9.0" if "nsight" in format else "9.4", ""),
+    }
+    for fact, (found, recorded, unknown) in facts.items():
+        assert found == (unknown if fact in lacks else recorded), fact
 
 
 @pytest.mark.parametrize("format", ALL)

@@ -13,6 +13,7 @@ NAMES = ["void norm<float, 4>(float*, int)", "gemm_tn", 'say "hi"; attention', "
 BASE = 90_754_858_000_000
 DEVICE, PID, TID = 2, 400, 401
 GRID, BLOCK = (6, 2, 1), (128, 1, 1)
+REGISTERS, SHARED, COPIED, UNITS, MEMORY = 40, 4096, 832, 132, 80 << 30
 ITEMS = tuple(g * b for g, b in zip(GRID, BLOCK, strict=True))
 
 
@@ -106,16 +107,22 @@ def nsight_sqlite(path, run):
     ids = _numbered([*(k.name for k in run.kernels), *(f"cuda{c[0]}_v7000" for c in run.calls)])
     place = "start, end, deviceId, streamId, correlationId, globalPid"
     sizes = "gridX, gridY, gridZ, blockX, blockY, blockZ"
+    sizes += ", registersPerThread, staticSharedMemory, dynamicSharedMemory"
+    launch = *GRID, *BLOCK, REGISTERS, 96, SHARED - 96
     tables = {
         "StringIds(id INTEGER PRIMARY KEY, value)": [(i, text) for text, i in ids.items()],
-        "TARGET_INFO_GPU(id, name)": [(5, "NVIDIA H100"), (DEVICE, "NVIDIA T4")],
+        "TARGET_INFO_GPU(id, name, smCount, totalMemory, computeMajor, computeMinor)": [
+            (5, "NVIDIA H100", UNITS, MEMORY, 9, 0),
+            (DEVICE, "NVIDIA T4", 40, 1, 7, 5),
+        ],
         "TARGET_INFO_CUDA_DEVICE(gpuId, cudaId, pid)": [(5, DEVICE, PID)],
         f"CUPTI_ACTIVITY_KIND_KERNEL({place}, demangledName, {sizes})": [
-            (k.start, k.end, k.device, 7, k.id, global_id(k.pid), ids[k.name], *GRID, *BLOCK)
+            (k.start, k.end, k.device, 7, k.id, global_id(k.pid), ids[k.name], *launch)
             for k in run.kernels
         ],
-        f"CUPTI_ACTIVITY_KIND_MEMCPY({place}, copyKind)": [
-            (start, end, DEVICE, 7, key, global_id(PID), 1) for start, end, key in run.copies
+        f"CUPTI_ACTIVITY_KIND_MEMCPY({place}, copyKind, bytes)": [
+            (start, end, DEVICE, 7, key, global_id(PID), 1, COPIED)
+            for start, end, key in run.copies
         ],
         "CUPTI_ACTIVITY_KIND_RUNTIME(start, end, globalTid, correlationId, nameId)": [
             (start, end, global_id(pid, TID), key, ids[f"cuda{name}_v7000"])
@@ -156,11 +163,11 @@ def rocprof_rows(run):
     header += " Start_Timestamp End_Timestamp"
     sizes = [f"{part}_Size_{axis}" for part in ("Workgroup", "Grid") for axis in "XYZ"]
     return [
-        [*header.split(), *sizes],
+        [*header.split(), *sizes, "VGPR_Count", "Accum_VGPR_Count", "LDS_Block_Size"],
         *(
             [
                 *("KERNEL_DISPATCH", f"Agent {k.device}", 3, 7, 1, k.name, k.id, k.start, k.end),
-                *(*BLOCK, *ITEMS),
+                *(*BLOCK, *ITEMS, REGISTERS - 8, 8, SHARED),
             ]
             for k in run.kernels
         ),
@@ -179,9 +186,9 @@ def rocprof_csv_set(path, run):
     copy = f"Direction,Stream_Id,Source_Agent_Id,Destination_Agent_Id,{timed}".split(",")
     files = {
         "agent_info": [
-            ["Node_Id", "Logical_Node_Id", "Agent_Type", "Name", "Product_Name"],
-            [0, 0, "CPU", "EPYC", "EPYC"],
-            [9, DEVICE, "GPU", "gfx942", "AMD Instinct MI300X"],
+            ["Node_Id", "Logical_Node_Id", "Agent_Type", "Name", "Product_Name", "Cu_Count"],
+            [0, 0, "CPU", "EPYC", "EPYC", 8],
+            [9, DEVICE, "GPU", "gfx942", "AMD Instinct MI300X", UNITS],
         ],
         "hip_api_trace": [
             api,
@@ -227,6 +234,7 @@ def rocprof_process(run):
             "agent_id": {"handle": 900 + k.device},
             "queue_id": {"handle": 3},
             "kernel_id": kernels[k.name],
+            "group_segment_size": SHARED,
             "workgroup_size": dict(zip("xyz", BLOCK, strict=True)),
             "grid_size": dict(zip("xyz", ITEMS, strict=True)),
         }
@@ -243,6 +251,9 @@ def rocprof_process(run):
                 "type": 2,
                 "logical_node_id": DEVICE,
                 "product_name": "AMD Instinct MI300X",
+                "name": "gfx942",
+                "cu_count": UNITS,
+                "mem_banks": [{"size_in_bytes": MEMORY}],
             },
         ],
         "strings": {
@@ -255,6 +266,7 @@ def rocprof_process(run):
         },
         "kernel_symbols": [
             {"size": 88, "kernel_id": key, "demangled_kernel_name": f"{name} [clone .kd]"}
+            | {"arch_vgpr_count": REGISTERS - 8, "accum_vgpr_count": 8}
             for name, key in kernels.items()
         ],
         "buffer_records": {
@@ -263,7 +275,7 @@ def rocprof_process(run):
                 record(1, calls[f"hip{n}"], s, e, i, args=arguments) for n, s, e, i, _ in run.calls
             ],
             "marker_api": [record(0, 0, s, e, i) for _, s, e, i, _ in run.ranges],
-            "memory_copy": [record(2, 0, s, e, i, **ends) for s, e, i in run.copies],
+            "memory_copy": [record(2, 0, s, e, i, **ends, bytes=COPIED) for s, e, i in run.copies],
         },
     }
 
@@ -279,6 +291,8 @@ def rocpd(path, run, *, newer=False):
     agent = "agent_logical_index" if newer else "agent_log_index"
     common = "guid, pid, tid, name, start, end, stack_id, corr_id"
     sizes = "grid_x, grid_y, grid_z, workgroup_x, workgroup_y, workgroup_z"
+    sizes += ", vgpr_count, lds_size"
+    launch = *ITEMS, *BLOCK, REGISTERS, SHARED
     regions = [
         ("g", p, TID, f"hip{n}", s, e, i, 0, "HIP_RUNTIME_API", "{}") for n, s, e, i, p in run.calls
     ]
@@ -286,16 +300,16 @@ def rocpd(path, run, *, newer=False):
         name, extra = (label, {}) if newer else ("roctxThreadRangeA", {"message": label})
         regions.append(("g", pid, TID, name, start, end, key, 0, "MARKER_API", json.dumps(extra)))
     tables = {
-        "rocpd_info_agent_1f(type, logical_index, name, product_name)": [
-            ("CPU", 0, "EPYC", "EPYC"),
-            ("GPU", DEVICE, "gfx942", "AMD Instinct MI300X"),
+        "rocpd_info_agent_1f(type, logical_index, name, product_name, extdata)": [
+            ("CPU", 0, "EPYC", "EPYC", "{}"),
+            ("GPU", DEVICE, "gfx942", "AMD Instinct MI300X", json.dumps({"cu_count": UNITS})),
         ],
         f"kernels_1f({common}, {agent}, stream_id, queue_id, {sizes})": [
-            ("g", k.pid, TID, k.name, k.start, k.end, k.id, 0, k.device, 7, 3, *ITEMS, *BLOCK)
+            ("g", k.pid, TID, k.name, k.start, k.end, k.id, 0, k.device, 7, 3, *launch)
             for k in run.kernels
         ],
-        f"memory_copies_1f({common}, src_{agent}, dst_{agent}, stream_id)": [
-            ("g", PID, TID, "MEMORY_COPY_HOST_TO_DEVICE", s, e, i, 0, 0, DEVICE, 7)
+        f"memory_copies_1f({common}, src_{agent}, dst_{agent}, stream_id, size)": [
+            ("g", PID, TID, "MEMORY_COPY_HOST_TO_DEVICE", s, e, i, 0, 0, DEVICE, 7, COPIED)
             for s, e, i in run.copies
         ],
         f"regions_1f({common}, category, extdata)": regions,
@@ -332,9 +346,10 @@ def rpd(path, run, *, newer=False):
             *((i, p, TID, s, e, ids[f"hip{n}"], 1) for n, s, e, i, p in run.calls),
             *((i, p, TID, s, e, ids["UserMarker"], arguments[n]) for n, s, e, i, p in run.ranges),
         ],
-        f"rocpd_kernelapi(api_ptr_id, {sizes})": [
-            (k.id, *GRID, *BLOCK) for k in run.kernels if k.id not in graphs
+        f"rocpd_kernelapi(api_ptr_id, {sizes}, groupSegmentSize)": [
+            (k.id, *GRID, *BLOCK, SHARED) for k in run.kernels if k.id not in graphs
         ],
+        "rocpd_copyapi(api_ptr_id, size)": [(key, COPIED) for *_, key in run.copies],
     }
     if newer:
         tables["rocpd_ustring(id, string)"] = [(i, text) for text, i in arguments.items()]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
 from typing import Any, TypeVar
 
 import numpy as np
 
 from kernelpair.model.host import HostCalls
 from kernelpair.model.trace import EventKind, GpuEvents, Launches, Spans, Trace
+from kernelpair.readers.assembly.collectives import collectives_of
 from kernelpair.readers.assembly.devices import Share, shares
 from kernelpair.readers.assembly.launches import launches_kernels
 from kernelpair.readers.assembly.nesting import nest
@@ -31,14 +31,20 @@ def assemble(path: str, recording: Recording) -> list[Trace]:
 def _trace(path: str, recording: Recording, share: Share) -> Trace:
     events, launches, host = share.events, share.launches, share.host
     spans, around = nest(share.spans, launches["start"], launches["thread"])
+    events["collective"] = collectives_of(events, spans, around, recording)
+    del spans["collective"]
     raw_names = list(recording.names)
     evidence = used(events["name"], len(raw_names)) | used(launches["name"], len(raw_names))
     labels = [t.label for t in recording.threads]
     labels += [f"stream {s.stream}" for s in recording.streams]
     threads = _compact(labels, "thread", [launches, spans, host], str)
     names = _compact([printable(name) for name in raw_names], "name", [events, spans, host], str)
-    geometries = _compact(list(recording.geometries), "geometry", [events], astuple)
+    geometries = _compact(
+        list(recording.geometries), "geometry", [events], lambda g: (g.grid, g.block, repr(g))
+    )
     inputs = _compact(list(recording.inputs), "inputs", [spans], lambda i: (i.shapes, i.dtypes))
+    arguments = _compact(list(recording.arguments), "arguments", [spans], lambda given: given)
+    collectives = _compact(list(recording.collectives), "collective", [events], repr)
     numbers = [s.stream for s in recording.streams]
     if not all(0 <= number < 2**31 for number in numbers):  # handles, not numbers
         places = {number: place for place, number in enumerate(sorted(set(numbers)))}
@@ -62,6 +68,8 @@ def _trace(path: str, recording: Recording, share: Share) -> Trace:
         threads=threads,
         geometries=geometries,
         inputs=inputs,
+        arguments=arguments,
+        collectives=collectives,
         has_python_stacks=recording.has_python_stacks,
         warnings=(*recording.warnings, *share.warnings),
     )

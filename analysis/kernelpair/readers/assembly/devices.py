@@ -114,8 +114,8 @@ def _with_gpu_annotations(spans: Columns, marks: Columns, first_thread: int) -> 
     size = len(marks["start"])
     marks["thread"] = marks["stream"] + first_thread
     marks["kind"] = np.full(size, SpanKind.GPU_ANNOTATION, np.uint8)
-    marks["inputs"] = marks["record_id"] = np.full(size, -1, np.int32)
-    return {name: np.concatenate([column, marks[name]]) for name, column in spans.items()}
+    none = np.full(size, -1, np.int32)
+    return {name: np.concatenate([column, marks.get(name, none)]) for name, column in spans.items()}
 
 
 def _id_warnings(ids: NDArray[Any], launches: int, ambiguous: int) -> Iterator[TraceWarning]:

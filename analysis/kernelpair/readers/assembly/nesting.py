@@ -28,14 +28,19 @@ def nest(spans: Columns, start: Nanoseconds, thread: Indices) -> tuple[Columns, 
     spans = in_order(spans, _DEPTH[spans["kind"]])
     spans["parent"] = parents(spans)
     spans["parent"][spans["kind"] == SpanKind.GPU_ANNOTATION] = -1
+    return spans, innermost(spans, thread, start, start)
+
+
+def innermost(spans: Columns, thread: Indices, start: Nanoseconds, end: Nanoseconds) -> Indices:
+    """For each stretch of a thread's time, the innermost span that covers all of it."""
     around = np.full(len(start), -1, np.int32)
     own = dict(groups(spans["thread"]))
-    for key, launches in groups(thread):
+    for key, asked in groups(thread):
         if (mine := own.get(key)) is not None:
-            latest = np.searchsorted(spans["start"][mine], start[launches], "right") - 1
-            around[launches] = lookup(mine, latest)
-    _climb(around, start, spans["parent"], spans["end"])
-    return spans, around
+            latest = np.searchsorted(spans["start"][mine], start[asked], "right") - 1
+            around[asked] = lookup(mine, latest)
+    _climb(around, end, spans["parent"], spans["end"])
+    return around
 
 
 def in_order(spans: Columns, depth: Integers) -> Columns:

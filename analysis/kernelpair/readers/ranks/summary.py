@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.model.collectives import RankCollectives
 from kernelpair.model.trace import Device, EventKind, Trace
+from kernelpair.readers.ranks.collectives import rank_collectives
 from kernelpair.support.arrays import Nanoseconds
 
 
@@ -54,10 +54,7 @@ def summarize(trace: Trace, path: str, is_communication: Callable[[str], bool]) 
         host_events=len(trace.launches) + len(trace.spans),
         is_whole=not trace.is_truncated and all(w.severity != "error" for w in trace.warnings),
         kernel_names=np.array([hash(trace.names[name]) for name in names], np.int64),
-        collectives=RankCollectives(
-            names=tuple(compress(trace.names, communicates)),
-            duration=(end - start)[is_collective],
-        ),
+        collectives=rank_collectives(trace, communicates),
     )
 
 

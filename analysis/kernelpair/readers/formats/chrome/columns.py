@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import compress
 from operator import attrgetter
 from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec import Raw
 
 from kernelpair.model.host import LONG_FRAME_NS
-from kernelpair.model.trace import EventKind, Geometry, Inputs, SpanKind
-from kernelpair.readers.formats import repair
+from kernelpair.model.trace import EventKind, Geometry, SpanKind
 from kernelpair.readers.formats.chrome import xla
-from kernelpair.readers.formats.chrome.events import Event, Int64, Label
+from kernelpair.readers.formats.chrome.arguments import read_arguments, read_inputs
+from kernelpair.readers.formats.chrome.events import Args, Event, Label
 from kernelpair.readers.formats.chrome.frames import MODULE_PREFIX
-from kernelpair.readers.recording import Memo, Recording, Stream, Thread
+from kernelpair.readers.recording import Memo, Recording, Stream, Thread, recorded_collective
 from kernelpair.support.arrays import Nanoseconds
-from kernelpair.support.text import printable
 
 _GPU_KINDS = {
     "kernel": EventKind.KERNEL,
@@ -64,7 +64,7 @@ class Collected:
 
 _STREAM = attrgetter("pid", "tid", "args.device", "args.stream", "args.rank")
 _THREAD = attrgetter("pid", "tid", "args.rank")
-_GEOMETRY = attrgetter("args.grid", "args.block")
+_GEOMETRY = attrgetter("args.grid", "args.block", "args.registers", "args.shared_memory")
 
 
 class Collector:
@@ -79,10 +79,13 @@ class Collector:
         self._stream: Memo[Any] = Memo(lambda key: into.streams[_stream(*key)])
         self._thread: Memo[Any] = Memo(lambda key: into.threads[thread_of(*key)])
         self._geometry: Memo[Any] = Memo(
-            lambda key: into.geometries[Geometry(*key)] if all(key) else -1
+            lambda key: into.geometries[Geometry(*key)] if all(key[:2]) else -1
         )
         self._inputs: Memo[Any] = Memo(
-            lambda key: into.inputs[inputs] if (inputs := _inputs(*key)) else -1
+            lambda key: into.inputs[inputs] if (inputs := read_inputs(*key)) else -1
+        )
+        self._arguments: Memo[Any] = Memo(
+            lambda key: into.arguments[given] if (given := read_arguments(*key)) else -1
         )
         self._span_name: Memo[str] = Memo(lambda name: into.names[name.removeprefix(MODULE_PREFIX)])
 
@@ -134,7 +137,17 @@ class Collector:
                 stream=self._stream.indices(map(_STREAM, events)),
                 correlation=[e.args.correlation for e in events],
                 geometry=self._geometry.indices(map(_GEOMETRY, events)),
+                bytes=[e.args.bytes for e in events],
+                collective=[self._collective(e.args) if e.args.collective else -1 for e in events],
             )
+
+    def _collective(self, args: Args) -> int:
+        elements = args.elements_in, args.elements_out
+        return self._into.collectives[
+            recorded_collective(
+                args.collective, _text(args.dtype), elements, args.group_size, _text(args.group)
+            )
+        ]
 
     def _add_calls(self, given: list[Event]) -> None:
         if given:
@@ -151,7 +164,8 @@ class Collector:
         if given:
             events, start, duration = self._timed(given)
             names, args = [e.name for e in events], [e.args for e in events]
-            inputs = [(bytes(a.shapes or a.old_shapes), bytes(a.dtypes)) for a in args]
+            inputs = _texts([a.shapes or a.old_shapes for a in args], [a.dtypes for a in args])
+            arguments = _texts([a.scalars for a in args], [a.strides for a in args])
             self._into.has_python_stacks |= any(a.call_stack for a in args[:10])
             self._into.spans.add(
                 start=start,
@@ -160,6 +174,8 @@ class Collector:
                 kind=Memo[str](lambda name: span_kind(name, kind)).indices(names),
                 thread=self._thread.indices(map(_THREAD, events)),
                 inputs=self._inputs.indices(inputs),
+                arguments=self._arguments.indices(arguments),
+                collective=[self._collective(a) if a.collective else -1 for a in args],
                 record_id=[a.record_id for a in args],
             )
 
@@ -189,6 +205,10 @@ class Collector:
                 name=self._into.names.indices([e.name for e in events]),
                 stream=self._stream.indices(map(_STREAM, events)),
             )
+
+
+def _texts(*columns: list[Raw]) -> Iterator[tuple[bytes, ...]]:
+    return zip(*(map(bytes, column) for column in columns), strict=True)
 
 
 def category(cat: str | None) -> str:
@@ -223,23 +243,3 @@ def _number(label: Label) -> int | None:
     if address := re.fullmatch(r"0x[0-9a-fA-F]{1,16}", text):
         return int(address[0], 16)
     return int(digits[0]) if (digits := re.search(r"[0-9]{1,20}", text)) else None
-
-
-def _inputs(shapes: bytes, dtypes: bytes) -> Inputs | None:
-    def listed(raw: bytes) -> list[Any]:
-        try:
-            value = repair.loads(raw) if raw else None
-        except ValueError:
-            return []
-        return value if isinstance(value, list) else []
-
-    def shape(dims: Any) -> tuple[int, ...]:
-        try:
-            return msgspec.convert(dims, tuple[Int64, ...], strict=False)
-        except msgspec.ValidationError:  # a list of tensors
-            return ()
-
-    found = [shape(dims) for dims in listed(shapes)]
-    types = [dtype if isinstance(dtype, str) else "" for dtype in listed(dtypes)]
-    types = (types + [""] * len(found))[: len(found)]
-    return Inputs(tuple(found), tuple(map(printable, types))) if found else None

@@ -29,6 +29,17 @@ class Args(Struct, frozen=True, gc=False):
     shapes: Raw = field(default=_NOTHING, name="Input Dims")
     old_shapes: Raw = field(default=_NOTHING, name="Input dims")
     call_stack: Raw = field(default=_NOTHING, name="Call stack")
+    registers: Int64 | None = field(default=None, name="registers per thread")
+    shared_memory: Int64 | None = field(default=None, name="shared memory")
+    bytes: Int64 = -1
+    scalars: Raw = field(default=_NOTHING, name="Concrete Inputs")
+    strides: Raw = field(default=_NOTHING, name="Input Strides")
+    collective: str = field(default="", name="Collective name")
+    dtype: Label = None
+    elements_in: Int64 | None = field(default=None, name="In msg nelems")
+    elements_out: Int64 | None = field(default=None, name="Out msg nelems")
+    group_size: Int64 | None = field(default=None, name="Group size")
+    group: Label = field(default=None, name="Process Group Name")
     rank: Label = None  # added by tools that merge ranks
     # XLA's.
     name: Label = None

@@ -12,7 +12,6 @@ from kernelpair.readers.formats.json_objects import between
 from kernelpair.support.arrays import Positions
 
 MODULE_PREFIX = "nn.Module: "
-_MODULE = re.compile(MODULE_PREFIX.encode())
 _FRAME = re.compile(rb'cat"\s*:\s*"python_function"')
 _DURATION = re.compile(rb'dur"\s*:\s*')
 _FIRST_KEY = re.compile(rb'\{\s*"[\w ]+"')
@@ -25,12 +24,12 @@ def long_frames_and_modules(piece: bytes) -> bytes | None:
     gap = between().search(piece, 0, 8192)
     if not (frame and duration and gap and (key := _FIRST_KEY.match(piece, gap.end()))):
         return None
-    categories, durations = _places(piece, b'cat"'), _places(piece, b'dur"')
+    categories, durations, modules = _places(piece)
     if _texts_at(piece, categories, len(frame[0])).tobytes() != frame[0] * len(categories):
         return None
     digits = _texts_at(piece, durations + len(duration[0]), _SHORT_DIGITS + 1) - ord("0") < 10
     is_short = digits[:, 0] & ~digits.all(axis=1)
-    wanted = [*durations[~is_short].tolist(), *(m.start() for m in _MODULE.finditer(piece))]
+    wanted = [*durations[~is_short].tolist(), *modules.tolist()]
 
     # One writer wrote the piece, so the same text stands between any two of its events.
     separator, events, end = gap[0] + key[0], [], 0
@@ -43,11 +42,17 @@ def long_frames_and_modules(piece: bytes) -> bytes | None:
     return b"".join(events)
 
 
-def _places(piece: bytes, four_bytes: bytes) -> Positions:
-    """Comparing whole words, at each alignment, is several times faster than bytes.find."""
-    word = int.from_bytes(four_bytes, "little")
-    words = (np.frombuffer(piece, "<u4", (len(piece) - shift) // 4, shift) for shift in range(4))
-    return np.concatenate([np.flatnonzero(w == word) * 4 + shift for shift, w in enumerate(words)])
+def _places(piece: bytes) -> list[Positions]:
+    """Of each `cat"`, `dur"` and `nn.M`. Screening with numpy is twice as fast as bytes.find."""
+    text = np.frombuffer(piece, np.uint8)
+    # In place, since each fresh array of this size costs page faults.
+    letter = text[:-3] - ord("c")
+    likely = np.less(letter, 2, out=letter.view(np.bool_))
+    likely &= text[3:] == ord('"')
+    likely |= text[3:] == ord("M")
+    places = np.flatnonzero(likely)
+    words = _texts_at(piece, places, 4).view("S4")[:, 0]
+    return [places[words == word] for word in (b'cat"', b'dur"', b"nn.M")]
 
 
 def _texts_at(piece: bytes, places: Positions, size: int) -> NDArray[np.uint8]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from kernelpair.model.trace import Geometry
 from kernelpair.readers.recording import Recording
 from kernelpair.support.arrays import lookup, used
 
@@ -24,5 +25,5 @@ def grids_in_blocks(recording: Recording) -> None:
         if not all(block > 0 and grid % block == 0 for grid, block in sizes):
             return  # this profiler has divided them already
         blocks = tuple(grid // block for grid, block in sizes)
-        numbers[index] = recording.geometries[Geometry(blocks, geometries[index].block)]
+        numbers[index] = recording.geometries[replace(geometries[index], grid=blocks)]
     column[affected] = lookup(numbers, column[affected])

@@ -56,7 +56,11 @@ def devices_in(metadata: dict[str, Any]) -> dict[int, Device]:
         if _whole(entry.get("warpSize")) == 64 or any(key in metadata for key in _AMD_KEYS):
             vendor = "AMD"
         index = position if (given := _whole(entry.get("id"))) is None else given
-        device = identify(index, {index: Device(index, str(entry.get("name") or ""), vendor)})
+        keys = ("numSms", "totalGlobalMem", "computeMajor", "computeMinor")
+        units, memory, major, minor = (_whole(entry.get(key)) for key in keys)
+        name, capability = str(entry.get("name") or ""), f"{major}.{minor or 0}" if major else ""
+        given_device = Device(index, name, vendor, "", units or None, memory or None, capability)
+        device = identify(index, {index: given_device})
         devices.setdefault(index, replace(device, runtime=_runtime(device.vendor, metadata)))
     return devices
 

@@ -21,6 +21,7 @@ _STREAM = re.compile(r"Stream #(\d{1,20})")
 # Rows that XLA derives from the streams, and that would count each kernel again.
 _DERIVED = re.compile(r"XLA|Steps|Name Scope|Ops$|Source|Launch Stats|NVTX|Overhead")
 _SHAPE = re.compile(r"grid:(\d{1,10}(?:,\d{1,10})*) block:(\d{1,10}(?:,\d{1,10})*)")
+_RESOURCES = re.compile(r"regs:(\d{1,9}) static_shared:(\d{1,9}) dynamic_shared:(\d{1,9})")
 _XLA_EVENT_LIMIT = 1_000_000
 
 
@@ -142,7 +143,8 @@ def _geometry(details: str) -> Geometry | None:
     if not (found := _SHAPE.search(details)):
         return None
     grid, block = (tuple(map(int, part.split(","))) for part in found.groups())
-    return Geometry(grid, block)
+    used = _RESOURCES.search(details)
+    return Geometry(grid, block, *((int(used[1]), int(used[2]) + int(used[3])) if used else ()))
 
 
 def _event_kind(name: str) -> EventKind:

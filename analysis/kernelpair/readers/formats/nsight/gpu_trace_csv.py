@@ -47,7 +47,10 @@ def read(source: Source) -> Recording:
         return EventKind.KERNEL if not copy else EventKind.MEMSET if copy[1] else EventKind.MEMCPY
 
     places, kinds = Memo(place), Memo(kind)
-    geometries: Memo[tuple[str, ...]] = Memo(lambda k: collector.geometry([*map(rows.number, k)]))
+    # Shared memory and bytes are left out: nsys rounds them to the kilobyte.
+    geometries: Memo[tuple[str, ...]] = Memo(
+        lambda key: collector.geometry([rows.number(cell, -1) for cell in key])
+    )
     for batch in rows:
         collector.events(
             start=batch.start,
@@ -56,7 +59,7 @@ def read(source: Source) -> Recording:
             kind=kinds.indices(batch.names),
             place=places.indices(batch.keys("device", "strm")),
             correlation=rows.ids(batch["corrid"]),
-            geometry=geometries.indices(batch.keys(*_SIZES)),
+            geometry=geometries.indices(batch.keys(*_SIZES, "regtrd")),
         )
     collector.recording.warnings += rows.finish()
     return collector.finish()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import OPAQUE_GRAPH, Device, EventKind
@@ -121,10 +123,13 @@ def _read_events(
         *(integer(database.require(table, name)) for name in ("start", "end")),
         integer(what),
         integer(database.column(table, "correlationId"), -1),
+        database.total(table, "bytes"),
         *database.integers(table, "globalPid", "deviceId", "streamId"),
         *database.integers(table, *(part + a for part in ("grid", "block") for a in "XYZ")),
+        database.total(table, "registersPerThread"),
+        database.total(table, "staticSharedMemory", "dynamicSharedMemory"),
     ]
-    for start, end, name, ids, *rest in database.scan(table, columns):
+    for start, end, name, ids, size, *rest in database.scan(table, columns):
         collector.events(
             start=start,
             end=end,
@@ -133,6 +138,7 @@ def _read_events(
             place=places.indices(zip(*rest[:3], strict=True)),
             correlation=ids,
             geometry=geometries.indices(zip(*rest[3:], strict=True)),
+            bytes=size,
         )
 
 
@@ -153,21 +159,34 @@ def _read_ranges(database: Database, threads: Memo[int], collector: Collector) -
 
 
 def _devices(database: Database, places: Iterable[Place]) -> dict[int, Device]:
-    def rows(table: str, numbers: Sequence[str], texts: Sequence[str]) -> list[tuple[object, ...]]:
+    def rows(table: str, numbers: Sequence[str], texts: Sequence[str]) -> list[tuple[Any, ...]]:
         if not database.has(table):
             return []
         columns = [text(database.column(table, name)) for name in texts]
         return database.all([*database.integers(table, *numbers), *columns], table)
 
-    names = {key: str(name) for key, name in rows("TARGET_INFO_GPU", ["id"], ["name"])}
     visible = rows("TARGET_INFO_CUDA_DEVICE", ["pid", "cudaId", "gpuId"], [])
     gpu_of = {(str(process), device): gpu for process, device, gpu in visible}
     settings = {key: str(v) for key, v in rows("TARGET_INFO_SYSTEM_ENV", [], ["name", "value"])}
     version = re.fullmatch(r"([0-9]{1,2})([0-9]{2})[0-9]", settings.get("CudaDriverVersion", ""))
     runtime = f"CUDA {version[1]}.{int(version[2])} driver" if version else ""
+    facts = ["id", "smCount", "totalMemory", "computeMajor", "computeMinor"]
+    gpus = {
+        key: Device(
+            0,
+            name,
+            "NVIDIA",
+            runtime,
+            units or None,
+            memory or None,
+            f"{major}.{minor}" if major else "",
+        )
+        for key, units, memory, major, minor, name in rows("TARGET_INFO_GPU", facts, ["name"])
+    }
+    unknown = Device(vendor="NVIDIA", runtime=runtime)
     return {
-        device: Device(
-            device, names.get(gpu_of.get((process or "", device), device), ""), "NVIDIA", runtime
+        device: replace(
+            gpus.get(gpu_of.get((process or "", device), device), unknown), index=device
         )
         for process, device, *_ in places
     }

@@ -20,6 +20,7 @@ from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
 
 _SIZES = [f"{part}size{axis}" for part in ("grid", "workgroup") for axis in "xyz"]
+_RESOURCES = ("vgprcount", "accumvgprcount", "ldsblocksize", "groupsegmentsize")
 _START, _END = "starttimestamp", "endtimestamp"
 
 
@@ -37,12 +38,16 @@ def read(source: Source) -> Recording:
     rows = _rows(source, "kernelname")
     places: Memo[tuple[str, ...]] = Memo(
         lambda key: collector.places[
-            Place(key[0], _agent(key[1]), rows.number(key[2]), rows.number(key[3]))
+            Place(key[0], _number(key[1]), rows.number(key[2]), rows.number(key[3]))
         ]
     )
-    geometries: Memo[tuple[str, ...]] = Memo(
-        lambda key: collector.geometry([*map(rows.number, key)], in_work_items=True)
-    )
+
+    def geometry(key: tuple[str, ...]) -> int:
+        *sizes, vector, accumulation, shared, old_shared = (rows.number(cell, -1) for cell in key)
+        resources = vector + max(accumulation, 0), max(shared, old_shared)
+        return collector.geometry([*sizes, *resources], in_work_items=True)
+
+    geometries = Memo(geometry)
     for batch in rows:
         collector.events(
             start=batch.start,
@@ -51,7 +56,7 @@ def read(source: Source) -> Recording:
             kind=EventKind.KERNEL,
             place=places.indices(batch.keys("guid", "agentid", "streamid", "queueid")),
             correlation=rows.ids(batch["correlationid"]),
-            geometry=geometries.indices(batch.keys(*_SIZES)),
+            geometry=geometries.indices(batch.keys(*_SIZES, *_RESOURCES)),
         )
     collector.recording.warnings += rows.finish()
     collector.recording.devices = {place.device: gpu(place.device) for place in collector.places}
@@ -92,7 +97,7 @@ def _rows(source: Source, name: str) -> Rows:
     return Rows(source, header, name=name, start=_START, end=_END)
 
 
-def _agent(cell: str) -> int:
+def _number(cell: str) -> int:
     """`7`, `Agent 7` or `GPU 7`."""
     return int(match[0]) if (match := re.search(r"[0-9]{1,9}", cell)) else 0
 
@@ -103,9 +108,11 @@ def _read_agents(source: Source, collector: Collector) -> list[TraceWarning]:
         row = split(line, header.separator)
         agent = {key: row[i] if i < len(row) else "" for key, i in header.columns.items()}
         if agent["agenttype"].strip().upper() == "GPU":
-            index = _agent(agent.get("logicalnodeid") or agent.get("nodeid", ""))
+            index = _number(agent.get("logicalnodeid") or agent.get("nodeid", ""))
             names = agent.get("productname", ""), agent.get("name", "")
-            collector.recording.devices[index] = gpu(index, *names)
+            collector.recording.devices[index] = gpu(
+                index, *names, _number(agent.get("cucount", ""))
+            )
     return []
 
 
@@ -113,7 +120,7 @@ def _read_copies(source: Source, collector: Collector) -> list[TraceWarning]:
     rows = _rows(source, "direction")
     places: Memo[tuple[str, ...]] = Memo(
         lambda key: collector.places[
-            Place(key[0], copier(key[1], _agent(key[2]), _agent(key[3])), rows.number(key[4]))
+            Place(key[0], copier(key[1], _number(key[2]), _number(key[3])), rows.number(key[4]))
         ]
     )
     columns = ("guid", "direction", "sourceagentid", "destinationagentid", "streamid")

@@ -9,15 +9,17 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from kernelpair.model.trace import EventKind
 from kernelpair.readers.formats.rocm.agents import copier, gpu
 from kernelpair.readers.formats.rocm.json_arrays import Array, Arrays
 from kernelpair.readers.formats.rows.collector import Collector, Place
-from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.recording import Memo, Pool, Recording
 from kernelpair.readers.source import damage
 from kernelpair.readers.source.stream import Source
+from kernelpair.support.arrays import lookup
 from kernelpair.support.errors import InputError
 
 Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -43,6 +45,10 @@ class Size(Struct, frozen=True, gc=False):
     z: Number = 0
 
 
+class MemoryBank(Struct):
+    size_in_bytes: Number = 0
+
+
 class Agent(Struct):
     id: Handle
     type: int
@@ -50,6 +56,8 @@ class Agent(Struct):
     node_id: Number = 0
     name: str = ""
     product_name: str = ""
+    cu_count: Number = 0
+    mem_banks: tuple[MemoryBank, ...] = ()
 
 
 class Symbol(Struct):
@@ -57,6 +65,8 @@ class Symbol(Struct):
     kernel_name: str = ""
     demangled_kernel_name: str = ""
     formatted_kernel_name: str = ""
+    arch_vgpr_count: int = -1
+    accum_vgpr_count: Number = 0
 
 
 class Kind(Struct):
@@ -69,6 +79,7 @@ class DispatchInfo(Struct, gc=False):
     queue_id: Handle = Handle()
     grid_size: Size = Size()
     workgroup_size: Size = Size()
+    group_segment_size: int = -1
 
 
 class Timed(Struct, gc=False):
@@ -81,6 +92,7 @@ class Timed(Struct, gc=False):
     stream_id: Handle = Handle()
     src_agent_id: Handle = Handle()
     dst_agent_id: Handle = Handle()
+    bytes: Number | None = None
 
 
 class Dispatch(Timed, kw_only=True, gc=False):
@@ -104,6 +116,8 @@ class _Process:
     seen: set[str] = field(default_factory=set)
     agents: dict[int, int] = field(default_factory=dict)
     kernels: dict[int, str] = field(default_factory=dict)
+    registers: dict[int, int] = field(default_factory=dict)  # by kernel
+    shapes: Pool[tuple[int, Size, Size, int]] = field(default_factory=Pool)
     operations: list[list[str]] = field(default_factory=list)
     texts: dict[int, str] = field(default_factory=dict)
     rows: list[tuple[str, Numbers]] = field(default_factory=list)
@@ -161,7 +175,9 @@ def _read_array(array: Array, process: _Process, collector: Collector) -> None:
             index = agent.node_id if agent.logical_node_id is None else agent.logical_node_id
             process.agents[agent.id.handle] = index
             if agent.type == _GPU:
-                collector.recording.devices[index] = gpu(index, agent.product_name, agent.name)
+                memory = sum(bank.size_in_bytes for bank in agent.mem_banks)
+                device = gpu(index, agent.product_name, agent.name, agent.cu_count, memory)
+                collector.recording.devices[index] = device
     elif key == "buffer_records":
         kinds = [kind.operations for batch in array.records(Kind) for kind in batch]
         process.operations = [] if array.skipped else kinds  # they count by position
@@ -169,18 +185,16 @@ def _read_array(array: Array, process: _Process, collector: Collector) -> None:
         for s in (symbol for batch in array.records(Symbol) for symbol in batch):
             name = s.demangled_kernel_name or s.formatted_kernel_name or s.kernel_name
             process.kernels[s.kernel_id] = name.removesuffix(" [clone .kd]").removesuffix(".kd")
+            process.registers[s.kernel_id] = s.arch_vgpr_count + s.accum_vgpr_count
     elif key == "kernel_dispatch":
-        geometries: Memo[tuple[Size, Size]] = Memo(
-            lambda k: collector.geometry(
-                [n for s in k for n in (s.x, s.y, s.z)], in_work_items=True
-            )
-        )
         for dispatches in array.records(Dispatch):
             keep(
                 (
                     *common(d),
                     (info := d.dispatch_info).kernel_id,
-                    geometries[info.grid_size, info.workgroup_size],
+                    process.shapes[
+                        info.kernel_id, info.grid_size, info.workgroup_size, info.group_segment_size
+                    ],
                     info.agent_id.handle,
                     d.stream_id.handle,
                     info.queue_id.handle,
@@ -198,7 +212,7 @@ def _read_array(array: Array, process: _Process, collector: Collector) -> None:
         for copies in array.records(Timed):
             ends = ((c.src_agent_id.handle, c.dst_agent_id.handle) for c in copies)
             keep(
-                (*common(c), c.kind, c.operation, *agents, c.stream_id.handle)
+                (*common(c), c.kind, c.operation, *agents, c.stream_id.handle, c.bytes or -1)
                 for c, agents in zip(copies, ends, strict=True)
             )
 
@@ -219,6 +233,13 @@ def _resolve(process: _Process, collector: Collector) -> int:
     threads: Memo[int] = Memo(lambda key: collector.thread(process.name, key))
     call_names: Memo[tuple[int, ...]] = Memo(lambda key: collector.names[process.operation(*key)])
     copy_places = Memo(copy_place)
+    geometries = [
+        collector.geometry(
+            [*astuple(grid), *astuple(block), process.registers.get(kernel, -1), shared],
+            in_work_items=True,
+        )
+        for kernel, grid, block, shared in process.shapes
+    ]
     nameless = 0
     process.rows.reverse()
     while process.rows:
@@ -234,7 +255,7 @@ def _resolve(process: _Process, collector: Collector) -> int:
                 kind=EventKind.KERNEL,
                 place=places.indices(zip(*rest[2:], strict=True)),
                 correlation=ids,
-                geometry=rest[1],
+                geometry=lookup(geometries, table[:, 4]),
             )
         elif key == "memory_copy":
             directions = (name or "MEMORY_COPY" for name in map(process.operation, *rest[:2]))
@@ -243,8 +264,9 @@ def _resolve(process: _Process, collector: Collector) -> int:
                 end=end,
                 name=collector.names.indices(directions),
                 kind=EventKind.MEMCPY,
-                place=copy_places.indices(zip(*rest, strict=True)),
+                place=copy_places.indices(zip(*rest[:5], strict=True)),
                 correlation=ids,
+                bytes=rest[5],
             )
         elif key == "hip_api":
             name = call_names.indices(zip(*rest[:2], strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 import orjson
@@ -25,10 +26,15 @@ def read(database: Database) -> Recording:
     database.expect("rocpd_kernel_dispatch", "rocpd_memory_copy", "rocpd_region")
     if database.has(_AGENTS):
         columns = [integer(database.column(_AGENTS, "logical_index", "absolute_index"))]
-        columns += [text(database.column(_AGENTS, n)) for n in ("type", "product_name", "name")]
-        for index, type_, *names in database.all(columns, _AGENTS):
+        columns += [
+            text(database.column(_AGENTS, n)) for n in ("type", "product_name", "name", "extdata")
+        ]
+        for index, type_, product, name, extra in database.all(columns, _AGENTS):
             if type_ == "GPU":
-                collector.recording.devices[index] = gpu(index, *names)
+                units = re.search(r'"cu_count"\s*:\s*([0-9]{1,9})', extra)
+                collector.recording.devices[index] = gpu(
+                    index, product, name, int(units[1]) if units else 0
+                )
     runs: dict[int, list[str]] = {}
 
     def process_of(guid: str, pid: int) -> str:
@@ -69,6 +75,10 @@ def _read_kernels(database: Database, collector: Collector, process_of: ProcessO
     sizes = (f"{part}_{axis}" for part in ("grid", "workgroup") for axis in "xyz")
     columns = [*_common(database, "kernels"), _agent(database, "kernels")]
     columns += database.integers("kernels", "stream_id", "queue_id", *sizes)
+    columns += [
+        database.total("kernels", "vgpr_count", "accum_vgpr_count"),
+        database.total("kernels", "lds_size"),
+    ]
     for start, end, name, ids, *rest in database.batches(columns, "kernels"):
         collector.events(
             start=start,
@@ -89,8 +99,8 @@ def _read_copies(database: Database, collector: Collector, process_of: ProcessOf
         ]
     )
     columns = [*_common(database, view), *(_agent(database, view, s) for s in ("src_", "dst_"))]
-    columns += database.integers(view, "stream_id")
-    for start, end, name, ids, *rest in database.batches(columns, view):
+    columns += [*database.integers(view, "stream_id"), database.total(view, "size")]
+    for start, end, name, ids, *rest, size in database.batches(columns, view):
         collector.events(
             start=start,
             end=end,
@@ -98,6 +108,7 @@ def _read_copies(database: Database, collector: Collector, process_of: ProcessOf
             kind=EventKind.MEMCPY,
             place=places.indices(zip(name, *rest, strict=True)),
             correlation=ids,
+            bytes=size,
         )
 
 

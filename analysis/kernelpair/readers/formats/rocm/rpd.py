@@ -39,7 +39,7 @@ def read(database: Database) -> Recording:
 def _read_operations(database: Database, collector: Collector, has_calls: bool) -> None:
     tables = "rocpd_op op"
     call = ["-1", "0", "0"]
-    sizes = ["0"] * len(_SIZES)
+    sizes, copied = ["0"] * len(_SIZES), "-1"
     if has_calls:
         tables += (
             " LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id)"
@@ -48,7 +48,11 @@ def _read_operations(database: Database, collector: Collector, has_calls: bool) 
         call = [integer("api.id", -1), integer("api.pid"), integer("api.apiName_id")]
         if database.has("rocpd_kernelapi"):
             tables += " LEFT JOIN rocpd_kernelapi ON rocpd_kernelapi.api_ptr_id = api.id"
-            sizes = [integer(database.column("rocpd_kernelapi", size)) for size in _SIZES]
+            sizes = database.integers("rocpd_kernelapi", *_SIZES)
+            sizes += ["-1", database.total("rocpd_kernelapi", "groupSegmentSize")]  # no registers
+        if database.has("rocpd_copyapi"):
+            tables += " LEFT JOIN rocpd_copyapi ON rocpd_copyapi.api_ptr_id = api.id"
+            copied = database.total("rocpd_copyapi", "size")
     strings: dict[int, str] = {}
 
     def string(key: int) -> str:
@@ -74,8 +78,8 @@ def _read_operations(database: Database, collector: Collector, has_calls: bool) 
         lambda key: collector.places[Place(str(key[0]) if key[0] else None, *key[1:])]
     )
     own = ("start", "end", "description_id", "opType_id", "gpuId", "queueId")
-    columns = [*(integer(f"op.[{name}]") for name in own), *call, *sizes]
-    for start, end, name, type_, device, queue, ids, process, *shape in database.batches(
+    columns = [*(integer(f"op.[{name}]") for name in own), copied, *call, *sizes]
+    for start, end, name, type_, device, queue, size, ids, process, *shape in database.batches(
         columns, tables
     ):
         kind = kinds.indices(zip(name, type_, strict=True))
@@ -88,6 +92,7 @@ def _read_operations(database: Database, collector: Collector, has_calls: bool) 
             place=places.indices(zip(process, device, queue, strict=True))[keep],
             correlation=np.array(ids)[keep],
             geometry=geometries.indices(zip(*shape, strict=True))[keep],
+            bytes=np.array(size)[keep],
         )
 
 

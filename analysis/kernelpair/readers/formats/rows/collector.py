@@ -53,13 +53,14 @@ class Collector:
         return self.recording.threads[Thread(str(process), str(thread))]
 
     def geometry(self, sizes: Sequence[int], *, in_work_items: bool = False) -> int:
-        """`sizes` is the grid's x, y and z, then the block's."""
-        grid, block = tuple(sizes[:3]), tuple(sizes[3:])
-        if min(sizes) <= 0:
+        """`sizes` is the grid's x, y and z, the block's, and any registers and shared bytes."""
+        grid, block = tuple(sizes[:3]), tuple(sizes[3:6])
+        if min(grid + block) <= 0:
             return -1
         if in_work_items:
             grid = tuple(-(-items // size) for items, size in zip(grid, block, strict=True))
-        return self.recording.geometries[Geometry(grid, block)]
+        resources = (size if size >= 0 else None for size in sizes[6:])
+        return self.recording.geometries[Geometry(grid, block, *resources)]
 
     def events(
         self,
@@ -71,6 +72,7 @@ class Collector:
         place: Indices,
         correlation: ArrayLike,
         geometry: ArrayLike = -1,
+        bytes: ArrayLike = -1,
     ) -> None:
         """`name` indexes `names`, and `place` indexes `places`."""
         start, end = times(start), times(end)
@@ -83,6 +85,7 @@ class Collector:
             stream=place,  # until `finish`
             correlation=correlation,
             geometry=geometry,
+            bytes=bytes,
         )
 
     def calls(

@@ -72,6 +72,10 @@ class Database:
         """A column that the table lacks reads as 0."""
         return [integer(self.column(table, name)) for name in names]
 
+    def total(self, table: str, first: str, *others: str) -> str:
+        """The sum of these columns, or -1 where the table lacks the first."""
+        return integer(" + ".join([self.column(table, first), *self.integers(table, *others)]), -1)
+
     def require(self, table: str, *spellings: str) -> str:
         if (column := self.column(table, *spellings)) == "NULL":
             cause = f"Its table {table} has no column named {spellings[0]}."
