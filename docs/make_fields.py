@@ -61,14 +61,16 @@ def schema():
         optional=rows(lambda table: not table.per_phase and table.in_json != "always")
         | ({"iteration": iteration} if iteration["properties"] else {}),
         schema_version={"const": as_json.SCHEMA_VERSION},
-        verdict=ref("verdict", "The verdict of the first phase."),
+        verdict=ref(
+            "verdict", "The verdict of the training iteration, or else of the first phase."
+        ),
         scope=record(as_json.SCOPE),
         traces=record(optional={"b": ref("trace", "B.")}, a=ref("trace", "A.")),
         **rows(lambda table: table.in_json == "always"),
         phases=array("phase", "The one with the most time first.") | {"minItems": 1},
     )
     definitions = {
-        "verdict": record(as_json.VERDICT),
+        "verdict": record(as_json.VERDICT, wall=ref("times", "Its wall time.")),
         "trace": record(as_json.PROFILE + as_json.COUNTED),
         "phase": record(
             as_json.PHASE,

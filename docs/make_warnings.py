@@ -12,6 +12,7 @@ def effect(code: Code) -> str:
     effects = {
         "no verdict" + " as an error" * (code.severity != "error"): code.withholds,
         "not like for like": not code.like_for_like,
+        "gates fail": code.blocks_gates,
         "caveat": code.remark,
         "no fusion" + " under graphs" * (code.hides_fusion != "always"): code.hides_fusion,
     }

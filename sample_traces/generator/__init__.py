@@ -9,13 +9,14 @@ from sample_traces.generator.files import trace_document, trace_text, write_trac
 from sample_traces.generator.kernels import Kernel, kernel_name
 from sample_traces.generator.models import ARCHITECTURES, Model, slowed
 from sample_traces.generator.pairs import PAIRS
-from sample_traces.generator.recorder import Recording
+from sample_traces.generator.recorder import Pause, Recording
 
 __all__ = [
     "ARCHITECTURES",
     "PAIRS",
     "Kernel",
     "Model",
+    "Pause",
     "Recording",
     "kernel_name",
     "slowed",

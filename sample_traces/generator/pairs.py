@@ -8,6 +8,7 @@ from typing import Any
 from sample_traces.generator.files import write_trace
 from sample_traces.generator.kernels import Kernel
 from sample_traces.generator.models import Model, slowed
+from sample_traces.generator.recorder import Pause
 
 PAIRS = Path(__file__).resolve().parents[1] / "pairs"
 
@@ -19,7 +20,7 @@ def serving(model: Model, prefills: int, decodes: int) -> list[list[Kernel]]:
 
 def samples() -> dict[str, tuple[list[list[Kernel]], dict[str, Any]]]:
     """For each file: its steps, and how they were recorded."""
-    vllm = {"annotations": "vllm", "host": "operators", "graph_decode": True}
+    vllm: dict[str, Any] = {"annotations": "vllm", "host": "operators", "graph_decode": True}
     eager = {"annotations": "profiler_step", "host": "python", "frames": 2, "host_gap_us": 4}
     found: dict[str, tuple[list[list[Kernel]], dict[str, Any]]] = {}
     for vendor in ("amd", "nvidia"):
@@ -27,7 +28,10 @@ def samples() -> dict[str, tuple[list[list[Kernel]], dict[str, Any]]]:
         if vendor == "amd":
             moe = [slowed(step, 1.6, layer=17, op="moe_gemm") for step in moe]
         moe[2] = slowed(moe[2], 2.4)  # the first decode step warms up
-        found[f"moe_{vendor}"] = moe, vllm
+        metadata = Pause(
+            us=1500 if vendor == "amd" else 150, calls=("prepare_inputs", "build_metadata")
+        )
+        found[f"moe_{vendor}"] = moe, vllm | {"pauses": (metadata,), "step_gap_us": 40}
         found[f"mamba_{vendor}"] = serving(Model("mamba2", 12, vendor), 1, 6), {"host": "graph"}
         hybrid = serving(Model("qwen3_5", 12, vendor), 1, 6)
         found[f"hybrid_{vendor}"] = hybrid, {"annotations": "sglang", "host": "graph"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import random
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +17,17 @@ quoted = cache(json.dumps)
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pause:
+    """Time that the host spends before it launches one kernel. Under graphs, it cuts the graph."""
+
+    us: float
+    calls: tuple[str, ...] = ()  # outermost first: annotations, or frames as `file(9): name`
+    before: int = 0  # the kernel's place in its step
+    synchronizes: bool = False  # it first waits for the GPU, in aten::item
+    steps: Container[int] | None = None  # by default, every step
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recording:
     annotations: str = "none"  # or `profiler_step`, `vllm`, `sglang`
     host: str = "none"  # of HOST_LEVELS; from `launches` on, each adds to the one before
@@ -23,6 +35,9 @@ class Recording:
     frames: int = 6  # Python frames around each launch, where `host` is `python`
     host_gap_us: float = 1  # host time for each launch; above a kernel's time, the GPU idles
     step_gap_us: float = 200
+    pauses: tuple[Pause, ...] = ()
+    runs_ahead: bool = False  # the host prepares a step while the GPU runs the one before
+    gpu_clock_us: float = 0  # how far the GPU's clock is ahead of the host's
     noise: float = 0  # each duration varies by up to this share
     overlap: float = 0  # share of a kernel that the next one on its stream may overlap
     seed: int = 0
@@ -64,6 +79,8 @@ class Recorder:
         self.now = 1_000_000_000  # on the host
         self.last_id = 0
         self.steps = 0
+        self.free: dict[int, int] = {}  # when each stream can start its next kernel
+        self.last = 0  # when the GPU's last kernel ends
 
     def record(self, step: list[Kernel]) -> str:
         """The events of one step, by category as the profiler writes them."""
@@ -73,19 +90,30 @@ class Recorder:
         graph = options.host == "graph" or (options.graph_decode and lead.phase == "decode")
         self.text: dict[str, list[str]] = {"cpu_op": [], "python_function": [], "gpu": []}
         self.open: list[tuple[str, str, int, int]] = []  # category, name, start, id
-        begin = self.now
+        self.starts: list[int] = []
+        begin, step_before = self.now, self.last
         self.now += TICK
-        correlation = self._launch("GraphLaunch", PROCESS) if graph else 0
-        launches = [(self.now, correlation)] * len(step) if graph or not level else self._play(step)
-        first, last = self._run(step, launches)
+        pauses = {x.before: x for x in options.pauses if x.steps is None or self.steps in x.steps}
+        (self._replay if graph or not level else self._play)(step, pauses)
+        shift = round(options.gpu_clock_us * 1000)
+        first, last = min(self.starts, default=self.now), max(self.last, self.now)
         end = self.now + TICK if graph or level else last + TICK
         if label := step_label(options.annotations, self.steps, lead):
             args = f'"External id": {self._new_id()}'
             self.text["cpu_op"] += (
                 event("user_annotation", label, PROCESS, PROCESS, begin, end, args),
-                event("gpu_user_annotation", label, 0, MAIN_STREAM, first - 1, last + 1, args),
+                event(
+                    "gpu_user_annotation",
+                    label,
+                    0,
+                    MAIN_STREAM,
+                    first + shift - 1,
+                    last + shift + 1,
+                    args,
+                ),
             )
-        self.now = max(end, last) + round(options.step_gap_us * 1000)
+        self.now = max(end, step_before if options.runs_ahead else last)
+        self.now += round(options.step_gap_us * 1000)
         self.steps += 1
         return "".join(line for lines in self.text.values() for line in lines)
 
@@ -102,15 +130,37 @@ class Recorder:
         self.now += TICK
         return correlation
 
-    def _play(self, step: list[Kernel]) -> list[tuple[int, int]]:
-        """Launch each kernel from inside its calls. Gives the launches' ends and correlations."""
+    def _pause(self, pause: Pause, thread: int) -> None:
+        start, inner = self.now, []
+        if pause.synchronizes:
+            self.now = max(self.now, self.last) + 2000
+            inner = [("cpu_op", "aten::item"), ("cuda_runtime", f"{self.api}StreamSynchronize")]
+        returned = self.now
+        self.now += round(pause.us * 1000)
+        outer = [("python_function" if "): " in x else "user_annotation", x) for x in pause.calls]
+        for depth, (category, name) in enumerate(outer + inner):
+            times = start + depth, (self.now if depth < len(outer) else returned) - depth
+            args = f'"correlation": {self._new_id()}'
+            self.text["cpu_op"].append(event(category, name, PROCESS, thread, *times, args))
+
+    def _replay(self, step: list[Kernel], pauses: dict[int, Pause]) -> None:
+        """Run the kernels from graphs or, where the host is not recorded, from nowhere."""
+        correlation = 0
+        for place, k in enumerate(step):
+            if place in pauses:
+                self._pause(pauses[place], PROCESS)
+            if (place in pauses or not place) and self.recording.host != "none":
+                correlation = self._launch("GraphLaunch", PROCESS)
+            self._run(k, correlation)
+
+    def _play(self, step: list[Kernel], pauses: dict[int, Pause]) -> None:
+        """Launch each kernel from inside its calls."""
         level = HOST_LEVELS.index(self.recording.host)
         depth = self.recording.frames if level >= HOST_LEVELS.index("python") else 0
         frames = [("python_function", f"model/layers.py({40 + i}): forward") for i in range(depth)]
         calls = {"gpu_memcpy": "MemcpyAsync", "gpu_memset": "MemsetAsync"}
-        launches = []
         caller, lasting = Kernel("", 0), list[tuple[str, str]]()
-        for k in step:
+        for place, k in enumerate(step):
             if not k.helper:
                 before, lasting = lasting, []
                 if level >= HOST_LEVELS.index("modules"):
@@ -119,6 +169,8 @@ class Recorder:
                     lasting.append(("user_annotation", "Optimizer.step#AdamW.step"))
                 kept = sum(a == b for a, b in zip(before, lasting, strict=False))
                 self._return(kept, caller)
+                if place in pauses:
+                    self._pause(pauses[place], _thread(k))
                 operators = k.operator if level >= HOST_LEVELS.index("operators") else ()
                 for category, name in (
                     *lasting[kept:],
@@ -129,9 +181,8 @@ class Recorder:
                     self.now += TICK
                 caller = k
             correlation = self._launch(calls.get(k.kind, "LaunchKernel"), _thread(caller))
-            launches.append((self.now, correlation))
+            self._run(k, correlation)
         self._return(0, caller)
-        return launches
 
     def _return(self, depth: int, caller: Kernel) -> None:
         """Close the open calls down to `depth`."""
@@ -148,26 +199,24 @@ class Recorder:
             self.text.get(category, self.text["cpu_op"]).append(line)
             self.now += TICK
 
-    def _run(self, step: list[Kernel], launches: list[tuple[int, int]]) -> tuple[int, int]:
-        """Put the kernels on their streams. Gives the first start and the last end."""
-        noise, overlap, draw = self.recording.noise, self.recording.overlap, self.random.random
-        free: dict[int, int] = {}
-        first, start, last = 0, 0, self.now
-        lines = self.text["gpu"]
-        for k, (launched, correlation) in zip(step, launches, strict=True):
-            duration = round(1000 * k.duration_us * (1 + noise * (2 * draw() - 1)))
-            start = max(launched + 3000, free.get(k.stream, 0), start + TICK)
-            first, last = first or start, max(last, start + duration)
-            free[k.stream] = start + (
-                round(duration * (1 - overlap)) if overlap else duration + 400
-            )
-            args = f'"device": 0, "stream": {k.stream}'
-            if correlation:
-                args += f', "correlation": {correlation}'
-            if k.kind == "kernel":
-                args += f', "grid": [{k.tokens}, 1, 1], "block": [256, 1, 1]'
-            lines.append(event(k.kind, k.name, 0, k.stream, start, start + duration, args))
-        return first or last, last
+    def _run(self, k: Kernel, correlation: int) -> None:
+        """Put a kernel that has just been launched on its stream."""
+        noise, overlap = self.recording.noise, self.recording.overlap
+        duration = round(1000 * k.duration_us * (1 + noise * (2 * self.random.random() - 1)))
+        in_turn = self.starts[-1] + TICK if self.starts else 0
+        start = max(self.now + 3000, self.free.get(k.stream, 0), in_turn)
+        self.starts.append(start)
+        self.last = max(self.last, start + duration)
+        self.free[k.stream] = start + (
+            round(duration * (1 - overlap)) if overlap else duration + 400
+        )
+        args = f'"device": 0, "stream": {k.stream}'
+        if correlation:
+            args += f', "correlation": {correlation}'
+        if k.kind == "kernel":
+            args += f', "grid": [{k.tokens}, 1, 1], "block": [256, 1, 1]'
+        start += round(self.recording.gpu_clock_us * 1000)
+        self.text["gpu"].append(event(k.kind, k.name, 0, k.stream, start, start + duration, args))
 
 
 def _thread(k: Kernel) -> int:

@@ -83,7 +83,7 @@ def test_traces_with_no_shared_phase_are_compared_with_a_warning(recorded):
     result = compare(*(recorded([x], annotations="vllm", host="graph") for x in (PREFILL, DECODE)))
     assert result.phases[0].name == "prefill vs decode"
     assert "NO_SHARED_PHASE" in codes(result)
-    assert "Not like for like" in result.phases[0].verdict.caveat
+    assert result.verdict.text.startswith("Not like for like, phases")
 
 
 def test_only_a_shared_batch_size_is_compared(recorded):
@@ -146,7 +146,7 @@ def test_a_large_gap_within_noise_is_not_called_no_difference(recorded):
 
 
 def test_the_verdict_says_when_much_was_set_aside(recorded):
-    a = recorded([DECODE, DECODE, DECODE, slowed(DECODE, 3)] * 4, annotations="vllm", host="graph")
+    a = recorded([DECODE, DECODE, slowed(DECODE, 3), DECODE], annotations="vllm", host="graph")
     assert "set aside" in compare(a, recorded([DECODE])).phases[0].verdict.caveat
 
 

@@ -79,15 +79,16 @@ def test_a_host_bound_run_is_not_blamed_on_its_kernels(recorded):
         recorded([STEP], host="launches", host_gap_us=200), recorded([STEP], host="graph")
     )
     (phase,) = result.phases
-    assert phase.verdict.outcome == "no_difference"
+    assert phase.verdict.outcome == "b_faster"
+    assert phase.times.busy.ratio == pytest.approx(1)
     assert phase.times.idle.a_us > 5 * phase.times.busy.a_us
     assert [x.trace for x in result.warnings if x.code == "HOST_BOUND"] == ["a"]
-    assert "Host-bound" in phase.verdict.caveat
+    assert phase.ledger[0].reason == "launch overhead"
 
 
 def test_a_gap_within_noise_is_marked(recorded):
     def run(*factors):
-        return recorded([slowed(STEP, factor) for factor in factors])
+        return recorded([slowed(STEP, factor) for factor in factors], step_gap_us=0)
 
     noisy = compare(run(0.9, 1.1, 1.0, 0.95, 1.05), run(0.92, 1.12, 1.02, 0.97, 1.07)).phases[0]
     assert noisy.times.busy.a_spread_us == pytest.approx(0.079 * TOTAL, rel=0.01)
@@ -226,8 +227,8 @@ def test_one_pause_in_one_step_is_not_called_host_bound(written):
 def test_idle_time_that_reverses_the_result_is_shown(recorded):
     a = recorded([STEP] * 2, host="launches", host_gap_us=1.3 * TOTAL / len(STEP))
     verdict = compare(a, recorded([slowed(STEP, 1.05)] * 2, host="graph")).phases[0].verdict
-    assert verdict.text.startswith("A's kernels are 1.05x faster")
-    assert "idle gaps" in verdict.caveat
+    assert verdict.text.startswith("B is 1.17x faster")
+    assert "GPU time favours A" in verdict.caveat
 
 
 def test_a_runaway_near_the_end_is_capped(written):

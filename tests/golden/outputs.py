@@ -58,7 +58,7 @@ def digest_line(folder, case):
     except InputError as error:
         return f"refused\t{error.cause}"
     codes = " ".join(sorted({x.code for x in result.warnings if x.severity != "info"}))
-    phase = result.phases[0]
+    phase = result.judged[0]
     return f"{digest(result)}\t{phase.name}: {phase.verdict.text}\t{codes or '-'}"
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import kernelpair
-from kernelpair.model.comparison import Verdict
 from kernelpair.model.problems import TraceWarning
 from sample_traces.generator import Kernel, Model, slowed, write_trace
 from tests.reports.new_table import new_table  # noqa: F401 (a fixture)
@@ -31,7 +30,8 @@ def alone(fusing):
 
 @pytest.fixture(scope="package")
 def withheld(fusing):
-    verdict = Verdict("withheld", "No verdict: the profiler lost kernels")
+    text = "No verdict: the profiler lost kernels"
+    verdict = replace(fusing.verdict, outcome="withheld", text=text)
     warning = TraceWarning("LOST", "error", "Half of the kernels are gone.", "Record again.", "b")
     phases = tuple(replace(phase, verdict=verdict) for phase in fusing.phases)
     return replace(fusing, phases=phases, warnings=(warning,))

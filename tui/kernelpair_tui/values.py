@@ -36,12 +36,12 @@ def parse_each(option: str, text: str | None) -> tuple[int | None, int | None]:
     return int(a) if a else None, int(b) if b else None
 
 
-def parse_percent(text: str) -> float:
+def parse_percent(option: str, text: str) -> float:
     try:
         percent = float(text.strip().removesuffix("%"))
     except ValueError:
         percent = math.nan
     if not 0 <= percent < math.inf:
         cause, remedy = "This is not a percentage.", "Give a number of 0 or more, such as 2.5."
-        raise InputError(f"--fail-on-regression {text}", cause, remedy)
+        raise InputError(f"{option} {text}", cause, remedy)
     return percent

@@ -10,7 +10,7 @@ from kernelpair.alignment.groups import find_groups
 from kernelpair.alignment.rows import MatchedBlocks, find_rows
 from kernelpair.alignment.slots import CountedSteps, Slots
 from kernelpair.alignment.units import Place
-from kernelpair.selection.choice import Selection
+from kernelpair.selection.laps import Selection
 
 
 @dataclass(frozen=True, eq=False)

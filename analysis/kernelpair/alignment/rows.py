@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelpair.alignment.paths import Scores, align
 from kernelpair.alignment.units import Place
-from kernelpair.selection.choice import Selection
+from kernelpair.selection.laps import Selection
 
 BlockKey = tuple[int, int | None]  # a Block's stack and layer
 Item = TypeVar("Item")

@@ -15,7 +15,7 @@ from kernelpair.alignment.rows import BlockKey
 from kernelpair.alignment.scoring import link
 from kernelpair.alignment.units import Place, Unit, gather
 from kernelpair.kernels.traits import run_of
-from kernelpair.selection.choice import Selection
+from kernelpair.selection.laps import Selection
 from kernelpair.support.arrays import Indices
 
 

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from kernelpair.findings.differences import difference_warnings
-from kernelpair.model.comparison import StepTimes
-from kernelpair.model.pairs import Layer, Pair
+from kernelpair.findings.pair_times import PairTimes
+from kernelpair.model.pairs import Layer, Pair, Times
 from kernelpair.model.problems import SIDES, Side, TraceWarning
-from kernelpair.model.profile import LOST_KERNELS, Profile
-from kernelpair.model.trace import EventKind
+from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile
 from kernelpair.model.warnings import comparison as codes
-from kernelpair.selection.choice import OTHER_BATCH, OTHER_PHASE, Selection
-from kernelpair.selection.workloads import OUTLIER, WARM_UP
-from kernelpair.support.text import count, duration
+from kernelpair.selection.choice import OTHER_BATCH, OTHER_PHASE, OUT_OF_RANGE, Choice
+from kernelpair.selection.laps import Selection
+from kernelpair.selection.outliers import OUTLIER, WARM_UP
+from kernelpair.structure.steps.annotations import CAPTURE_PHASE
+from kernelpair.support.text import count, duration, listed
 
-_IDLE_SHARE = 0.3
+_LEAST_COUNTED = 0.5
 _MUCH = 0.2  # of the time of a phase
-_LARGE_RATIO = 1.1
 _WORDS = {WARM_UP: "warm-up step", OUTLIER: "outlier step"}
 
 
@@ -30,8 +28,9 @@ def set_aside_warnings(
     """`chosen`: the user named the phase, and knows that the others are left out."""
     tally = Counter(reasons)
     if odd := [count(tally[reason], word) for reason, word in _WORDS.items() if tally[reason]]:
+        time = sum(x.wall_us for x in profile.steps if reasons[x.index] in _WORDS)
         yield codes.STEPS_SET_ASIDE(
-            f"Set aside for their unusual time: {' and '.join(odd)}.",
+            f"Set aside for their unusual time, {duration(time)} in all: {listed(odd)}.",
             step=next(i for i, reason in enumerate(reasons) if reason in _WORDS),
         )
     if tally[OTHER_BATCH]:
@@ -48,22 +47,58 @@ def set_aside_warnings(
         )
 
 
-def phase_warnings(
-    selections: list[Selection], reasons: list[list[str]], layers: Sequence[Layer], times: StepTimes
+def coverage_warnings(
+    profiles: list[Profile], choice: Choice, *, chosen: bool
 ) -> Iterator[TraceWarning]:
-    for given in zip(SIDES, selections, reasons, strict=False):
-        yield from _unrepresentative(*given)
-    if times.busy.within_noise and not 1 / _LARGE_RATIO < times.busy.ratio < _LARGE_RATIO:
-        yield codes.NOISY_STEPS(
-            "The steps vary so much that even this large a gap is within noise."
+    """Whether what is judged stands for the recording. `chosen`: the user named the phase."""
+    training = [any(step.iteration is not None for step in x.steps) for x in profiles]
+    backward = [any(step.phase == "backward" for step in x.steps) for x in profiles]
+    if any(training) and not all(backward) and not chosen:
+        trains, other = ("A", "B") if training[0] else ("B", "A")
+        yield codes.DIFFERENT_WORKLOADS(
+            f"{trains} is of training, and {other} shows no backward pass.",
+            "To compare the forward passes alone, pass --phase forward.",
         )
-    for side, selection, idle, step in zip(
-        SIDES,
-        selections,
-        (times.idle.a_us, times.idle.b_us),
-        (times.step.a_us, times.step.b_us),
-        strict=False,
-    ):
+    for number, (side, profile) in enumerate(zip(SIDES, profiles, strict=False)):
+        reasons, own = choice.set_aside[number], [sides[number] for sides in choice.phases]
+        phases = {selection.phase for selection in own}
+        times: dict[str, float] = defaultdict(float)
+        for step, reason in zip(profile.steps, reasons, strict=True):
+            is_set_up = step.flaw in (NO_LAYERS, CAPTURE_PHASE) and not times[""]
+            if not (
+                is_set_up
+                or reason in (OUT_OF_RANGE, WARM_UP)
+                or (chosen and step.phase not in phases)
+            ):
+                times[reason] += step.busy_us
+        # Any recording may begin and end in the middle of a lap.
+        longest = max(
+            lap.busy_us for x in (*own, *choice.iterations[number:][:1]) for lap in x.laps
+        )
+        times[PARTIAL] = max(times[PARTIAL] - 2 * longest, 0)
+        if (share := times[""] / (sum(times.values()) or 1)) < _LEAST_COUNTED:
+            reason = max(filter(None, times), key=times.__getitem__)
+            yield codes.LITTLE_COUNTED(
+                f"Only {share:.0%} of the GPU's time is counted. "
+                f"Most of the rest is set aside as: {reason}.",
+                trace=side,
+                step=reasons.index(reason),
+            )
+        if backward[number] and not training[number] and not chosen:
+            yield codes.NO_WHOLE_ITERATION(
+                "No training iteration is whole, so forward and backward passes are judged apart.",
+                trace=side,
+            )
+
+
+def phase_warnings(
+    selections: list[Selection],
+    reasons: list[list[str]],
+    layers: Sequence[Layer],
+    measured: PairTimes,
+) -> Iterator[TraceWarning]:
+    for side, selection, own in zip(SIDES, selections, reasons, strict=False):
+        yield from _unrepresentative(side, selection, own)
         steps = [x for x in selection.profile.steps if x.phase == selection.phase]
         lossy = [x for x in steps if x.flaw == LOST_KERNELS]
         if selection.steps[0].flaw == LOST_KERNELS or len(lossy) * 2 > len(steps):
@@ -83,22 +118,8 @@ def phase_warnings(
                 trace=side,
                 step=selection.steps[0].index,
             )
-        pause = _lone_pause(selection) if idle > _IDLE_SHARE * step else 0
-        if pause and idle - pause <= _IDLE_SHARE * (step - pause):
-            yield codes.LONG_PAUSE(
-                f"The step's idle time is mostly one pause of {duration(pause)}, as when the "
-                "profiler starts.",
-                trace=side,
-                step=selection.steps[0].index,
-            )
-        elif idle > _IDLE_SHARE * step:
-            yield codes.HOST_BOUND(
-                f"The GPU is idle for {idle / step:.0%} of a step "
-                f"({duration(idle)} of {duration(step)}): it waits for the host.",
-                trace=side,
-            )
     pairs = [pair for layer in layers for pair in layer.pairs]
-    yield from _erratic(selections, pairs, times)
+    yield from _erratic(selections, pairs, measured.total(pairs))
     if len(selections) == 2:
         yield from difference_warnings(selections[0], selections[1], layers)
 
@@ -125,23 +146,11 @@ def _unrepresentative(
         )
 
 
-def _lone_pause(selection: Selection) -> float:
-    """The longest wait between two kernels, where only one step was counted; else 0."""
-    profile, events = selection.profile, selection.profile.trace.events
-    if len(selection.steps) > 1:
-        return 0
-    own = (profile.step == selection.steps[0].index) & (events.kind == EventKind.KERNEL)
-    reached = np.maximum.accumulate((events.start + events.duration)[own])
-    return float((events.start[own][1:] - reached[:-1]).max(initial=0)) / 1000
-
-
-def _erratic(
-    selections: list[Selection], pairs: list[Pair], times: StepTimes
-) -> Iterator[TraceWarning]:
+def _erratic(selections: list[Selection], pairs: list[Pair], busy: Times) -> Iterator[TraceWarning]:
     """Some ROCm versions give a graph's kernels each other's durations; the sum stays right."""
     for side, selection in zip(SIDES, selections, strict=False):
         mean, spread = f"{side}_us", f"{side}_spread_us"
-        total, total_spread = getattr(times.busy, mean), getattr(times.busy, spread)
+        total, total_spread = getattr(busy, mean), getattr(busy, spread)
         if len(selection.steps) < 5 or total_spread is None or total_spread > 0.05 * total:
             continue
         erratic = [

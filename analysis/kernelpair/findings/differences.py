@@ -10,13 +10,13 @@ from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.model.warnings import comparison as codes
-from kernelpair.selection.choice import Selection
-from kernelpair.selection.workloads import NEAR_TOKENS
+from kernelpair.selection.laps import Sample, Selection
+from kernelpair.selection.weights import NEAR_TOKENS
 from kernelpair.structure.steps.measure import UNKNOWN_PHASE
 from kernelpair.support.text import count
 
 _NOTABLE_SHARE = 0.25
-_NEAR = {"batch": 1.0, "tokens": NEAR_TOKENS, "context": 1.25}  # ratios that count as equal
+_NEAR = {"batch": 1.25, "tokens": NEAR_TOKENS, "context": 1.25}  # ratios that count as equal
 
 
 def difference_warnings(
@@ -24,7 +24,9 @@ def difference_warnings(
 ) -> Iterator[TraceWarning]:
     shared = [x for x in layers if x.stack is None or None not in (x.index_a, x.index_b)]
     pairs = [pair for layer in shared for pair in layer.pairs]
-    if why := _unrelated(a.profile, b.profile, pairs):
+    # Two optimizers may share no kernel, and still train one model.
+    opaque = a.is_opaque or b.is_opaque
+    if a.phase != "optimizer" and not opaque and (why := _unrelated(a.profile, b.profile, pairs)):
         yield codes.UNRELATED_TRACES(f"The traces seem unrelated: {why}.")
         return
     if a.phase != b.phase:
@@ -37,7 +39,7 @@ def difference_warnings(
         sum(x.index_a is not None for x in layers),
         sum(x.index_b is not None for x in layers),
     ]
-    if depths[0] != depths[1]:
+    if depths[0] != depths[1] and not opaque:
         yield codes.DIFFERENT_LAYER_COUNTS(
             f"A has {count(depths[0], 'layer')} and B has {depths[1]}."
         )
@@ -50,8 +52,9 @@ def difference_warnings(
             f"An annotation holds {count(passes[0], 'pass', 'passes')} in A and {passes[1]} in B. "
             "One pass is set against one."
         )
-    yield from _unmatched(pairs)
-    yield from _different_inputs(pairs)
+    if not opaque:
+        yield from _unmatched(pairs)
+        yield from _different_inputs(pairs)
 
 
 def _unrelated(a: Profile, b: Profile, pairs: list[Pair]) -> str:
@@ -70,15 +73,33 @@ def _unrelated(a: Profile, b: Profile, pairs: list[Pair]) -> str:
     return ""
 
 
+def iteration_warnings(
+    samples: list[Sample], forward: list[TraceWarning]
+) -> tuple[list[TraceWarning], list[TraceWarning]]:
+    """Which warnings about the forward pass hold for the iteration too, and its own."""
+    kept = [x for x in forward if x.code != codes.DIFFERENT_PASS_COUNTS.name]
+    passes = [median_high(len(lap.passes) for lap in sample.laps) for sample in samples]
+    if len(set(passes)) == 1:
+        return kept, []
+    a, b = (sample.mean([lap.tokens for lap in sample.laps]) for sample in samples)
+    if a and b and max(a, b) <= NEAR_TOKENS * min(a, b):  # one batch, cut in two ways
+        sizes = codes.DIFFERENT_WORKLOADS.name, codes.DIFFERENT_SHAPES.name
+        return [x for x in kept if x.code not in sizes], []
+    batches = count(passes[0], "micro-batch", "micro-batches")
+    return kept, [
+        codes.DIFFERENT_WORKLOADS(f"An iteration has {batches} in A and {passes[1]} in B.")
+    ]
+
+
 def _differ(a: Selection, b: Selection) -> bool:
-    for field, near in _NEAR.items():
-        ours, theirs = ([getattr(step, field) for step in x.steps] for x in (a, b))
-        if None not in (*ours, *theirs):
-            summaries = (mean,) if field == "context" else (min, max)
-            for summary in summaries:
-                low, high = sorted((summary(ours), summary(theirs)))
-                if high > near * low:
-                    return True
+    near = dict(_NEAR)
+    if a.phase == b.phase == "decode" and a.steps[0].batch and b.steps[0].batch:
+        del near["tokens"]  # engines count draft tokens differently
+        near["batch"] = NEAR_TOKENS
+    for field, limit in near.items():
+        ours, theirs = (x.mean([getattr(step, field) for step in x.steps]) for x in (a, b))
+        if ours and theirs and max(ours, theirs) > limit * min(ours, theirs):
+            return True
     return False
 
 
@@ -122,7 +143,7 @@ def _different_inputs(pairs: list[Pair]) -> Iterator[TraceWarning]:
         if len(heavy[0]) != 1 or len(heavy[1]) != 1:
             continue
         a, b, time = heavy[0][0], heavy[1][0], pair.times.a_us + pair.times.b_us
-        types = a.kernel.dtype, b.kernel.dtype
+        types = a.kernel.dtypes, b.kernel.dtypes
         if a.inputs and b.inputs and a.inner_operator == b.inner_operator:
             sizes = [[shape for shape in x.shapes if shape][:3] for x in (a.inputs, b.inputs)]
             words = [" ".join("x".join(map(str, shape)) for shape in x) for x in sizes]

@@ -13,7 +13,7 @@ from kernelpair.alignment.phase import AlignedRow
 from kernelpair.alignment.slots import Slots
 from kernelpair.findings.noise import Noise, Series
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times
-from kernelpair.selection.choice import Selection
+from kernelpair.selection.laps import Selection
 from kernelpair.support.arrays import Indices, number_distinct, numbered
 
 
@@ -21,7 +21,7 @@ class PairTimes:
     """Measure every row first, then ask for totals."""
 
     def __init__(self, selections: list[Selection], first_id: int) -> None:
-        self.noise = Noise(selections[0], selections[1] if len(selections) > 1 else None)
+        self.noise = Noise(selections)
         # For each side and GPU event: its pair, or -1.
         self.pair_of_event = [np.full(len(x.profile.site), -1, np.int32) for x in selections]
         self._sides = [_Stopwatch(selection) for selection in selections]
@@ -33,7 +33,7 @@ class PairTimes:
         ids = range(self._next_id, self._next_id + len(plans))
         self._next_id = ids.stop
         uses: list[list[list[KernelUse]]] = [[], []]
-        series = [np.zeros((len(plans), 0))] * 2
+        series = []
         for number, (side, own) in enumerate(zip(self._sides, aligned.slots, strict=True)):
             plan_of_slot = np.zeros(len(own.sites), np.int32)
             for index, plan in enumerate(plans):
@@ -41,7 +41,7 @@ class PairTimes:
                     plan_of_slot[slot] = index
             plan_of_event = plan_of_slot[own.slot]
             self.pair_of_event[number][own.events] = ids.start + plan_of_event
-            series[number] = side.series(own.events, plan_of_event, len(plans))
+            series.append(side.series(own.events, plan_of_event, len(plans)))
             uses[number] = side.uses(own)
         self._rows.append(series)
 
@@ -50,13 +50,13 @@ class PairTimes:
             described = plan.op, plan.role, plan.match, plan.confidence, plan.reason
             return Pair(number, *described, a, b, times, members=(number,))
 
-        pairs = tuple(map(pair, ids, plans, self.noise.times(*series)))
-        total = self.noise.total(*series)
+        pairs = tuple(map(pair, ids, plans, self.noise.times(series)))
+        total = self.noise.total(series)
         return Layer(row.name, row.stack, row.index(0), row.index(1), row.kind, pairs, total)
 
     def total(self, pairs: Sequence[Pair], *, over: int = 1) -> Times:
         rows = [pair.id - self._first_id for pair in pairs]
-        return self.noise.total(*(side[rows] for side in self._series), over=over)
+        return self.noise.total([side[rows] for side in self._series], over=over)
 
     @cached_property
     def _series(self) -> list[Series]:
@@ -81,18 +81,19 @@ class _Stopwatch:
 
     def uses(self, slots: Slots) -> list[list[KernelUse]]:
         """For each slot, the kernels that ran in it."""
-        profile, steps = self.profile, len(self.selection.steps)
+        profile, selection = self.profile, self.selection
+        weight = selection.weights[selection.column_of_step[profile.step[slots.events]]]
         site = profile.site[slots.events]
         use, first = number_distinct(slots.slot, self._names[site])
-        calls = np.bincount(use)
+        calls = np.bincount(use, weight)
         inputs = self._inputs[site]
         columns = (
             slots.slot[first],
             site[first],
             np.bincount(use, inputs != inputs[first][use]) > 0,
-            calls / steps,
-            np.bincount(use, profile.time[slots.events]) / (1000 * steps),
-            np.bincount(use, profile.trace.events.duration[slots.events]) / (1000 * calls),
+            calls.round(9),  # ten tenths are one call
+            np.bincount(use, weight * profile.time[slots.events]) / 1000,
+            np.bincount(use, weight * profile.trace.events.duration[slots.events]) / (1000 * calls),
             slots.events[first],
         )
         found: list[list[KernelUse]] = [[] for _ in slots.sites]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from kernelpair.model.comparison import PhaseComparison
+from kernelpair.model.comparison import PairedLayers
 
 
-def where(phase: PhaseComparison, pair_ids: Iterable[int]) -> str:
+def where(phase: PairedLayers, pair_ids: Iterable[int]) -> str:
     """`in all 24 layers`, `in 3 of 24 layers`, `in layer 7`, `after layers`."""
     rows = {id(found[0]): found[0] for pair in pair_ids if (found := phase.find(pair))}.values()
     layers = [row for row in rows if row.stack is not None]

@@ -12,13 +12,10 @@ import numpy as np
 
 from kernelpair.alignment.explaining import SPELLED_OUT
 from kernelpair.findings.pair_times import PairTimes
-from kernelpair.model.comparison import StepTimes, Total
+from kernelpair.model.comparison import Total
 from kernelpair.model.kernel import LIGHT
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack
-from kernelpair.model.trace import EventKind
-from kernelpair.selection.choice import Selection
-from kernelpair.selection.workloads import stand_out
-from kernelpair.support.arrays import Mask
+from kernelpair.selection.outliers import stand_out
 from kernelpair.support.text import count
 
 _LEAST_EXCESS = 0.15
@@ -27,19 +24,6 @@ _LEAST_EXCESS = 0.15
 class Totals:
     def __init__(self, measured: PairTimes, layers: Sequence[Layer], *, alone: bool) -> None:
         self._measured, self._layers, self._alone = measured, layers, alone
-
-    def step_times(self, selections: list[Selection]) -> StepTimes:
-        series = [np.zeros((6, 0)), np.zeros((6, 0))]
-        for side, selection in enumerate(selections):
-            rows = [
-                (x.kernel_us, x.busy_us, x.copy_us, x.exposed_communication_us, x.wall_us)
-                for x in selection.steps
-            ]
-            if any(x.is_partial for x in selections):
-                rows = _part_times(selection, self._measured.pair_of_event[side] >= 0)
-            kernel, busy, copies, exposed, wall = np.array(rows).T
-            series[side] = np.stack([kernel, busy, copies, wall - busy, exposed, wall])
-        return StepTimes(*self._measured.noise.times(*series))
 
     def operations(self) -> tuple[Total, ...]:
         return self._totals(lambda _, pair: pair.op)
@@ -136,33 +120,6 @@ class Totals:
         return Layer(
             name, first.stack, None, None, first.kind, tuple(pairs), times, repeats=len(layers)
         )
-
-
-def _part_times(
-    selection: Selection, counted: Mask
-) -> list[tuple[float, float, float, float, float]]:
-    """A step's times where only some of its layers count."""
-    profile, rows = selection.profile, []
-    events = profile.trace.events
-    communicates = np.array([site.kernel.communicates for site in profile.sites])
-    for step in selection.steps:
-        own = np.flatnonzero(counted & (profile.step == step.index))
-        time, is_kernel = profile.time[own] / 1000, events.kind[own] == EventKind.KERNEL
-        span = (
-            np.ptp(np.append(events.start[own], events.start[own] + profile.time[own]))
-            if len(own)
-            else 0
-        )
-        rows.append(
-            (
-                events.duration[own][is_kernel].sum() / 1000,
-                time.sum(),
-                time[~is_kernel].sum(),
-                time[communicates[profile.site[own]]].sum(),
-                max(span / 1000, time.sum()),
-            )
-        )
-    return rows
 
 
 def _cause(pair: Pair) -> str:

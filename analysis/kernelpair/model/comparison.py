@@ -2,37 +2,47 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
+from kernelpair.model.ledger import LedgerRow
 from kernelpair.model.pairs import Layer, Pair, Stack, Times
 from kernelpair.model.problems import Side, TraceWarning
 from kernelpair.model.profile import Profile
+from kernelpair.model.warnings.code import Code
 from kernelpair.support.arrays import Indices, Mask
 
 Outcome = Literal["a_faster", "b_faster", "no_difference", "withheld", "single"]
+ITERATION = "iteration"
 
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Outcome
+    outcome: Outcome  # by wall time
     text: str  # `A is 1.07x faster: 29.7 ms against 31.8 ms a step`
-    caveat: str = ""  # what must be read with it, such as that the run is host-bound
-    like_for_like: bool = True  # False where the models or the workloads differ
+    caveat: str  # what must be read with it, GPU time first
+    like_for_like: bool  # False where the models or the workloads differ
+    phase: str  # what was judged
+    wall: Times
+    codes: tuple[Code, ...] = field(repr=False)  # of the warnings that bear on it
 
 
 @dataclass(frozen=True)
 class StepTimes:
-    """The mean counted step, taken apart: step = busy + idle."""
+    """The mean counted step or iteration."""
 
     kernel: Times  # raw durations of the kernels, added up
     busy: Times  # what layers and pairs add up to
     copies: Times  # memcpys and memsets; part of busy
-    idle: Times
+    idle: Times  # the part of `step` in which the GPU ran nothing
     exposed_communication: Times  # part of busy
-    step: Times
+    step: Times  # from its first kernel to its last
+    wall: Times  # what the ledger adds up to
 
 
 @dataclass(frozen=True)
@@ -46,34 +56,47 @@ class Total:
     pairs: tuple[int, ...]  # the one with the largest gap first
 
 
-@dataclass(frozen=True, eq=False)
-class PhaseComparison:
-    """A phase of A against a phase of B. Of one trace alone, every B time is 0."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Judged:
+    """A phase or a training iteration, by the wall clock. Of one trace, every B time is 0."""
 
-    name: str  # `decode`; `prefill vs decode` where the traces share none
+    name: str  # `decode`, `iteration`; `prefill vs decode` where the traces share no phase
     steps_a: tuple[int, ...]  # counted
     steps_b: tuple[int, ...]
+    laps: tuple[int, ...]  # for each trace: how many steps or iterations its means are over
     verdict: Verdict
     times: StepTimes
+    ledger: tuple[LedgerRow, ...]  # largest gap first
+
+
+@dataclass(frozen=True, eq=False)
+class PairedLayers:
     layers: tuple[Layer, ...]  # in running order
     stacks: tuple[Stack, ...]
-    operations: tuple[Total, ...]  # largest gap first, like causes
-    causes: tuple[Total, ...]
-    fusion: tuple[FusionDifference, ...] = ()
-    same_kernels: tuple[SameKernel, ...] = ()
-    opportunities: tuple[Opportunity, ...] = ()
 
     @cached_property
     def _places(self) -> dict[int, tuple[Layer, Pair]]:
         return {pair.id: (layer, pair) for layer in self.layers for pair in layer.pairs}
 
-    @cached_property
-    def _notes(self) -> dict[int, str]:
-        return {pair: found.message for found in reversed(self.fusion) for pair in found.pairs}
-
     def find(self, pair_id: int) -> tuple[Layer, Pair] | None:
         """The pair with this id and its layer, or None if it is of another phase."""
         return self._places.get(pair_id)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PhaseComparison(Judged, PairedLayers):
+    """A phase of A against a phase of B."""
+
+    operations: tuple[Total, ...]  # largest gap first, like causes
+    causes: tuple[Total, ...]
+    in_iteration: bool  # it is judged as a part of `Comparison.iteration`
+    fusion: tuple[FusionDifference, ...] = ()
+    same_kernels: tuple[SameKernel, ...] = ()
+    opportunities: tuple[Opportunity, ...] = ()
+
+    @cached_property
+    def _notes(self) -> dict[int, str]:
+        return {pair: found.message for found in reversed(self.fusion) for pair in found.pairs}
 
     def note(self, pair: Pair) -> str:
         """The fusion difference that this pair shows, if any."""
@@ -88,14 +111,30 @@ class ComparedTrace:
     set_aside: tuple[str, ...]  # for each step: why it is not counted, or empty
     counted: Mask  # for each GPU event
     pair: Indices  # for each GPU event; every counted one has a pair, the rest -1
+    weight: NDArray[np.float64]  # for each step: its part in the mean of its phase
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     a: ComparedTrace
     b: ComparedTrace | None
     phases: tuple[PhaseComparison, ...]  # never empty; the one with the most time first
     warnings: tuple[TraceWarning, ...]  # the most severe first
+    iteration: Judged | None = None  # where the traces are of training
+
+    @property
+    def judged(self) -> tuple[Judged, ...]:
+        """What the headline and the gates judge, the most important first."""
+        phases = tuple(phase for phase in self.phases if not phase.in_iteration)
+        return (self.iteration, *phases) if self.iteration else phases
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judged[0].verdict
+
+    def __repr__(self) -> str:
+        lines = (f"{x.name}: {x.verdict.text}. {x.verdict.caveat}".strip() for x in self.judged)
+        return "<Comparison " + "\n            ".join(lines) + ">"
 
     @property
     def traces(self) -> dict[Side, ComparedTrace]:

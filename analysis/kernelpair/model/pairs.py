@@ -6,16 +6,18 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from kernelpair.model.problems import Side
 from kernelpair.model.profile import Site
 
 # `regrouped`: the same work in a different number of kernels, helpers aside.
 Match = Literal["same", "counterpart", "regrouped", "only_a", "only_b"]
 Confidence = Literal["high", "medium", "low"]
+_LARGE_RATIO = 1.1
 
 
 @dataclass(frozen=True)
 class Times:
-    """Mean busy time a step on each side, with its standard deviation over the steps."""
+    """Mean time a step on each side, with its standard deviation over the steps."""
 
     a_us: float
     b_us: float
@@ -32,6 +34,14 @@ class Times:
         if self.b_us:
             return self.a_us / self.b_us
         return math.inf if self.a_us else 1.0
+
+    @property
+    def is_too_noisy(self) -> bool:
+        """Whether noise could hide a gap that anyone would care about."""
+        return self.within_noise and not 1 / _LARGE_RATIO < self.ratio < _LARGE_RATIO
+
+    def of(self, side: Side) -> float:
+        return self.a_us if side == "a" else self.b_us
 
 
 @dataclass(frozen=True)

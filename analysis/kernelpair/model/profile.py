@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelpair.model.idle import Clock
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.operator_calls import ExecutionTrace
 from kernelpair.model.problems import TraceWarning
@@ -65,10 +66,20 @@ class Step:
     busy_us: float  # kernels, memcpys and memsets, overlap counted once
     copy_us: float  # the memcpys' and memsets' part of that
     exposed_communication_us: float
-    wall_us: float  # first kernel's start to last kernel's end
+    span_us: float  # first kernel's start to last kernel's end
     annotation: int | None  # passes of one annotation share this number
     context: int | None  # keys and values attended to, over all requests
     flaw: str = ""  # why it is unfit to compare
+    idle_us: float = 0  # the part of its span in which the GPU ran nothing
+    wall_us: float = 0  # from the end of the step before to its own end
+    wait_us: float = 0  # the idle time with which that begins
+    wait_is_known: bool = False  # else `wait_us` says nothing of the workload
+    awaited_request: bool = False  # the server had nothing to do before it
+    iteration: int | None = None  # the whole training iteration that it is a part of
+
+    @property
+    def end_ns(self) -> int:
+        return self.start_ns + round(1000 * self.span_us)
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,7 @@ class Profile:
     layer: Indices  # for each GPU event; -1 outside layers
     time: Nanoseconds  # for each GPU event: its share of busy time
     steps: tuple[Step, ...]
+    clock: Clock
     sequences: tuple[Sequence, ...]
     architecture: Architecture
     stack_sizes: tuple[int, ...]  # layers in each stack of a typical step

@@ -3,109 +3,168 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernelpair.alignment.phase import PhaseAlignment
-from kernelpair.findings.comparability import phase_warnings, set_aside_warnings
+from kernelpair.findings.comparability import coverage_warnings, phase_warnings, set_aside_warnings
+from kernelpair.findings.differences import iteration_warnings
+from kernelpair.findings.judging import judge
+from kernelpair.findings.ledger.work import Work, as_a_whole, split_by_shape
 from kernelpair.findings.pair_times import PairTimes
 from kernelpair.findings.totals import Totals, flag_outliers
-from kernelpair.findings.verdict import verdict
-from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
+from kernelpair.model.comparison import (
+    ITERATION,
+    ComparedTrace,
+    Comparison,
+    Judged,
+    PairedLayers,
+    PhaseComparison,
+)
 from kernelpair.model.events import LayerAligned, WarningRaised
 from kernelpair.model.options import Options
 from kernelpair.model.problems import SIDES, TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.pipeline.explaining import with_findings
 from kernelpair.pipeline.loading import Emit
-from kernelpair.selection.choice import Selection, select
+from kernelpair.selection.choice import Choice, select
+from kernelpair.selection.laps import Selection
+from kernelpair.support.arrays import Indices
+from kernelpair.support.text import count
 
 _SEVERITIES = ("error", "warning", "info")
 
 
+@dataclass(frozen=True, eq=False)
+class _Compared:
+    phase: PhaseComparison
+    measured: PairTimes
+    works: list[Work]
+    on_work: list[TraceWarning]  # about its steps and kernels
+    on_time: list[TraceWarning]  # about its wall time
+
+
 def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> Comparison:
-    warnings = [
-        replace(warning, trace=side)
-        for side, profile in zip(SIDES, profiles, strict=False)
-        for warning in profile.warnings
-    ]
-
-    def warn(warning: TraceWarning) -> None:
-        if warning not in warnings:
-            warnings.append(warning)
-            emit(WarningRaised(warning))
-
-    chosen, reasons = select(profiles, options)
-    for side, profile, own in zip(SIDES, profiles, reasons, strict=False):
+    warnings = _Warnings(profiles, emit)
+    choice = select(profiles, options)
+    for side, profile, own in zip(SIDES, profiles, choice.set_aside, strict=False):
         for warning in set_aside_warnings(profile, own, chosen=options.phase is not None):
-            warn(replace(warning, trace=side))
+            warnings.add(replace(warning, trace=side))
+    coverage = list(coverage_warnings(profiles, choice, chosen=options.phase is not None))
+    for warning in coverage:
+        warnings.add(warning)
 
-    phases: list[PhaseComparison] = []
-    sums: list[PairTimes] = []
-    for selections in chosen:
-        first_id = sum(len(layer.pairs) for phase in phases for layer in phase.layers)
-        measured = PairTimes(selections, first_id)
-        phase, found = _phase(selections, reasons, measured, emit)
-        phases.append(phase)
-        sums.append(measured)
-        # A fault that runs through several phases is told once, of the one with the most time.
-        told = {(warning.code, warning.trace) for warning in warnings}
-        for warning in found:
-            if warning.severity == "error" or (warning.code, warning.trace) not in told:
-                prefix = f"{phase.name}: " if len(chosen) > 1 else ""
-                warn(replace(warning, message=prefix + warning.message))
+    compared: list[_Compared] = []
+    for selections in choice.phases:
+        first_id = sum(len(layer.pairs) for x in compared for layer in x.phase.layers)
+        compared.append(_phase(selections, choice, PairTimes(selections, first_id), coverage, emit))
+    sides = zip(*(x.measured.pair_of_event for x in compared), strict=True)
+    pair_of_event = [np.max(own, axis=0) for own in sides]
+    iteration = None
+    if choice.iterations:
+        iteration, found = _iteration(choice, compared, pair_of_event, coverage)
+        warnings.add_new(found, "")
+    for each in compared:
+        # The wait before a forward pass is long for that pass, but perhaps not for its iteration.
+        found = each.on_work + ([] if each.phase.in_iteration else each.on_time)
+        warnings.add_new(found, f"{each.phase.name}: " if len(compared) > 1 else "")
 
-    pair_of_event = [
-        np.max(own, axis=0) for own in zip(*(x.pair_of_event for x in sums), strict=True)
-    ]
     traces = [
-        ComparedTrace(profile, tuple(own), pairs >= 0, pairs)
-        for profile, own, pairs in zip(profiles, reasons, pair_of_event, strict=True)
+        ComparedTrace(profile, tuple(own), pairs >= 0, pairs, choice.weights(side))
+        for side, (profile, own, pairs) in enumerate(
+            zip(profiles, choice.set_aside, pair_of_event, strict=True)
+        )
     ]
-    phases = [
-        with_findings(phase, traces, options, measured)
-        for phase, measured in zip(phases, sums, strict=True)
-    ]
-    return Comparison(traces[0], traces[1] if traces[1:] else None, tuple(phases), _tidy(warnings))
-
-
-def _tidy(warnings: list[TraceWarning]) -> tuple[TraceWarning, ...]:
-    """The most severe first; a note that reads the same for both traces is given once."""
-    sides = Counter(replace(warning, trace=None) for warning in warnings)
-    merged = (
-        shared if sides[shared := replace(x, trace=None)] > 1 and x.severity == "info" else x
-        for x in warnings
-    )
-    return tuple(sorted(dict.fromkeys(merged), key=lambda x: _SEVERITIES.index(x.severity)))
+    phases = tuple(with_findings(x.phase, traces, options, x.measured) for x in compared)
+    b = traces[1] if traces[1:] else None
+    return Comparison(traces[0], b, phases, warnings.tidied(), iteration)
 
 
 def _phase(
-    selections: list[Selection], reasons: list[list[str]], measured: PairTimes, emit: Emit
-) -> tuple[PhaseComparison, list[TraceWarning]]:
+    selections: list[Selection],
+    choice: Choice,
+    measured: PairTimes,
+    coverage: list[TraceWarning],
+    emit: Emit,
+) -> _Compared:
     name = " vs ".join(dict.fromkeys(selection.phase for selection in selections))
     name += f", {selections[0].size}" * bool(selections[0].size)
-    alone = len(selections) == 1
     alignment, layers = PhaseAlignment(selections), []
     for row in alignment:
         layers.append(measured.measure(row))
         emit(LayerAligned(name, layers[-1], len(layers), len(alignment)))
-    totals = Totals(measured, layers, alone=alone)
-    times = totals.step_times(selections)
-    warnings = list(phase_warnings(selections, reasons, layers, times))
-    own = [warning for selection in selections for warning in selection.profile.warnings]
-    steps = [tuple(step.index for step in selection.steps) for selection in selections]
-    phase = PhaseComparison(
-        name=name,
-        steps_a=steps[0],
-        steps_b=() if alone else steps[1],
-        verdict=verdict(
-            times, [*own, *warnings], sum(x.stack is not None for x in layers), alone=alone
-        ),
-        times=times,
-        layers=flag_outliers(layers),
-        stacks=totals.stacks(),
-        operations=totals.operations(),
-        causes=totals.causes(),
+    totals = Totals(measured, layers, alone=len(selections) == 1)
+    paired, causes = PairedLayers(flag_outliers(layers), totals.stacks()), totals.causes()
+    opaque = any(selection.is_opaque for selection in selections)
+    works = as_a_whole(causes) if opaque else split_by_shape(paired, causes)
+    on_work = list(phase_warnings(selections, choice.set_aside, layers, measured))
+    unit = "a step"
+    if any(selection.is_partial for selection in selections):
+        whole = sum(layer.stack is not None for layer in layers)
+        unit = f"in {count(whole, 'whole layer')}" if whole else "in part of a step"
+    judged, on_time = judge(
+        name, unit, selections, measured.pair_of_event, works, on_work + coverage
     )
-    return phase, warnings
+    phase = PhaseComparison(
+        paired.layers,
+        paired.stacks,
+        **vars(judged),
+        operations=totals.operations(),
+        causes=causes,
+        in_iteration=choice.is_part(selections),
+    )
+    return _Compared(phase, measured, works, on_work, on_time)
+
+
+def _iteration(
+    choice: Choice,
+    compared: list[_Compared],
+    pair_of_event: list[Indices],
+    coverage: list[TraceWarning],
+) -> tuple[Judged, list[TraceWarning]]:
+    parts = [x for x in compared if x.phase.in_iteration]
+    works = [
+        replace(work, name=f"{part.phase.name} {work.name}")
+        for part in parts
+        for work in part.works
+    ]
+    # The forward pass shows whether the model and the batch are the same. The rest may differ.
+    inherited = [x for part in parts if part.phase.name == "forward" for x in part.on_work]
+    kept, own = iteration_warnings(choice.iterations, inherited)
+    known = [*kept, *own, *coverage]
+    judged, on_time = judge(
+        ITERATION, "an iteration", choice.iterations, pair_of_event, works, known
+    )
+    return judged, own + on_time
+
+
+class _Warnings:
+    def __init__(self, profiles: list[Profile], emit: Emit) -> None:
+        self._emit = emit
+        self._found = [
+            replace(warning, trace=side)
+            for side, profile in zip(SIDES, profiles, strict=False)
+            for warning in profile.warnings
+        ]
+
+    def add(self, warning: TraceWarning) -> None:
+        if warning not in self._found:
+            self._found.append(warning)
+            self._emit(WarningRaised(warning))
+
+    def add_new(self, warnings: list[TraceWarning], prefix: str) -> None:
+        """A fault that runs through several phases is told once, of the one with the most time."""
+        told = {(warning.code, warning.trace) for warning in self._found}
+        for warning in warnings:
+            if warning.severity == "error" or (warning.code, warning.trace) not in told:
+                self.add(replace(warning, message=prefix + warning.message))
+
+    def tidied(self) -> tuple[TraceWarning, ...]:
+        """The most severe first; a note that reads the same for both traces is given once."""
+        sides = Counter(replace(warning, trace=None) for warning in self._found)
+        merged = (
+            shared if sides[shared := replace(x, trace=None)] > 1 and x.severity == "info" else x
+            for x in self._found
+        )
+        return tuple(sorted(dict.fromkeys(merged), key=lambda x: _SEVERITIES.index(x.severity)))

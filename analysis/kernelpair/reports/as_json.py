@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import orjson
 
-from kernelpair.model.comparison import Comparison, PhaseComparison
+from kernelpair.model.comparison import Comparison, PhaseComparison, Verdict
 from kernelpair.reports.choices import iteration_listings, phases_in
 from kernelpair.support.text import printable
 from kernelpair.tables import TABLES
@@ -26,6 +27,7 @@ VERDICT = (
     Field("text", TEXT, "The verdict in words."),
     Field("caveat", TEXT, "What must be read with it, or empty."),
     Field("like_for_like", FLAG, "False where the models or the workloads differ."),
+    Field("phase", TEXT, "What was judged: a phase, or in training an iteration."),
 )
 SCOPE = (
     Field("phase", maybe(TEXT), "Only this phase."),
@@ -77,11 +79,14 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     def read(fields: Iterable[Field], item: object) -> dict[str, Any]:
         return {f.name: _rounded(f.read(item)) for f in fields if comparison.b or not f.needs_two}
 
+    def verdict(verdict: Verdict) -> dict[str, Any]:
+        return read(VERDICT, verdict) | {"wall": read(TIMES, SimpleNamespace(times=verdict.wall))}
+
     def of_phase(phase: PhaseComparison) -> dict[str, Any]:
         measures = Listing(SUMMARY, comparison, phase).rows()
         return {
             **read(PHASE, phase),
-            "verdict": read(VERDICT, phase.verdict),
+            "verdict": verdict(phase.verdict),
             "times": {row["measure"]: read(TIMES, row.item) for row in measures},
             "stacks": [read(STACK, stack) for stack in phase.stacks],
             **_tables(Listing(t, comparison, phase, scope) for t in tables if t.per_phase),
@@ -91,7 +96,7 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     iteration = _tables(of for of in iteration_listings(comparison, scope) if of.table in tables)
     report = {
         "schema_version": SCHEMA_VERSION,
-        "verdict": read(VERDICT, phases[0].verdict),
+        "verdict": verdict(phases[0].verdict if scope.phase else comparison.verdict),
         "scope": read(SCOPE, scope),
         "traces": {
             side: read(PROFILE, trace.profile) | read(COUNTED, trace)

@@ -1,15 +1,20 @@
-"""The regression gate: is B slower than A by more than a given share?"""
+"""The gates for CI: is B slower than A by more than a given share?"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from kernelpair.support.text import duration
 
 if TYPE_CHECKING:
-    from kernelpair.model.comparison import Comparison, PhaseComparison
+    from kernelpair.model.comparison import Comparison, Judged
+    from kernelpair.model.pairs import Times
+
+Measure = Literal["wall", "busy"]
+GATE_FLAGS: dict[Measure, str] = {"wall": "--fail-on-slowdown", "busy": "--fail-on-regression"}
+_NAMES = {"wall": "wall time", "busy": "GPU busy time"}
 
 
 @dataclass(frozen=True)
@@ -18,35 +23,47 @@ class GateResult:
     message: str
 
 
-def gate(comparison: Comparison, percent: float) -> list[GateResult]:
-    """One result for each phase. What cannot be judged does not pass."""
-    return [_judge(phase, percent) for phase in comparison.phases]
+def gate(comparison: Comparison, percent: float, measure: Measure) -> list[GateResult]:
+    """One result for the iteration and for each other phase. What cannot be judged fails."""
+    return [_judge(judged, percent, measure) for judged in comparison.judged]
 
 
-def _judge(phase: PhaseComparison, percent: float) -> GateResult:
-    verdict, busy, step = phase.verdict, phase.times.busy, phase.times.step
-    if verdict.outcome in ("withheld", "single") or not verdict.like_for_like:
-        why = verdict.caveat if verdict.caveat and verdict.outcome != "withheld" else verdict.text
-        return GateResult(False, f"{phase.name} cannot be judged. {why}")
-    change = _change(busy.a_us, busy.b_us)
-    message = (
-        f"{phase.name}: GPU busy time went from {duration(busy.a_us)} to {duration(busy.b_us)}"
-        f" ({change:+.2f}%; the limit is {percent:g}%)."
-    )
-    if change > percent and busy.within_noise:
-        return GateResult(True, f"{message} That is within noise; more steps would tell.")
-    if change > percent:
-        if busy.a_spread_us is None and busy.b_spread_us is None:
-            message += " There are too few steps to tell it from noise."
-        return GateResult(False, message)
-    if _change(step.a_us, step.b_us) > percent and not step.within_noise:
-        message += (
-            f" With idle time, which the gate does not judge, the step went from"
-            f" {duration(step.a_us)} to {duration(step.b_us)}."
-        )
-    return GateResult(True, message)
+def _judge(judged: Judged, percent: float, measure: Measure) -> GateResult:
+    verdict, times = judged.verdict, getattr(judged.times, measure)
+    codes = [code for code in verdict.codes if measure == "wall" or not code.of_wall_time]
+    remarks = [code.remark for code in codes if code.remark]
+    if verdict.outcome in ("withheld", "single") or any(code.differs for code in codes):
+        return GateResult(False, f"{judged.name} cannot be judged. {verdict.text}.")
+    went = f"{_went(measure, times)}; the limit is {percent:g}%)."
+    if times.is_too_noisy or any(code.blocks_gates or code.inconclusive for code in codes):
+        remarks += ["That is within noise."] * times.is_too_noisy
+        return GateResult(False, " ".join([f"{judged.name} cannot be judged: {went}", *remarks]))
+    passed = not _exceeds(times, percent)
+    if _change(times) > percent and times.within_noise:
+        remarks.append("That is within noise; more steps would tell.")
+    if not passed and times.a_spread_us is None and times.b_spread_us is None:
+        remarks.append("There are too few steps to tell it from noise.")
+    wall = judged.times.wall
+    if measure == "busy" and _story(wall, percent) != _story(times, percent):
+        remarks.append(f"With idle time, which this gate does not judge, {_went('wall', wall)}).")
+    return GateResult(passed, " ".join([f"{judged.name}: {went}", *remarks]))
 
 
-def _change(before: float, after: float) -> float:
+def _went(measure: Measure, times: Times) -> str:
+    figures = f"{duration(times.a_us)} to {duration(times.b_us)} ({_change(times):+.2f}%"
+    return f"{_NAMES[measure]} went from {figures}"
+
+
+def _exceeds(times: Times, percent: float) -> bool:
+    return _change(times) > percent and not times.within_noise
+
+
+def _story(times: Times, percent: float) -> tuple[bool, bool]:
+    """Whether B is slower, and whether it is faster, by more than the limit."""
+    return _exceeds(times, percent), _change(times) < -percent and not times.within_noise
+
+
+def _change(times: Times) -> float:
+    before, after = times.a_us, times.b_us
     # Rounded, so that exactly 10% is not a hair over a limit of 10.
     return round(100 * (after - before) / before, 9) if before else math.inf if after else 0.0

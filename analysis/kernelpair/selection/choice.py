@@ -1,19 +1,22 @@
-"""Chooses the steps to compare: like with like, and without warm-up steps or outliers."""
+"""Chooses the steps to compare: like with like, and without warm-up steps or accidents."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
+from numpy.typing import NDArray
 
+from kernelpair.model.comparison import ITERATION
 from kernelpair.model.options import Options
-from kernelpair.model.profile import LOST_KERNELS, PARTIAL, Profile, Sequence, Step
-from kernelpair.selection.workloads import OUTLIER, odd_steps, same_batches, size_classes
+from kernelpair.model.profile import LOST_KERNELS, PARTIAL, Profile, Step
+from kernelpair.selection.laps import Lap, Sample, Selection
+from kernelpair.selection.outliers import OUTLIER, without_accidents
+from kernelpair.selection.size_classes import size_classes
+from kernelpair.selection.weights import under_common_weights
 from kernelpair.structure.steps.measure import UNKNOWN_PHASE
-from kernelpair.support.arrays import Indices
 from kernelpair.support.errors import InputError
 
 OTHER_BATCH = "other batch size"
@@ -22,87 +25,103 @@ OUT_OF_RANGE = "outside --steps"
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
-    """The counted steps of one phase of one trace."""
+class Choice:
+    """Each inner list has an entry for each trace."""
 
-    profile: Profile
-    steps: list[Step]
-    size: str = ""  # `long steps`, where a phase is compared in several classes
-    is_mixed: bool = False  # it holds steps of several sizes that the other trace cannot match
+    phases: list[list[Selection]]  # the one with the most time first
+    iterations: list[Sample]  # empty unless every trace has a whole training iteration
+    set_aside: list[list[str]]  # for each step: why it is not counted, or empty
 
-    @property
-    def phase(self) -> str:
-        return self.steps[0].phase
+    def is_part(self, selections: list[Selection]) -> bool:
+        """Whether these steps make up the iterations."""
+        return bool(self.iterations) and all(_in_iterations(x.steps) for x in selections)
 
-    @property
-    def is_partial(self) -> bool:
-        return self.steps[0].flaw == PARTIAL
-
-    @cached_property
-    def column_of_step(self) -> Indices:
-        columns = np.full(len(self.profile.steps), -1, np.int32)
-        columns[[step.index for step in self.steps]] = np.arange(len(self.steps))
-        return columns
-
-    @cached_property
-    def sequences(self) -> list[tuple[Sequence, Indices]]:
-        """Each sequence with its counted rows, the most frequent first."""
-        found = [
-            (sequence, np.flatnonzero(self.column_of_step[sequence.steps] >= 0).astype(np.int32))
-            for sequence in self.profile.sequences
-        ]
-        return sorted((x for x in found if len(x[1])), key=lambda x: -len(x[1]))
-
-    def keys(self) -> Iterator[tuple[int, int | None]]:
-        for sequence, _ in self.sequences:
-            yield from ((block.stack, block.layer) for block in sequence.blocks)
+    def weights(self, side: int) -> NDArray[np.float64]:
+        weights = np.zeros(len(self.set_aside[side]))
+        for selections in self.phases:
+            weights[[step.index for step in selections[side].steps]] = selections[side].weights
+        return weights
 
 
-def select(
-    profiles: list[Profile], options: Options
-) -> tuple[list[list[Selection]], list[list[str]]]:
-    """For each phase, a Selection of each trace; and for each trace, why a step is set aside."""
+def _in_iterations(steps: list[Step]) -> bool:
+    return any(step.iteration is not None for step in steps)
+
+
+def select(profiles: list[Profile], options: Options) -> Choice:
     reasons = [[step.flaw or OTHER_PHASE for step in profile.steps] for profile in profiles]
     phases = [_candidates(*given, options) for given in zip(profiles, reasons, strict=True)]
+    iterations = _iterations(profiles, reasons, options.phase)
+    matched = _matching_phases(profiles, phases, None if iterations else options.phase)
     chosen = []
-    for names in _matching_phases(profiles, phases, options.phase):
+    for names in matched:
         sides = [own[name] for own, name in zip(phases, names, strict=True)]
-        alike = same_batches(sides)
-        for why, steps, kept in zip(reasons, sides, alike, strict=True):
-            for reason, members in ((OTHER_BATCH, steps), (OUTLIER, kept)):
-                for step in members:
-                    why[step.index] = reason
-        for selections in _by_size(profiles, alike):
-            chosen.append([_without_odd(*given) for given in zip(selections, reasons, strict=True)])
+        if iterations and all(map(_in_iterations, sides)):
+            chosen += _parts(profiles, sides, reasons)
+        elif options.phase != ITERATION:
+            chosen += _by_size(profiles, sides, reasons)
     chosen.sort(key=lambda sides: -sum(step.busy_us for x in sides for step in x.steps))
-    return chosen, reasons
+    return Choice(chosen, iterations, reasons)
 
 
-def _by_size(profiles: list[Profile], sides: list[list[Step]]) -> list[list[Selection]]:
-    """Where no label gives the batch size, long steps are set against long ones."""
+def _counted(sides: list[list[Lap]], reasons: list[list[str]], *, mixed: bool) -> list[list[Lap]]:
+    """Notes in `reasons` what became of each step. In a `mixed` set, no lap is an outlier."""
+    found = [(laps, {}) for laps in sides] if mixed else without_accidents(sides)
+    weighted = under_common_weights([laps for laps, _ in found])
+    for why, (usual, odd), kept in zip(reasons, found, weighted, strict=True):
+        fates = [*odd.items(), *((x, OTHER_BATCH) for x in usual), *((x, "") for x in kept)]
+        for lap, reason in fates:
+            for step in lap.steps:
+                why[step.index] = reason
+    return weighted
+
+
+def _iterations(
+    profiles: list[Profile], reasons: list[list[str]], wanted: str | None
+) -> list[Sample]:
+    sides = []
+    for profile, why in zip(profiles, reasons, strict=True):
+        parts = (step for step in profile.steps if step.iteration is not None)
+        laps = [Lap(tuple(steps)) for _, steps in groupby(parts, lambda step: step.iteration)]
+        sides.append([x for x in laps if all(why[y.index] != OUT_OF_RANGE for y in x.steps)])
+    if wanted not in (None, ITERATION) or not all(sides):
+        return []
+    return list(map(Sample, profiles, _counted(sides, reasons, mixed=False)))
+
+
+def _parts(
+    profiles: list[Profile], sides: list[list[Step]], reasons: list[list[str]]
+) -> list[list[Selection]]:
+    """A part of training counts unless its iteration was set aside."""
+    selections = []
+    for profile, steps, why in zip(profiles, sides, reasons, strict=True):
+        kept = [step for step in steps if why[step.index] in ("", OTHER_PHASE)]
+        selections.append(Selection(profile, [Lap((step,)) for step in kept]))
+        for step in kept:
+            why[step.index] = ""
+    return [selections] if all(x.laps for x in selections) else []
+
+
+def _by_size(
+    profiles: list[Profile], sides: list[list[Step]], reasons: list[list[str]]
+) -> list[list[Selection]]:
+    """Where nothing gives the batch size, long steps are set against long ones."""
     classes = [size_classes(*given) for given in zip(profiles, sides, strict=True)]
+    mixed = [False] * len(sides)
     if len(set(map(len, classes))) > 1:  # a step that stands alone may be an accident after all
         classes = [[group for group in own if len(group) > 1] or own for own in classes]
     if len(set(map(len, classes))) > 1:
-        given = zip(profiles, sides, classes, strict=True)
-        return [[Selection(profile, steps, is_mixed=len(own) > 1) for profile, steps, own in given]]
+        mixed, classes = [len(own) > 1 for own in classes], [[steps] for steps in sides]
+    for why, steps in zip(reasons, sides, strict=True):
+        for step in steps:
+            why[step.index] = OUTLIER
     count = len(classes[0])
-    sizes = {1: [""], 2: ["long steps", "short steps"]}.get(count)
-    sizes = sizes or [f"size {rank + 1} of {count}" for rank in range(count)]
-    return [
-        [
-            Selection(profile, own[rank], size)
-            for profile, own in zip(profiles, classes, strict=True)
-        ]
-        for rank, size in enumerate(sizes)
-    ]
-
-
-def _without_odd(selection: Selection, reasons: list[str]) -> Selection:
-    odd = {} if selection.is_mixed else odd_steps(selection.steps)
-    for step in selection.steps:
-        reasons[step.index] = odd.get(step.index, "")
-    return replace(selection, steps=[step for step in selection.steps if step.index not in odd])
+    names = {1: [""], 2: ["long steps", "short steps"]}.get(count)
+    chosen = []
+    for rank, size in enumerate(names or [f"size {x + 1} of {count}" for x in range(count)]):
+        laps = [[Lap((step,)) for step in own[rank]] for own in classes]
+        laps = _counted(laps, reasons, mixed=any(mixed))
+        chosen.append(list(map(Selection, profiles, laps, [size] * len(laps), mixed)))
+    return chosen
 
 
 def _candidates(profile: Profile, reasons: list[str], options: Options) -> dict[str, list[Step]]:

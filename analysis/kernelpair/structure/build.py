@@ -15,6 +15,7 @@ from kernelpair.model.profile import PARTIAL, Profile, Sequence
 from kernelpair.model.trace import EventKind, Trace
 from kernelpair.structure.architecture import find_architecture
 from kernelpair.structure.busy_time import share_time
+from kernelpair.structure.clock.wall_time import find_clock, with_wall_times
 from kernelpair.structure.layers.checks import layer_warnings, unclassified_warnings
 from kernelpair.structure.layers.finder import LayerFinder
 from kernelpair.structure.layers.from_user import marker_tokens
@@ -62,6 +63,8 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     step, layer = _places(sequences, len(events))
     if flaws[0] == PARTIAL and len(drafts) > 1:
         _count_from_the_end(drafts[0], typical.stack_sizes, order, layer)
+    steps = [replace(x, flaw=flaw) if flaw else x for x, flaw in zip(steps, flaws, strict=True)]
+    clock = find_clock(trace, step, timing.end)
     profile = Profile(
         trace=trace,
         sites=sites,
@@ -69,9 +72,8 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
         step=step,
         layer=layer,
         time=timing.share,
-        steps=tuple(
-            replace(x, flaw=flaw) if flaw else x for x, flaw in zip(steps, flaws, strict=True)
-        ),
+        steps=with_wall_times(steps, clock),
+        clock=clock,
         sequences=sequences,
         architecture=find_architecture(sites, site_run, site_time, kinds),
         stack_sizes=typical.stack_sizes,

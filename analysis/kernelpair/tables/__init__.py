@@ -5,6 +5,7 @@ from kernelpair.tables.fusion import FUSION
 from kernelpair.tables.kernels import KERNELS
 from kernelpair.tables.launches import LAUNCHES
 from kernelpair.tables.layers import LAYERS
+from kernelpair.tables.ledger import LEDGER
 from kernelpair.tables.operations import OPERATIONS
 from kernelpair.tables.opportunities import OPPORTUNITIES
 from kernelpair.tables.pairs import PAIRS
@@ -19,6 +20,7 @@ from kernelpair.tables.warnings import WARNINGS
 # In the order of the reports.
 REGISTRY = [
     SUMMARY,
+    LEDGER,
     CAUSES,
     OPERATIONS,
     LAYERS,

@@ -31,7 +31,7 @@ CAUSES = Table(
     ),
     searched=("name",),
     needs_verdict=True,
-    printed=Printed(6, 5, 12, "leads"),
+    printed=Printed(6, 5, 12),
     excerpts=_excerpts,
     screen_only=("a_calls", "b_calls"),
     lesser=("remarks", "a_kernels b_kernels", "a_calls b_calls", "ratio"),

@@ -1,24 +1,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from kernelpair.tables.core.common import TRACE
 from kernelpair.tables.core.kinds import COUNT, FLAG, INDEX, TEXT, TIME, maybe
 from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, Table
-
-if TYPE_CHECKING:
-    from kernelpair.model.profile import Step
 
 
 def _rows(of: Listing) -> Iterator[Row]:
     for side, trace in of.comparison.traces.items():
         for step, reason in zip(trace.profile.steps, trace.set_aside, strict=True):
             yield of.row(step, trace=side, set_aside=reason, counted=not reason)
-
-
-def _idle(step: Step) -> float:
-    return max(step.wall_us - step.busy_us, 0.0)
 
 
 def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
@@ -40,17 +32,24 @@ STEPS = Table(
         Field("set_aside", TEXT, "Why it does not, or empty.", "set aside"),
         Field("kernel_us", TIME, "Raw kernel durations, added up.", "kernel time"),
         Field("busy_us", TIME, "Time in which the GPU ran anything.", "busy"),
-        Field("idle_us", TIME, "step_us - busy_us.", "idle", get=_idle),
+        Field("idle_us", TIME, "The part of step_us in which the GPU ran nothing.", "idle"),
         Field("exposed_communication_us", TIME, "The part of busy_us with only communication."),
         Field("copies_us", TIME, "The part of busy_us in memcpys and memsets.", get="copy_us"),
-        Field("step_us", TIME, "From its start on the GPU to its end.", "step time", get="wall_us"),
+        Field("step_us", TIME, "From its first kernel to its last.", "step time", get="span_us"),
         Field("batch", maybe(COUNT), "Null where unknown.", "batch"),
         Field("tokens", maybe(COUNT), "Null where unknown.", "tokens"),
         Field("label", TEXT, "Its annotation, or empty.", "label"),
+        Field("wall_us", TIME, "From the end of the step before to its own end.", "wall time"),
+        Field(
+            "iteration",
+            maybe(INDEX),
+            "The whole training iteration that it is in, or null.",
+            "iteration",
+        ),
     ),
     columns=(
         *("trace", "step", "phase", "label", "batch", "tokens", "kernels"),
-        *("busy_us", "idle_us", "step_us", "set_aside"),
+        *("busy_us", "idle_us", "wall_us", "set_aside"),
     ),
     searched=("step", "phase", "label", "set_aside"),
     per_phase=False,

@@ -12,8 +12,12 @@ MEASURES = {
     "busy": ("GPU busy", "Time in which the GPU ran anything. Layers and pairs add up to it."),
     "exposed_communication": ("of it, exposed comm.", "The part of busy with only communication."),
     "copies": ("of it, copies", "The part of busy in memcpys and memsets."),
-    "idle": ("GPU idle", "Gaps within the step."),
-    "step": ("step (busy + idle)", "busy + idle."),
+    "idle": ("idle within a step", "The part of step in which the GPU ran nothing."),
+    "step": (
+        "first kernel to last",
+        "From the start of a step's first kernel to the end of its last.",
+    ),
+    "wall": ("wall time", "From the end of the step before to the end of this one."),
 }
 OUTCOME = one_of("a_faster", "b_faster", "no_difference", "withheld", "single")
 
@@ -25,7 +29,7 @@ def _rows(of: Listing) -> Iterator[Row]:
 
 
 def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
-    kept = [row for row in rows if row["a_us"] or row["b_us"] or row["measure"] in ("busy", "step")]
+    kept = [row for row in rows if row["a_us"] or row["b_us"] or row["measure"] in ("busy", "wall")]
     return [Excerpt(of.table.title, kept)]
 
 

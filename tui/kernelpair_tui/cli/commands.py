@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from kernelpair.reports import FORMATS, TABLES
+from kernelpair.reports.gate import GATE_FLAGS
 from kernelpair.support.errors import InputError
 from kernelpair_tui.cli.request import PATH, Request, comparison_options, make_request
 from kernelpair_tui.cli.root import Root
@@ -77,27 +78,32 @@ def kernelpair(context: click.Context, /, **given: Any) -> None:
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to this file.")
 @click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @click.option(
-    "--fail-on-regression",
+    GATE_FLAGS["wall"],
+    "wall",
     metavar="PERCENT",
-    help="Exit with 1 if B is slower than A by more than this and beyond noise, or if the two"
-    " cannot be compared.",
+    help="Exit with 1 if B's wall time exceeds A's by more than this and beyond noise, or if the"
+    " two cannot be compared.",
 )
+@click.option(GATE_FLAGS["busy"], "busy", metavar="PERCENT", help="The same for GPU busy time.")
 @comparison_options
 def report(a: str, b: str | None, **given: Any) -> NoReturn:
     """Write the comparison of traces A and B, or a breakdown of A alone.
 
-    Exit status: 0 done, 1 the regression gate failed, 2 bad input or usage.
+    Exit status: 0 done, 1 a gate failed, 2 bad input or usage.
     """
     from kernelpair_tui.cli.report import run_report
 
-    limit = given["fail_on_regression"]
     status = run_report(
         make_request([a] if b is None else [a, b], given),
         format=given["format"],
         table=given["table"],
         output=given["output"],
         force=given["force"],
-        limit=None if limit is None else parse_percent(limit),
+        limits={
+            x: parse_percent(flag, given[x])
+            for x, flag in GATE_FLAGS.items()
+            if given[x] is not None
+        },
     )
     sys.exit(status)
 

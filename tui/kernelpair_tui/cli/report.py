@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from contextlib import closing, suppress
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from kernelpair.model.events import Finished
 from kernelpair.reports import FileExists, export, format_of, render
 from kernelpair.reports.choices import check_choices
 from kernelpair.reports.files import check_target
-from kernelpair.reports.gate import gate
+from kernelpair.reports.gate import GATE_FLAGS, Measure, gate
 from kernelpair.support.errors import InputError
 from kernelpair_tui.cli.progress import ProgressLine
 from kernelpair_tui.cli.request import Request
@@ -28,15 +30,15 @@ def run_report(
     table: str | None = None,
     output: str | None = None,
     force: bool = False,
-    limit: float | None = None,
+    limits: Mapping[Measure, float] = MappingProxyType({}),
 ) -> int:
     """The exit status. What can be refused is refused before the traces are read."""
     output = None if output in ("-", "/dev/stdout") else output
     format = format or format_of(output or "") or ("csv" if table == "launches" else "text")
     check_choices(format, table)
-    if limit is not None and request.b is None:
+    if limits and request.b is None:
         cause, remedy = "It needs two traces.", "Name the baseline first and the new trace second."
-        raise InputError("--fail-on-regression", cause, remedy)
+        raise InputError(GATE_FLAGS[next(iter(limits))], cause, remedy)
     try:
         if output is not None:
             check_target(output, request.files, overwrite=force)
@@ -57,7 +59,7 @@ def run_report(
         _say_verdict(comparison)
     if output is not None:
         say(f"Wrote {output}")
-    results = [] if limit is None else gate(comparison, limit)
+    results = [x for measure, limit in limits.items() for x in gate(comparison, limit, measure)]
     for result in results:
         say(f"Regression gate {'passed' if result.passed else 'FAILED'}: {result.message}")
     return 0 if all(result.passed for result in results) else 1
@@ -77,7 +79,7 @@ def _compare(request: Request, progress: ProgressLine) -> Comparison:
 
 def _say_verdict(comparison: Comparison) -> None:
     """For whoever ran the command and does not see the verdict in its output."""
-    for phase in comparison.phases:
+    for phase in comparison.judged:
         say(f"{phase.name}: {phase.verdict.text}")
         if phase.verdict.caveat:
             say(f"  {phase.verdict.caveat}")

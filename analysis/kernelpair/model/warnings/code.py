@@ -9,7 +9,7 @@ from typing import Literal
 from kernelpair.model.problems import Severity, Side, TraceWarning
 
 # Where a warning leads, unless it names a GPU event or a step of its own.
-Evidence = Literal["traces", "steps", "ranks"]
+Evidence = Literal["traces", "steps", "ranks", "ledger"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Code:
     withholds: str = ""  # as an error: `No verdict: {withholds}`
     differs: str = ""  # `Not like for like: {differs} differ.`
     inconclusive: bool = False  # not like for like, though nothing is known to differ
+    blocks_gates: bool = False  # though the verdict is like for like
+    of_wall_time: bool = False  # it does not bear on the gate on GPU time
     remark: str = ""  # goes into the verdict's caveat
     hides_fusion: Literal["", "always", "under graphs"] = ""  # lost kernels look like fusion
 

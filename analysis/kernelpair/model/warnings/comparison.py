@@ -78,9 +78,10 @@ NO_WHOLE_STEP = Code(
 NOISY_STEPS = Code(
     "NOISY_STEPS",
     "warning",
-    "A gap of over 10% is within noise.",
+    "A gap of over 10% in wall time is within noise.",
     "Record more steps of one size, or choose like ones with --steps.",
     inconclusive=True,
+    of_wall_time=True,
 )
 MUCH_SET_ASIDE = Code(
     "MUCH_SET_ASIDE",
@@ -104,31 +105,101 @@ ERRATIC_DURATIONS = Code(
     "swapped them.",
     "Trust the step time, not the pairs; record again without graphs.",
 )
+LITTLE_COUNTED = Code(
+    "LITTLE_COUNTED",
+    "warning",
+    "Under half of a trace's GPU time is counted, set-up, warm-up and its cut ends aside.",
+    "Look at the steps. If the rest does not matter, say what does with --phase or --steps.",
+    evidence="steps",
+    blocks_gates=True,
+    remark="Only a small part of the recording is compared.",
+)
+NO_WHOLE_ITERATION = Code(
+    "NO_WHOLE_ITERATION",
+    "warning",
+    "A trace of training holds no whole iteration, so its phases are judged apart.",
+    "Record at least three iterations, starting and stopping between two.",
+    evidence="steps",
+    remark="No whole training iteration was recorded.",
+)
 HOST_BOUND = Code(
     "HOST_BOUND",
     "warning",
-    "The GPU is idle for over 30% of a step.",
-    "Faster kernels will change little. Try graphs or larger batches; Python stack recording "
-    "slows the host too.",
+    "The GPU is idle for over 30% of wall time, and mostly not with work queued.",
+    evidence="ledger",
+)
+IDLE_WHILE_QUEUED = Code(
+    "IDLE_WHILE_QUEUED",
+    "warning",
+    "The GPU is idle for over 30% of wall time, mostly with its next kernel already launched.",
+    evidence="ledger",
+)
+HOST_SLOWED_BY_STACKS = Code(
+    "HOST_SLOWED_BY_STACKS",
+    "info",
+    "Over a quarter of the gap or of wall time is waiting for a host that recorded Python stacks.",
+    "To confirm the times, record again without with_stack=True.",
+    evidence="ledger",
+    of_wall_time=True,
+    remark="Recording Python stacks slowed the host.",
+)
+STACKS_ON_ONE_SIDE = Code(
+    "STACKS_ON_ONE_SIDE",
+    "warning",
+    "Over a quarter of the gap is waiting for the one host that recorded Python stacks.",
+    "Record both traces with the same settings.",
+    evidence="ledger",
+    inconclusive=True,
+    of_wall_time=True,
+    remark="Only one trace has Python stacks, which slow its host.",
+)
+UNKNOWN_WAIT = Code(
+    "UNKNOWN_WAIT",
+    "info",
+    "A trace does not show the time between steps, so wall time leaves it out on both sides.",
+    "Record several steps in a row.",
+    evidence="steps",
+    of_wall_time=True,
+    remark="The time between steps is unknown.",
+)
+WAIT_SEEN_ONCE = Code(
+    "WAIT_SEEN_ONCE",
+    "warning",
+    "Over a quarter of wall time is a wait between steps that was recorded only once.",
+    "Record more steps, to see whether it recurs.",
+    evidence="steps",
+    of_wall_time=True,
+    remark="The wait between steps was seen only once.",
+)
+WAITED_FOR_REQUESTS = Code(
+    "WAITED_FOR_REQUESTS",
+    "info",
+    "The server's queue was empty before some steps. That time is not counted.",
+    "To measure under load, keep requests queued while you record.",
+    evidence="steps",
 )
 LONG_PAUSE = Code(
     "LONG_PAUSE",
     "info",
-    "The idle time of the only step is mostly one pause.",
+    "One pause dominates a recording of one or two steps. It is left out"
+    " if it is over ten times the rest of its step.",
     "Record several steps, to see whether it recurs.",
     evidence="steps",
+    of_wall_time=True,
+    blocks_gates=True,
+    remark="The recording is too short to show whether one long pause recurs.",
 )
 STEPS_SET_ASIDE = Code(
     "STEPS_SET_ASIDE",
     "info",
-    "Warm-up or outlier steps are not counted.",
+    "Warm-up steps, and slow or fast ones that do not recur, are not counted.",
     "To look at one, choose it alone with --steps.",
     evidence="steps",
 )
 OTHER_BATCH_SIZES = Code(
     "OTHER_BATCH_SIZES",
     "info",
-    "Steps of a batch size that is not compared are not counted.",
+    "Steps of a size that the other trace has nothing near are not counted.",
     "Choose other steps with --steps.",
     evidence="steps",
 )

@@ -83,7 +83,7 @@ def measure(
         steps.append(
             Step(
                 index, phase, label.text, label.batch, label.tokens, count, start,
-                raw, busy, copies, exposed, max(wall, busy), draft.annotation, label.context,
+                raw, busy, copies, exposed, wall, draft.annotation, label.context,
             )
         )  # fmt: skip
     return steps

@@ -1,0 +1,1 @@
+"""The ledger: compute, communication, copies and idle time that add up to wall time."""

@@ -1,0 +1,84 @@
+"""Puts the ledger together, and gives the totals that its rows add up to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kernelpair.findings.ledger.idle import Idle, pair_idle
+from kernelpair.findings.ledger.idle_wording import advice_for, where_of
+from kernelpair.findings.ledger.tiles import Tiles
+from kernelpair.findings.ledger.work import Work, work_series
+from kernelpair.findings.noise import Noise, Series
+from kernelpair.model.comparison import StepTimes
+from kernelpair.model.ledger import LedgerRow
+from kernelpair.model.pairs import Times
+
+_ROUNDING = 1e-6  # of wall time; streams share their overlap in whole nanoseconds
+_UNMEASURED = Times(0, 0)
+
+
+def take_apart(
+    sides: list[Tiles], works: Sequence[Work], idle: list[dict[str, Idle]]
+) -> tuple[StepTimes, tuple[LedgerRow, ...]]:
+    """The rows come with the largest gap first."""
+    nothing = [np.zeros(len(tiles.sample.laps)) for tiles in sides]
+    rows: list[LedgerRow] = []
+    series: list[list[Series]] = []
+    working = [work_series(tiles, works) for tiles in sides]
+    for kind, work in dict.fromkeys(key for side in working for key in side):
+        rows.append(LedgerRow(kind, work.name, work.where, _UNMEASURED, work.pairs))
+        series.append([x.get((kind, work), y) for x, y in zip(working, nothing, strict=True)])
+    by_reason = all(len(tiles.profile.trace.launches) for tiles in sides)
+    for paired in pair_idle(idle, by_reason=by_reason):
+        rows.append(_idle_row(paired))
+        series.append([x.series if x else y for x, y in zip(paired, nothing, strict=True)])
+
+    noise, by_side = (
+        Noise([x.sample for x in sides]),
+        [np.array(x) for x in zip(*series, strict=True)],
+    )
+    wall = noise.total(by_side)
+    measured = (
+        replace(row, times=times)
+        for row, times in zip(rows, noise.times(by_side), strict=True)
+        if abs(times.a_us) + abs(times.b_us) > _ROUNDING * (wall.a_us + wall.b_us)
+    )
+    ledger = sorted(measured, key=lambda row: (-abs(row.times.gap_us), row.kind, row.name))
+    kernel, busy, copies, idle_inside, exposed, step = noise.times([_totals(x) for x in sides])
+    return StepTimes(kernel, busy, copies, idle_inside, exposed, step, wall), tuple(ledger)
+
+
+def _idle_row(sides: tuple[Idle | None, ...]) -> LedgerRow:
+    lead = max(filter(None, sides), key=lambda row: (row.mean_us, row.name))
+    places = {
+        side: where_of(row.cause, row.place, row.launcher, row.count)
+        for side, row in zip("AB", sides, strict=False)
+        if row
+    }
+    same_code = lead.cause.calls and all(row.name == lead.name for row in filter(None, sides))
+    where = where_of(lead.cause, lead.place, lead.launcher, lead.count)
+    if len(set(places.values())) > 1 and not same_code:
+        where = "; ".join(f"in {side}, {place}" for side, place in places.items())
+    return LedgerRow(
+        "idle",
+        lead.name,
+        where,
+        _UNMEASURED,
+        reason=lead.cause.reason,
+        advice=advice_for(lead.cause),
+        longest_gaps=tuple(row.longest if row else None for row in sides),
+    )
+
+
+def _totals(tiles: Tiles) -> Series:
+    """Kernel, busy, copy, idle, exposed communication and step time, for each lap."""
+    profile = tiles.profile
+    kind = np.where(tiles.is_copy, 1, 2 * tiles.communicates).astype(np.int32)
+    compute, copies, exposed = tiles.busy(kind, 3)
+    raw = tiles.busy(kind, 3, profile.clock.end - profile.trace.events.start)
+    return np.stack(
+        [raw[0] + raw[2], compute + copies + exposed, copies, tiles.idle_us, exposed, tiles.span_us]
+    )

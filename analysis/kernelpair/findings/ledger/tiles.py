@@ -1,0 +1,118 @@
+"""The part of one recording that a sample stands for: its laps' time, events and idle gaps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelpair.findings.noise import Series
+from kernelpair.model.trace import EventKind
+from kernelpair.selection.laps import Sample
+from kernelpair.selection.outliers import RECURS
+from kernelpair.support.arrays import Indices, Nanoseconds, Positions
+
+_DWARFS = 10  # times the rest of the lap
+
+
+class Tiles:
+    def __init__(self, sample: Sample, pair: Indices, *, in_part: bool, waits: bool) -> None:
+        """`pair` is each event's. `in_part`: only the layers that were paired count.
+
+        `waits`: the time between laps counts. It does not unless both traces show it.
+        """
+        self.sample, self.profile, self.pair = sample, sample.profile, pair
+        profile, clock = sample.profile, sample.profile.clock
+        self._column = sample.column_of_step[profile.step]
+        self.events = np.flatnonzero((self._column >= 0) & (pair >= 0 if in_part else True))
+        self.is_copy = profile.trace.events.kind[self.events] != EventKind.KERNEL
+        self.is_copy |= np.array([x.kernel.runtime for x in profile.sites])[
+            profile.site[self.events]
+        ]
+        communicates = np.array([site.kernel.communicates for site in profile.sites])
+        self.communicates = communicates[profile.site[self.events]]
+
+        steps = np.array([step.index for step in sample.steps])
+        begin, end = clock.edges[steps], clock.edges[steps + 1]
+        if in_part:
+            begin, end = self._extents(steps)
+        column = sample.column_of_step[steps]
+        self._recorded = np.bincount(column, end - begin) / 1000
+        tile = np.searchsorted(begin, clock.gaps.start, "right") - 1
+        self.gaps = np.flatnonzero((tile >= 0) & (clock.gaps.start < end[tile]))
+        tile = tile[self.gaps]
+        self._gap_column = column[tile]
+        self.lengths = clock.gaps.end[self.gaps] - clock.gaps.start[self.gaps]
+        self.opens_step = clock.gaps.start[self.gaps] == begin[tile]
+        self.is_wait = self.opens_step & (np.diff(column, prepend=-1) > 0)[tile]
+        self.pause_us = self._drop_lone_pause()
+        self.known_waits = sample.known_waits & waits
+        spans = [(lap.first.start_ns, lap.steps[-1].end_ns) for lap in sample.laps]
+        first, last = (begin, end) if in_part else np.array(spans).T
+        self.span_us, self.idle_us = (
+            (last - first) / 1000,
+            clock.gaps.time_between(first, last) / 1000,
+        )
+
+    def _drop_lone_pause(self) -> float:
+        """With too few laps for one to be an outlier, a pause that dwarfs its lap is left out."""
+        rest = 1000 * self._recorded[self._gap_column] - self.lengths
+        pauses = np.flatnonzero((self.lengths > _DWARFS * rest) & ~self.is_wait)
+        if len(self.sample.laps) >= RECURS or len(pauses) != 1:
+            return 0
+        pause = float(self.lengths[pauses[0]]) / 1000
+        self._recorded[self._gap_column[pauses]] -= pause
+        self.lengths[pauses] = 0
+        return pause
+
+    def _extents(self, steps: NDArray[np.int64]) -> tuple[Nanoseconds, Nanoseconds]:
+        profile = self.profile
+        own = [self.events[profile.step[self.events] == step] for step in steps]
+        first = [profile.trace.events.start[x].min() if len(x) else 0 for x in own]
+        return np.array(first), np.array([profile.clock.end[x].max(initial=0) for x in own])
+
+    def busy(self, group: Indices, groups: int, times: Nanoseconds | None = None) -> Series:
+        """The busy time, or other `times`, of each group of `events` in each lap."""
+        own = (self.profile.time if times is None else times)[self.events]
+        return self._series(group, groups, self._column[self.events], own)
+
+    def idle(self, group: Indices, groups: int) -> Series:
+        """The time of each group of `gaps`. An unknown wait is the mean of the known ones."""
+        inside, waits = (
+            self._series(group, groups, self._gap_column, self.lengths * own)
+            for own in (~self.is_wait, self.is_wait)
+        )
+        weights = self.sample.weights * self.known_waits
+        waits[:, ~self.known_waits] = (waits @ weights / (weights.sum() or 1))[:, None]
+        return np.asarray(inside + waits)
+
+    def gap_weights(self) -> NDArray[np.float64]:
+        """What each gap adds to a count for the mean lap."""
+        weights = self.sample.weights
+        known = weights * self.known_waits / ((weights * self.known_waits).sum() or 1)
+        column = self._gap_column
+        return np.asarray(np.where(self.is_wait, known[column], weights[column]))
+
+    def borrowed(self) -> Series:
+        """Other steps' work that ran in each lap's time, less its own that ran in theirs."""
+        idle = np.bincount(self._gap_column, self.lengths, len(self._recorded)) / 1000
+        return np.asarray(
+            self._recorded - idle - self.busy(np.zeros(len(self.events), np.int32), 1)
+        )
+
+    def _series(
+        self, group: Indices | Positions, groups: int, column: Indices, times: Nanoseconds
+    ) -> Series:
+        laps = len(self.sample.laps)
+        totals = np.bincount(group.astype(np.int64) * laps + column, times, groups * laps)
+        return np.asarray(totals.reshape(groups, laps) / 1000)
+
+
+def tiles_of(samples: Sequence[Sample], pair_of_event: Sequence[Indices]) -> list[Tiles]:
+    in_part = any(sample.is_partial for sample in samples)
+    waits = not in_part and all(sample.known_waits.any() for sample in samples)
+    return [
+        Tiles(sample, pair, in_part=in_part, waits=waits)
+        for sample, pair in zip(samples, pair_of_event, strict=True)
+    ]

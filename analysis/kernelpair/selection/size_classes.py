@@ -1,0 +1,42 @@
+"""Sorts steps whose size nothing tells into classes of like time."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from kernelpair.model.profile import Profile, Step
+
+_OTHER_SIZE = 1.35  # a jump in step time that nothing but another workload explains
+
+
+def size_classes(profile: Profile, steps: list[Step]) -> list[list[Step]]:
+    """Unlabelled steps, in classes of like time, the longest first.
+
+    A class must recur or run other kernels. What does neither is an accident, and is judged
+    as part of the largest class.
+    """
+    if any(step.batch or step.tokens for step in steps):
+        return [steps]
+    ranked = sorted(steps, key=lambda step: -step.busy_us)
+    jumps = [
+        i + 1 for i, (x, y) in enumerate(pairwise(ranked)) if x.busy_us > _OTHER_SIZE * y.busy_us
+    ]
+    classes = [ranked[start:stop] for start, stop in pairwise([0, *jumps, len(ranked)])]
+    if len(classes) == 1:
+        return [steps]
+    main = max(reversed(classes), key=len)
+    usual = _heavy_kernels(profile, main[len(main) // 2])
+    for group in [x for x in classes if x is not main]:
+        opens = {x.index for x in group} == {x.index for x in steps[: len(group)]}
+        rare = len(group) == 1 or (opens and 2 * len(group) <= len(main))
+        if rare and usual <= _heavy_kernels(profile, group[0]):
+            main += group
+            group.clear()
+    return [sorted(group, key=lambda step: step.index) for group in classes if group]
+
+
+def _heavy_kernels(profile: Profile, step: Step) -> set[str]:
+    sites = np.unique(profile.site[profile.step == step.index]).tolist()
+    return {kernel.name for site in sites if (kernel := profile.sites[site].kernel).is_heavy}
