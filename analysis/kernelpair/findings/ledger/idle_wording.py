@@ -11,7 +11,7 @@ BETWEEN_STEPS = "between steps"
 IN_LAYERS = "in the layers"
 OUTSIDE_LAYERS = "outside the layers"
 _FRAME = re.compile(r"(?:.*[/\\])?(.+)\((\d+)\): (.+)")
-_INSTANCE = re.compile(r"[ _#]\d+$| at 0x\w+")
+_INSTANCE = re.compile(r"[ _#]\d+$|\.\d+(?=\.)|^autograd::engine::evaluate_function: ")
 _LONGEST_CALL = 60
 # With its file, such a function is as good as named.
 _COMMON = ("forward", "run", "step", "get", "call", "main")
@@ -54,9 +54,12 @@ def where_of(cause: IdleCause, place: str, launcher: str, count: float) -> str:
         return ": ".join(filter(None, (place, ", called by ".join(map(_located, cause.calls)))))
     if place == BETWEEN_STEPS and cause.is_long:
         return place
-    what = "late launches" if cause.reason == "launch overhead" else "gaps"
+    one, many = (
+        ("late launch", "late launches") if cause.reason == "launch overhead" else ("gap", "gaps")
+    )
     number = f"{count:,.0f}" if count >= 9.5 else f"{count:.2g}"
-    return f"{number} {what}, above all before {shorten(launcher, _LONGEST_CALL)}"
+    what = one if number == "1" else many
+    return f"{number} {what}, above all before {_function(launcher)}"
 
 
 def advice_for(cause: IdleCause) -> str:
@@ -77,7 +80,10 @@ def advice_for(cause: IdleCause) -> str:
         case "launch overhead":
             return "Launch less often: try graphs, fused kernels or larger batches."
         case "queued" if cause.is_long:
-            return "The launch was already issued. Look for a wait on another stream or graph."
+            return (
+                "The launch was already issued. Look for a wait on another stream, or for kernels "
+                "that the trace lacks."
+            )
         case "queued":
             return "The host was ahead. Only fewer kernels make these gaps fewer."
     return "To see why, record the host's launch calls too: CPU activity, or the CUDA or HIP API."

@@ -17,6 +17,7 @@ from kernelpair.model.ledger import LedgerRow
 from kernelpair.model.pairs import Times
 
 _ROUNDING = 1e-6  # of wall time; streams share their overlap in whole nanoseconds
+_WORTH_NAMING = 0.2  # of the other side's time
 _UNMEASURED = Times(0, 0)
 
 
@@ -56,7 +57,7 @@ def _idle_row(sides: tuple[Idle | None, ...]) -> LedgerRow:
     places = {
         side: where_of(row.cause, row.place, row.launcher, row.count)
         for side, row in zip("AB", sides, strict=False)
-        if row
+        if row and row.mean_us >= _WORTH_NAMING * lead.mean_us
     }
     same_code = lead.cause.calls and all(row.name == lead.name for row in filter(None, sides))
     where = where_of(lead.cause, lead.place, lead.launcher, lead.count)
