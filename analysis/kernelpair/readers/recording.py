@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,6 +19,8 @@ from kernelpair.support.text import printable
 
 Value = TypeVar("Value", bound=Hashable)
 Columns = dict[str, NDArray[Any]]
+_WIDE = ("start", "end", "duration", "correlation", "record_id", "bytes")
+_TYPES: dict[str, DTypeLike] = {**dict.fromkeys(_WIDE, np.int64), "kind": np.uint8}  # else int32
 
 
 class NoKernelsError(InputError):
@@ -42,6 +44,9 @@ def recorded_collective(
 class Pool(dict[Value, int]):
     """Numbers distinct values from 0: `pool[value]` adds the value if it is new."""
 
+    def index(self, value: Value | None) -> int:
+        return -1 if value is None else self[value]
+
     def __missing__(self, value: Value) -> int:
         self[value] = index = len(self)
         return index
@@ -63,6 +68,12 @@ class Memo(dict[Value, Any]):
 
     def indices(self, values: Iterable[Value]) -> Indices:
         return np.fromiter(map(self.__getitem__, values), np.int32)
+
+
+def per_row(work: Callable[..., int]) -> Callable[..., Indices]:
+    """Makes a function of one row's values take whole columns, and run once a distinct row."""
+    memo: Memo[tuple[Any, ...]] = Memo(lambda row: work(*row))
+    return lambda *columns: memo.indices(zip(*columns, strict=True))
 
 
 class Stream(NamedTuple):
@@ -89,25 +100,22 @@ class Thread(NamedTuple):
 class Table:
     """Columns that grow a batch at a time."""
 
-    def __init__(self, defaults: Mapping[str, int] | None = None, **types: DTypeLike) -> None:
-        self._defaults = defaults or {}
-        self._types = types
+    def __init__(self, columns: str) -> None:
+        self._types = {name: _TYPES.get(name, np.int32) for name in columns.split()}
         # One growing buffer a column: a list of batches would need twice the memory to join.
-        self._buffers = {name: bytearray() for name in types}
+        self._buffers = {name: bytearray() for name in self._types}
 
     def __len__(self) -> int:
         return len(self._buffers["start"]) // 8
 
     def add(self, **columns: ArrayLike) -> None:
-        """Append rows. Any column but `start` may be one value for all of them."""
+        """Append rows. Any column but `start` may be one value for all, or left out for -1."""
         if unknown := columns.keys() - self._types.keys():
             raise TypeError(f"no such columns: {sorted(unknown)}")
-        given: dict[str, ArrayLike] = {**self._defaults, **columns}
-        batch = {name: np.empty(np.size(given["start"]), t) for name, t in self._types.items()}
-        for name, column in batch.items():
-            column[:] = given[name]
-        for name, column in batch.items():
-            self._buffers[name] += column.data
+        for name, dtype in self._types.items():
+            self._buffers[name] += np.full(
+                np.size(columns["start"]), columns.get(name, -1), dtype
+            ).data
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         """A writable view. No row can be added while it is held."""
@@ -123,46 +131,8 @@ class Table:
         return {name: np.frombuffer(buffers[name], t) for name, t in self._types.items()}
 
 
-def _events() -> Table:
-    return Table(
-        {"correlation": -1, "geometry": -1, "bytes": -1, "collective": -1},
-        start=np.int64,
-        duration=np.int64,
-        name=np.int32,
-        kind=np.uint8,
-        stream=np.int32,
-        correlation=np.int64,
-        geometry=np.int32,
-        bytes=np.int64,
-        collective=np.int32,
-    )
-
-
-def _calls() -> Table:
-    return Table(start=np.int64, end=np.int64, name=np.int32, thread=np.int32, correlation=np.int64)
-
-
-def _spans() -> Table:
-    return Table(
-        {"inputs": -1, "arguments": -1, "collective": -1, "record_id": -1},
-        start=np.int64,
-        end=np.int64,
-        name=np.int32,
-        kind=np.uint8,
-        thread=np.int32,
-        inputs=np.int32,
-        arguments=np.int32,
-        collective=np.int32,
-        record_id=np.int64,
-    )
-
-
-def _frames() -> Table:
-    return Table(start=np.int64, end=np.int64, name=np.int32, thread=np.int32)
-
-
-def _gpu_annotations() -> Table:
-    return Table(start=np.int64, end=np.int64, name=np.int32, stream=np.int32)
+_EVENTS = "start duration name kind stream correlation geometry bytes collective"
+_SPANS = "start end name kind thread inputs arguments collective record_id"
 
 
 @dataclass
@@ -174,11 +144,11 @@ class Recording:
     """
 
     format: str
-    events: Table = field(default_factory=_events)
-    calls: Table = field(default_factory=_calls)
-    spans: Table = field(default_factory=_spans)
-    frames: Table = field(default_factory=_frames)  # Python's; short ones may be left out
-    gpu_annotations: Table = field(default_factory=_gpu_annotations)
+    events: Table = field(default_factory=lambda: Table(_EVENTS))
+    calls: Table = field(default_factory=lambda: Table("start end name thread correlation"))
+    spans: Table = field(default_factory=lambda: Table(_SPANS))
+    frames: Table = field(default_factory=lambda: Table("start end name thread"))  # Python's
+    gpu_annotations: Table = field(default_factory=lambda: Table("start end name stream"))
     names: Pool[str] = field(default_factory=Pool)
     streams: Pool[Stream] = field(default_factory=Pool)
     threads: Pool[Thread] = field(default_factory=Pool)

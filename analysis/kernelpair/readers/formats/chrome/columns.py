@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import compress
@@ -12,7 +11,6 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from msgspec import Raw
 
 from kernelpair.model.host import LONG_FRAME_NS
 from kernelpair.model.trace import EventKind, Geometry, SpanKind
@@ -20,7 +18,15 @@ from kernelpair.readers.formats.chrome import xla
 from kernelpair.readers.formats.chrome.arguments import read_arguments, read_inputs
 from kernelpair.readers.formats.chrome.events import Args, Event, Label
 from kernelpair.readers.formats.chrome.frames import MODULE_PREFIX
-from kernelpair.readers.recording import Memo, Recording, Stream, Thread, recorded_collective
+from kernelpair.readers.recording import (
+    Columns,
+    Memo,
+    Recording,
+    Stream,
+    Thread,
+    per_row,
+    recorded_collective,
+)
 from kernelpair.support.arrays import Nanoseconds
 
 _GPU_KINDS = {
@@ -81,13 +87,9 @@ class Collector:
         self._geometry: Memo[Any] = Memo(
             lambda key: into.geometries[Geometry(*key)] if all(key[:2]) else -1
         )
-        self._inputs: Memo[Any] = Memo(
-            lambda key: into.inputs[inputs] if (inputs := read_inputs(*key)) else -1
-        )
-        self._arguments: Memo[Any] = Memo(
-            lambda key: into.arguments[given] if (given := read_arguments(*key)) else -1
-        )
-        self._span_name: Memo[str] = Memo(lambda name: into.names[name.removeprefix(MODULE_PREFIX)])
+        self._inputs = per_row(lambda *texts: into.inputs.index(read_inputs(*texts)))
+        self._arguments = per_row(lambda *texts: into.arguments.index(read_arguments(*texts)))
+        self._name: Memo[str] = Memo(lambda name: into.names[name.removeprefix(MODULE_PREFIX)])
 
     def add(self, events: list[Event]) -> None:
         groups, group_of = self._groups, self._group_of
@@ -96,14 +98,19 @@ class Collector:
                 group_of[event.cat].append(event)
             elif event.ph == "M":
                 self.collected.uncategorized.add_label(event)
-        self._into.has_python_stacks |= bool(groups["frames"])
-        modules = [event for event in groups["frames"] if event.name.startswith(MODULE_PREFIX)]
+        into, frames = self._into, groups["frames"]
+        into.has_python_stacks |= bool(frames)
+        modules = [event for event in frames if event.name.startswith(MODULE_PREFIX)]
         self._add_gpu_events(groups["gpu"])
-        self._add_calls(groups["calls"])
         self._add_spans(groups["operators"], SpanKind.OPERATOR)
         self._add_spans(groups["annotations"] + modules, SpanKind.ANNOTATION)
-        self._add_frames(groups["frames"])
-        self._add_gpu_annotations(groups["gpu_annotations"])
+        if groups["calls"]:
+            events, ranges = self._ranges(groups["calls"], "thread")
+            into.calls.add(**ranges, correlation=[e.args.correlation for e in events])
+        if long := [e for e in frames if e.dur >= LONG_FRAME_NS / 1000 and _is_usable_frame(e)]:
+            into.frames.add(**self._ranges(long, "thread")[1])
+        if groups["gpu_annotations"]:
+            into.gpu_annotations.add(**self._ranges(groups["gpu_annotations"], "stream")[1])
         # XLA ends its array with an empty object.
         if named := [event for event in groups["uncategorized"] if event.name]:
             self.collected.uncategorized.add(*self._timed(named))
@@ -149,66 +156,36 @@ class Collector:
             )
         ]
 
-    def _add_calls(self, given: list[Event]) -> None:
-        if given:
-            events, start, duration = self._timed(given)
-            self._into.calls.add(
-                start=start,
-                end=start + duration,
-                name=self._into.names.indices([e.name for e in events]),
-                thread=self._thread.indices(map(_THREAD, events)),
-                correlation=[e.args.correlation for e in events],
-            )
+    def _ranges(self, given: list[Event], lane: str) -> tuple[list[Event], Columns]:
+        """The events that have times, and their times, names and `thread` or `stream`."""
+        events, start, duration = self._timed(given)
+        lanes, key = (self._thread, _THREAD) if lane == "thread" else (self._stream, _STREAM)
+        name, where = self._name.indices([e.name for e in events]), lanes.indices(map(key, events))
+        return events, {"start": start, "end": start + duration, "name": name, lane: where}
 
     def _add_spans(self, given: list[Event], kind: SpanKind) -> None:
         if given:
-            events, start, duration = self._timed(given)
-            names, args = [e.name for e in events], [e.args for e in events]
-            inputs = _texts([a.shapes or a.old_shapes for a in args], [a.dtypes for a in args])
-            arguments = _texts([a.scalars for a in args], [a.strides for a in args])
+            events, ranges = self._ranges(given, "thread")
+            args = [e.args for e in events]
+            shapes, dtypes = [a.shapes or a.old_shapes for a in args], [a.dtypes for a in args]
+            scalars, strides = [a.scalars for a in args], [a.strides for a in args]
             self._into.has_python_stacks |= any(a.call_stack for a in args[:10])
             self._into.spans.add(
-                start=start,
-                end=start + duration,
-                name=self._span_name.indices(names),
-                kind=Memo[str](lambda name: span_kind(name, kind)).indices(names),
-                thread=self._thread.indices(map(_THREAD, events)),
-                inputs=self._inputs.indices(inputs),
-                arguments=self._arguments.indices(arguments),
+                **ranges,
+                kind=Memo[str](lambda name: span_kind(name, kind)).indices(
+                    [e.name for e in events]
+                ),
+                inputs=self._inputs(map(bytes, shapes), map(bytes, dtypes)),
+                arguments=self._arguments(map(bytes, scalars), map(bytes, strides)),
                 collective=[self._collective(a) if a.collective else -1 for a in args],
                 record_id=[a.record_id for a in args],
             )
 
-    def _add_frames(self, given: list[Event]) -> None:
-        """A frame with no usable time is no loss, and is not counted as damage."""
-        if events := [
-            e
-            for e in given
-            if LONG_FRAME_NS / 1000 <= e.dur < _LONGEST_US
-            and abs(e.ts) < _LONGEST_US
-            and not e.name.startswith(MODULE_PREFIX)
-        ]:
-            events, start, duration = self._timed(events)
-            self._into.frames.add(
-                start=start,
-                end=start + duration,
-                name=self._into.names.indices([e.name for e in events]),
-                thread=self._thread.indices(map(_THREAD, events)),
-            )
 
-    def _add_gpu_annotations(self, given: list[Event]) -> None:
-        if given:
-            events, start, duration = self._timed(given)
-            self._into.gpu_annotations.add(
-                start=start,
-                end=start + duration,
-                name=self._into.names.indices([e.name for e in events]),
-                stream=self._stream.indices(map(_STREAM, events)),
-            )
-
-
-def _texts(*columns: list[Raw]) -> Iterator[tuple[bytes, ...]]:
-    return zip(*(map(bytes, column) for column in columns), strict=True)
+def _is_usable_frame(frame: Event) -> bool:
+    """One with no usable time is no loss, and must not count as damage. Modules are spans."""
+    has_times = frame.dur < _LONGEST_US and abs(frame.ts) < _LONGEST_US
+    return has_times and not frame.name.startswith(MODULE_PREFIX)
 
 
 def category(cat: str | None) -> str:

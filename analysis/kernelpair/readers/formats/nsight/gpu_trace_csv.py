@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection
 
 from kernelpair.model.trace import Device, EventKind
-from kernelpair.readers.formats.rows.collector import Collector, Place
+from kernelpair.readers.formats.rows.collector import Collector
 from kernelpair.readers.formats.rows.csv_header import find_header
 from kernelpair.readers.formats.rows.csv_rows import Rows
-from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.recording import Recording, per_row
 from kernelpair.readers.source.stream import Source
 
 _SIZES = [part + axis for part in ("grd", "blk") for axis in "xyz"]
@@ -33,33 +33,31 @@ def read(source: Source) -> Recording:
     collector = Collector("Nsight Systems CSV")
     devices = collector.recording.devices
 
-    def place(key: tuple[str, ...]) -> int:
-        name = key[0].strip()
-        if match := _DEVICE.fullmatch(name):  # `NVIDIA L20 (0)`
+    @per_row
+    def place(name: str, stream: str) -> int:
+        if match := _DEVICE.fullmatch(name := name.strip()):  # `NVIDIA L20 (0)`
             name, index = match[1] or "", int(match[2] or match[4])
         else:
             index = next((i for i, known in devices.items() if known.name == name), len(devices))
         source.found(devices.setdefault(index, Device(index, name, "NVIDIA")))
-        return collector.places[Place(None, index, rows.number(key[1]))]
+        return collector.place(None, index, rows.number(stream))
 
+    @per_row
     def kind(name: str) -> int:
         copy = _COPY.match(name)
         return EventKind.KERNEL if not copy else EventKind.MEMSET if copy[1] else EventKind.MEMCPY
 
-    places, kinds = Memo(place), Memo(kind)
     # Shared memory and bytes are left out: nsys rounds them to the kilobyte.
-    geometries: Memo[tuple[str, ...]] = Memo(
-        lambda key: collector.geometry([rows.number(cell, -1) for cell in key])
-    )
+    geometry = per_row(lambda *cells: collector.geometry([rows.number(x, -1) for x in cells]))
     for batch in rows:
         collector.events(
             start=batch.start,
             end=batch.end,
             name=collector.names.indices(batch.names),
-            kind=kinds.indices(batch.names),
-            place=places.indices(batch.keys("device", "strm")),
+            kind=kind(batch.names),
+            place=place(batch["device"], batch["strm"]),
             correlation=rows.ids(batch["corrid"]),
-            geometry=geometries.indices(batch.keys(*_SIZES, "regtrd")),
+            geometry=geometry(*batch.columns(*_SIZES, "regtrd")),
         )
     collector.recording.warnings += rows.finish()
     return collector.finish()

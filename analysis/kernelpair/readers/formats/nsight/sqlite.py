@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import Any
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import OPAQUE_GRAPH, Device, EventKind
 from kernelpair.model.warnings import files as codes
 from kernelpair.readers.formats.rows.collector import OPEN_END, Collector, Place
 from kernelpair.readers.formats.rows.database import Database, integer, is_long, is_notable, text
-from kernelpair.readers.recording import Memo, NoKernelsError, Recording
+from kernelpair.readers.recording import Memo, NoKernelsError, Recording, per_row
 from kernelpair.support.arrays import Indices
 from kernelpair.support.text import count, duration
 
@@ -21,6 +19,7 @@ KERNELS, COPIES, MEMSETS, RUNTIME, DRIVER, GRAPHS = (
     for kind in ("KERNEL", "MEMCPY", "MEMSET", "RUNTIME", "DRIVER", "GRAPH_TRACE")
 )
 NVTX = "NVTX_EVENTS"
+_KINDS = {COPIES: EventKind.MEMCPY, MEMSETS: EventKind.MEMSET}
 _RANGE_TYPES = "59, 60, 70, 71"  # push/pop and start/end, live or imported from NVTXT
 # Spelled as in the cuda_gpu_trace CSV, so that both exports of a report give the same names.
 _DIRECTIONS = (
@@ -47,18 +46,11 @@ def read(database: Database) -> Recording:
             "if the model runs in a child process.",
         )
     strings = _Strings(database, collector)
-    for table, kind in (
-        (KERNELS, EventKind.KERNEL),
-        (GRAPHS, EventKind.KERNEL),
-        (COPIES, EventKind.MEMCPY),
-        (MEMSETS, EventKind.MEMSET),
-    ):
-        if database.has(table):
-            _read_events(database, table, kind, strings, collector)
-        if table == GRAPHS:
-            collector.recording.devices = devices = _devices(database, collector.places)
-            if devices:
-                database.source.found(devices[min(devices)])
+    for table in filter(database.has, (KERNELS, GRAPHS, COPIES, MEMSETS)):
+        _read_events(database, table, strings, collector)
+        collector.recording.devices = devices = _devices(database, collector.places)
+        if devices:
+            database.source.found(devices[min(devices)])
     threads: Memo[int] = Memo(lambda key: collector.thread(_process(key), key & 0xFFFFFF))
     notable = database.all(integer("id"), f"StringIds WHERE {is_notable('value')}")
     among = ", ".join(str(key) for (key,) in notable)
@@ -100,19 +92,15 @@ def _process(global_id: int) -> str:
     return f"{machine}:{process}" if machine > 1 else str(process)
 
 
-def _read_events(
-    database: Database, table: str, kind: EventKind, strings: _Strings, collector: Collector
-) -> None:
-    def place(key: tuple[int, int, int]) -> int:
-        return collector.places[Place(_process(key[0]) if key[0] else None, *key[1:])]
-
+def _read_events(database: Database, table: str, strings: _Strings, collector: Collector) -> None:
+    @per_row
     def fixed_name(direction: int) -> int:
         label = dict(enumerate(_DIRECTIONS.split(","))).get(direction, "Unknown")
         names = {COPIES: f"[CUDA memcpy {label}]", MEMSETS: "[CUDA memset]", GRAPHS: OPAQUE_GRAPH}
         return collector.names[names[table]]
 
-    places, fixed_names = Memo(place), Memo(fixed_name)
-    geometries: Memo[tuple[int, ...]] = Memo(collector.geometry)
+    place = per_row(lambda pid, *at: collector.place(_process(pid) if pid else None, *at))
+    geometry = per_row(lambda *sizes: collector.geometry(sizes))
     spellings = ("demangledName", "mangledName", "shortName")
     if is_kernel := table == KERNELS:
         database.require(table, *spellings)
@@ -133,11 +121,11 @@ def _read_events(
         collector.events(
             start=start,
             end=end,
-            name=strings.names(name) if is_kernel else fixed_names.indices(name),
-            kind=kind,
-            place=places.indices(zip(*rest[:3], strict=True)),
+            name=strings.names(name) if is_kernel else fixed_name(name),
+            kind=_KINDS.get(table, EventKind.KERNEL),
+            place=place(*rest[:3]),
             correlation=ids,
-            geometry=geometries.indices(zip(*rest[3:], strict=True)),
+            geometry=geometry(*rest[3:]),
             bytes=size,
         )
 
@@ -159,37 +147,20 @@ def _read_ranges(database: Database, threads: Memo[int], collector: Collector) -
 
 
 def _devices(database: Database, places: Iterable[Place]) -> dict[int, Device]:
-    def rows(table: str, numbers: Sequence[str], texts: Sequence[str]) -> list[tuple[Any, ...]]:
-        if not database.has(table):
-            return []
-        columns = [text(database.column(table, name)) for name in texts]
-        return database.all([*database.integers(table, *numbers), *columns], table)
-
-    visible = rows("TARGET_INFO_CUDA_DEVICE", ["pid", "cudaId", "gpuId"], [])
+    visible = database.rows("TARGET_INFO_CUDA_DEVICE", ["pid", "cudaId", "gpuId"])
     gpu_of = {(str(process), device): gpu for process, device, gpu in visible}
-    settings = {key: str(v) for key, v in rows("TARGET_INFO_SYSTEM_ENV", [], ["name", "value"])}
+    settings = dict(database.rows("TARGET_INFO_SYSTEM_ENV", [], ["name", "value"]))
     version = re.fullmatch(r"([0-9]{1,2})([0-9]{2})[0-9]", settings.get("CudaDriverVersion", ""))
     runtime = f"CUDA {version[1]}.{int(version[2])} driver" if version else ""
     facts = ["id", "smCount", "totalMemory", "computeMajor", "computeMinor"]
-    gpus = {
-        key: Device(
-            0,
-            name,
-            "NVIDIA",
-            runtime,
-            units or None,
-            memory or None,
-            f"{major}.{minor}" if major else "",
-        )
-        for key, units, memory, major, minor, name in rows("TARGET_INFO_GPU", facts, ["name"])
-    }
-    unknown = Device(vendor="NVIDIA", runtime=runtime)
-    return {
-        device: replace(
-            gpus.get(gpu_of.get((process or "", device), device), unknown), index=device
-        )
-        for process, device, *_ in places
-    }
+    gpus = {key: rest for key, *rest in database.rows("TARGET_INFO_GPU", facts, ["name"])}
+    devices = {}
+    for process, index, *_ in places:
+        gpu = gpu_of.get((process or "", index), index)
+        units, memory, major, minor, name = gpus.get(gpu, (0, 0, 0, 0, ""))
+        sizes = units or None, memory or None, f"{major}.{minor}" if major else ""
+        devices[index] = Device(index, name, "NVIDIA", runtime, *sizes)
+    return devices
 
 
 def _hidden_graphs(database: Database) -> list[TraceWarning]:
@@ -213,8 +184,7 @@ def _hidden_graphs(database: Database) -> list[TraceWarning]:
 
 
 def _dropped_events(database: Database) -> list[TraceWarning]:
-    table = "DIAGNOSTIC_EVENT"
-    notes = database.all(text(database.column(table, "text")), table) if database.has(table) else []
+    notes = database.rows("DIAGNOSTIC_EVENT", [], ["text"])
     found = (re.search(r"CUPTI events dropped:\s*([0-9]{1,15})", note) for (note,) in notes)
     if not (dropped := sum(int(match[1]) for match in found if match)):
         return []

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import EventKind
 from kernelpair.model.warnings.files import DAMAGED_SIDE_FILE
 from kernelpair.readers.formats.rocm.agents import copier, gpu
-from kernelpair.readers.formats.rows.collector import Collector, Place
+from kernelpair.readers.formats.rows.collector import Collector
 from kernelpair.readers.formats.rows.csv_header import Header, find_header, split
 from kernelpair.readers.formats.rows.csv_rows import Rows
-from kernelpair.readers.recording import Memo, NoKernelsError, Recording
+from kernelpair.readers.recording import NoKernelsError, Recording, per_row
 from kernelpair.readers.source.companions import companions
 from kernelpair.readers.source.stream import Source, open_source
 from kernelpair.support.errors import InputError
@@ -22,6 +23,7 @@ from kernelpair.support.text import printable
 _SIZES = [f"{part}size{axis}" for part in ("grid", "workgroup") for axis in "xyz"]
 _RESOURCES = ("vgprcount", "accumvgprcount", "ldsblocksize", "groupsegmentsize")
 _START, _END = "starttimestamp", "endtimestamp"
+_Reader = Callable[[Source, Collector], list[TraceWarning]]
 
 
 def recognizes(head: bytes) -> bool:
@@ -36,40 +38,42 @@ def _is_header(keys: Collection[str]) -> bool:
 def read(source: Source) -> Recording:
     collector = Collector("rocprofv3 CSV")
     rows = _rows(source, "kernelname")
-    places: Memo[tuple[str, ...]] = Memo(
-        lambda key: collector.places[
-            Place(key[0], _number(key[1]), rows.number(key[2]), rows.number(key[3]))
-        ]
-    )
 
-    def geometry(key: tuple[str, ...]) -> int:
-        *sizes, vector, accumulation, shared, old_shared = (rows.number(cell, -1) for cell in key)
+    @per_row
+    def place(guid: str, agent: str, stream: str, queue: str) -> int:
+        return collector.place(guid, _number(agent), rows.number(stream), rows.number(queue))
+
+    @per_row
+    def geometry(*cells: str) -> int:
+        *sizes, vector, accumulation, shared, old_shared = (rows.number(cell, -1) for cell in cells)
         resources = vector + max(accumulation, 0), max(shared, old_shared)
         return collector.geometry([*sizes, *resources], in_work_items=True)
 
-    geometries = Memo(geometry)
     for batch in rows:
         collector.events(
             start=batch.start,
             end=batch.end,
             name=collector.names.indices(batch.names),
             kind=EventKind.KERNEL,
-            place=places.indices(batch.keys("guid", "agentid", "streamid", "queueid")),
+            place=place(*batch.columns("guid", "agentid", "streamid", "queueid")),
             correlation=rows.ids(batch["correlationid"]),
-            geometry=geometries.indices(batch.keys(*_SIZES, *_RESOURCES)),
+            geometry=geometry(*batch.columns(*_SIZES, *_RESOURCES)),
         )
     collector.recording.warnings += rows.finish()
     collector.recording.devices = {place.device: gpu(place.device) for place in collector.places}
-    readers = (_read_agents, _read_copies, _read_calls, _read_ranges)
+    readers: tuple[_Reader, ...] = (
+        _read_agents,
+        _read_copies,
+        _read_host,
+        partial(_read_host, are_ranges=True),
+    )
     for path, reader in zip(companions(Path(source.path)), readers, strict=False):
         if path.is_file():
             collector.recording.warnings += _read_beside(path, reader, collector)
     return collector.finish()
 
 
-def _read_beside(
-    path: Path, reader: Callable[[Source, Collector], list[TraceWarning]], collector: Collector
-) -> list[TraceWarning]:
+def _read_beside(path: Path, reader: _Reader, collector: Collector) -> list[TraceWarning]:
     """Trouble in these files costs no kernel, so it is never more than a warning."""
     name = printable(path.name)
     try:
@@ -110,19 +114,19 @@ def _read_agents(source: Source, collector: Collector) -> list[TraceWarning]:
         if agent["agenttype"].strip().upper() == "GPU":
             index = _number(agent.get("logicalnodeid") or agent.get("nodeid", ""))
             names = agent.get("productname", ""), agent.get("name", "")
-            collector.recording.devices[index] = gpu(
-                index, *names, _number(agent.get("cucount", ""))
-            )
+            units = _number(agent.get("cucount", ""))
+            collector.recording.devices[index] = gpu(index, *names, units)
     return []
 
 
 def _read_copies(source: Source, collector: Collector) -> list[TraceWarning]:
     rows = _rows(source, "direction")
-    places: Memo[tuple[str, ...]] = Memo(
-        lambda key: collector.places[
-            Place(key[0], copier(key[1], _number(key[2]), _number(key[3])), rows.number(key[4]))
-        ]
-    )
+
+    @per_row
+    def place(guid: str, direction: str, sender: str, receiver: str, stream: str) -> int:
+        device = copier(direction, _number(sender), _number(receiver))
+        return collector.place(guid, device, rows.number(stream))
+
     columns = ("guid", "direction", "sourceagentid", "destinationagentid", "streamid")
     for batch in rows:
         collector.events(
@@ -130,32 +134,24 @@ def _read_copies(source: Source, collector: Collector) -> list[TraceWarning]:
             end=batch.end,
             name=collector.names.indices(batch.names),
             kind=EventKind.MEMCPY,
-            place=places.indices(batch.keys(*columns)),
+            place=place(*batch.columns(*columns)),
             correlation=rows.ids(batch["correlationid"]),
         )
     return rows.finish()
 
 
-def _threads(collector: Collector, rows: Rows) -> Memo[tuple[str, ...]]:
-    """The process is the guid, if any, and not the pid: kernel rows have only that to join on."""
-    return Memo(lambda key: collector.thread(key[0], rows.number(key[1])))
-
-
-def _read_calls(source: Source, collector: Collector) -> list[TraceWarning]:
+def _read_host(
+    source: Source, collector: Collector, are_ranges: bool = False
+) -> list[TraceWarning]:
     rows = _rows(source, "function")
-    threads = _threads(collector, rows)
+    # The process is the guid, if any, and not the pid: kernel rows have only that to join on.
+    threads = per_row(lambda guid, thread: collector.thread(guid, rows.number(thread)))
     for batch in rows:
-        name = collector.names.indices(batch.names)
-        thread = threads.indices(batch.keys("guid", "threadid"))
-        collector.calls(batch.start, batch.end, name, thread, rows.ids(batch["correlationid"]))
-    return rows.finish()
-
-
-def _read_ranges(source: Source, collector: Collector) -> list[TraceWarning]:
-    rows = _rows(source, "function")
-    threads = _threads(collector, rows)
-    for batch in rows:
-        thread = threads.indices(batch.keys("guid", "threadid"))
-        ids = rows.ids(batch["correlationid"])
-        collector.ranges(batch.start, batch.end, batch.names, thread, ids)
+        thread, ids = threads(batch["guid"], batch["threadid"]), rows.ids(batch["correlationid"])
+        if are_ranges:
+            collector.ranges(batch.start, batch.end, batch.names, thread, ids)
+        else:
+            collector.calls(
+                batch.start, batch.end, collector.names.indices(batch.names), thread, ids
+            )
     return rows.finish()

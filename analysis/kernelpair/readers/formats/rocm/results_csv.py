@@ -10,10 +10,10 @@ import numpy as np
 from kernelpair.model.trace import EventKind
 from kernelpair.model.warnings.files import COUNTERS_COLLECTED
 from kernelpair.readers.formats.rocm.agents import gpu
-from kernelpair.readers.formats.rows.collector import Collector, Place
+from kernelpair.readers.formats.rows.collector import Collector
 from kernelpair.readers.formats.rows.csv_header import find_header
 from kernelpair.readers.formats.rows.csv_rows import Rows
-from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.recording import Recording, per_row
 from kernelpair.readers.source.stream import Source
 
 _DESCRIPTOR = re.compile(r"(\.kd| \[clone \.kd\]| \(\.kd\))$")
@@ -43,28 +43,26 @@ def read(source: Source) -> Recording:
     rows = Rows(source, header, name="kernelname", start=start, end=end)
     recording = collector.recording
 
-    def geometry(key: tuple[str, ...]) -> int:
+    @per_row
+    def geometry(items: str, group: str) -> int:
         """Only the product of the three axes is recorded."""
-        items, group = map(rows.number, key)
-        return collector.geometry((items, 1, 1, group, 1, 1), in_work_items=True)
+        sizes = rows.number(items), 1, 1, rows.number(group), 1, 1
+        return collector.geometry(sizes, in_work_items=True)
 
-    geometries = Memo(geometry)
-    names: Memo[str] = Memo(lambda name: collector.names[_DESCRIPTOR.sub("", name)])
-    places: Memo[tuple[str, ...]] = Memo(
-        lambda key: collector.places[Place(str(rows.number(key[0])), *map(rows.number, key[1:]))]
-    )
-    threads: Memo[tuple[str, ...]] = Memo(lambda key: collector.thread(*map(rows.number, key)))
+    name = per_row(lambda text: collector.names[_DESCRIPTOR.sub("", text)])
+    place = per_row(lambda pid, *at: collector.place(str(rows.number(pid)), *map(rows.number, at)))
+    thread = per_row(lambda *ids: collector.thread(*map(rows.number, ids)))
     sizes = ("grd", "wgr") if "grd" in header.columns else ("gridsize", "workgroupsize")
     for batch in rows:
         ids = np.arange(len(batch.start)) + len(recording.events) + 1
         collector.events(
             start=batch.start,
             end=batch.end,
-            name=names.indices(batch.names),
+            name=name(batch.names),
             kind=EventKind.KERNEL,
-            place=places.indices(batch.keys("pid", "gpuid", "queueid")),
+            place=place(*batch.columns("pid", "gpuid", "queueid")),
             correlation=ids,
-            geometry=geometries.indices(batch.keys(*sizes)),
+            geometry=geometry(*batch.columns(*sizes)),
         )
         # When the host queued the kernel. `assemble` takes a call of any name for its launch.
         queued = rows.ids(batch["dispatchns"])
@@ -73,7 +71,7 @@ def read(source: Source) -> Recording:
             start=queued[known],
             end=queued[known],
             name=collector.names["dispatch"],
-            thread=threads.indices(batch.keys("pid", "tid"))[known],
+            thread=thread(batch["pid"], batch["tid"])[known],
             correlation=ids[known],
         )
     recording.warnings += rows.finish()

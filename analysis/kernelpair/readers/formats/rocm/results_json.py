@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from typing import Annotated
 
 import numpy as np
@@ -15,8 +17,8 @@ from numpy.typing import NDArray
 from kernelpair.model.trace import EventKind
 from kernelpair.readers.formats.rocm.agents import copier, gpu
 from kernelpair.readers.formats.rocm.json_arrays import Array, Arrays
-from kernelpair.readers.formats.rows.collector import Collector, Place
-from kernelpair.readers.recording import Memo, Pool, Recording
+from kernelpair.readers.formats.rows.collector import Collector
+from kernelpair.readers.recording import Pool, Recording, per_row
 from kernelpair.readers.source import damage
 from kernelpair.readers.source.stream import Source
 from kernelpair.support.arrays import lookup
@@ -171,7 +173,7 @@ def _read_array(array: Array, process: _Process, collector: Collector) -> None:
         return r.start_timestamp, r.end_timestamp, r.correlation_id.internal
 
     if key == "agents":
-        for agent in (agent for batch in array.records(Agent) for agent in batch):
+        for agent in chain(*array.records(Agent)):
             index = agent.node_id if agent.logical_node_id is None else agent.logical_node_id
             process.agents[agent.id.handle] = index
             if agent.type == _GPU:
@@ -182,7 +184,7 @@ def _read_array(array: Array, process: _Process, collector: Collector) -> None:
         kinds = [kind.operations for batch in array.records(Kind) for kind in batch]
         process.operations = [] if array.skipped else kinds  # they count by position
     elif key == "kernel_symbols":
-        for s in (symbol for batch in array.records(Symbol) for symbol in batch):
+        for s in chain(*array.records(Symbol)):
             name = s.demangled_kernel_name or s.formatted_kernel_name or s.kernel_name
             process.kernels[s.kernel_id] = name.removesuffix(" [clone .kd]").removesuffix(".kd")
             process.registers[s.kernel_id] = s.arch_vgpr_count + s.accum_vgpr_count
@@ -220,19 +222,16 @@ def _read_array(array: Array, process: _Process, collector: Collector) -> None:
 def _resolve(process: _Process, collector: Collector) -> int:
     """Move the rows into the collector. Returns the number of kernels that have no name."""
 
-    def place(agent: int, stream: int, queue: int = 0) -> int:
-        return collector.places[
-            Place(process.name, process.agents.get(agent, agent), stream, queue)
-        ]
+    def place(agent: int, *lane: int) -> int:
+        return collector.place(process.name, process.agents.get(agent, agent), *lane)
 
-    def copy_place(key: tuple[int, ...]) -> int:
-        return place(copier(process.operation(*key[:2]), *key[2:4]), key[4])
+    @per_row
+    def copy_places(kind: int, operation: int, sender: int, receiver: int, stream: int) -> int:
+        return place(copier(process.operation(kind, operation), sender, receiver), stream)
 
-    kernels: Memo[int] = Memo(lambda key: collector.names[process.kernels.get(key) or "unknown"])
-    places: Memo[tuple[int, ...]] = Memo(lambda key: place(*key))
-    threads: Memo[int] = Memo(lambda key: collector.thread(process.name, key))
-    call_names: Memo[tuple[int, ...]] = Memo(lambda key: collector.names[process.operation(*key)])
-    copy_places = Memo(copy_place)
+    kernels = per_row(lambda key: collector.names[process.kernels.get(key) or "unknown"])
+    places, threads = per_row(place), per_row(partial(collector.thread, process.name))
+    call_names = per_row(lambda *key: collector.names[process.operation(*key)])
     geometries = [
         collector.geometry(
             [*astuple(grid), *astuple(block), process.registers.get(kernel, -1), shared],
@@ -251,9 +250,9 @@ def _resolve(process: _Process, collector: Collector) -> int:
             collector.events(
                 start=start,
                 end=end,
-                name=kernels.indices(rest[0]),
+                name=kernels(rest[0]),
                 kind=EventKind.KERNEL,
-                place=places.indices(zip(*rest[2:], strict=True)),
+                place=places(*rest[2:]),
                 correlation=ids,
                 geometry=lookup(geometries, table[:, 4]),
             )
@@ -264,14 +263,13 @@ def _resolve(process: _Process, collector: Collector) -> int:
                 end=end,
                 name=collector.names.indices(directions),
                 kind=EventKind.MEMCPY,
-                place=copy_places.indices(zip(*rest[:5], strict=True)),
+                place=copy_places(*rest[:5]),
                 correlation=ids,
                 bytes=rest[5],
             )
         elif key == "hip_api":
-            name = call_names.indices(zip(*rest[:2], strict=True))
-            collector.calls(start, end, name, threads.indices(rest[2]), ids)
+            collector.calls(start, end, call_names(*rest[:2]), threads(rest[2]), ids)
         else:
             texts = (process.texts.get(key, "") for key in ids.tolist())
-            collector.ranges(start, end, texts, threads.indices(rest[0]), ids)
+            collector.ranges(start, end, texts, threads(rest[0]), ids)
     return nameless

@@ -9,9 +9,9 @@ import orjson
 
 from kernelpair.model.trace import EventKind
 from kernelpair.readers.formats.rocm.agents import copier, gpu
-from kernelpair.readers.formats.rows.collector import Collector, Place
+from kernelpair.readers.formats.rows.collector import Collector
 from kernelpair.readers.formats.rows.database import Database, integer, is_long, is_notable, text
-from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.recording import Recording, per_row
 
 _AGENTS = "rocpd_info_agent"
 ProcessOf = Callable[[str, int], str]
@@ -68,10 +68,8 @@ def _agent(database: Database, view: str, prefix: str = "") -> str:
 
 
 def _read_kernels(database: Database, collector: Collector, process_of: ProcessOf) -> None:
-    places: Memo[tuple[str, int, int, int, int]] = Memo(
-        lambda key: collector.places[Place(process_of(*key[:2]), *key[2:])]
-    )
-    geometries: Memo[tuple[int, ...]] = Memo(lambda k: collector.geometry(k, in_work_items=True))
+    place = per_row(lambda guid, pid, *at: collector.place(process_of(guid, pid), *at))
+    geometry = per_row(lambda *sizes: collector.geometry(sizes, in_work_items=True))
     sizes = (f"{part}_{axis}" for part in ("grid", "workgroup") for axis in "xyz")
     columns = [*_common(database, "kernels"), _agent(database, "kernels")]
     columns += database.integers("kernels", "stream_id", "queue_id", *sizes)
@@ -85,19 +83,18 @@ def _read_kernels(database: Database, collector: Collector, process_of: ProcessO
             end=end,
             name=collector.names.indices(name),
             kind=EventKind.KERNEL,
-            place=places.indices(zip(*rest[:5], strict=True)),
+            place=place(*rest[:5]),
             correlation=ids,
-            geometry=geometries.indices(zip(*rest[5:], strict=True)),
+            geometry=geometry(*rest[5:]),
         )
 
 
 def _read_copies(database: Database, collector: Collector, process_of: ProcessOf) -> None:
+    @per_row
+    def place(name: str, guid: str, pid: int, sender: int, receiver: int, stream: int) -> int:
+        return collector.place(process_of(guid, pid), copier(name, sender, receiver), stream)
+
     view = "memory_copies"
-    places: Memo[tuple[str, str, int, int, int, int]] = Memo(
-        lambda key: collector.places[
-            Place(process_of(key[1], key[2]), copier(key[0], key[3], key[4]), key[5])
-        ]
-    )
     columns = [*_common(database, view), *(_agent(database, view, s) for s in ("src_", "dst_"))]
     columns += [*database.integers(view, "stream_id"), database.total(view, "size")]
     for start, end, name, ids, *rest, size in database.batches(columns, view):
@@ -106,7 +103,7 @@ def _read_copies(database: Database, collector: Collector, process_of: ProcessOf
             end=end,
             name=collector.names.indices(name),
             kind=EventKind.MEMCPY,
-            place=places.indices(zip(name, *rest, strict=True)),
+            place=place(name, *rest),
             correlation=ids,
             bytes=size,
         )
@@ -114,22 +111,18 @@ def _read_copies(database: Database, collector: Collector, process_of: ProcessOf
 
 def _read_regions(database: Database, collector: Collector, process_of: ProcessOf) -> None:
     view = "regions"
-    threads: Memo[tuple[str, int, int]] = Memo(
-        lambda key: collector.thread(process_of(*key[:2]), key[2])
-    )
+    threads = per_row(lambda guid, pid, tid: collector.thread(process_of(guid, pid), tid))
     columns = [*_common(database, view), *database.integers(view, "tid")]
     is_marker = f"{text(database.column(view, 'category'))} LIKE '%marker%'"
     is_wanted = f"({is_notable('name')} OR {is_long(view)})"
     for start, end, name, ids, *thread in database.batches(
         columns, f"{view} WHERE name GLOB 'hip*' AND {is_wanted} AND NOT {is_marker}"
     ):
-        thread_of = threads.indices(zip(*thread, strict=True))
-        collector.calls(start, end, collector.names.indices(name), thread_of, ids)
+        collector.calls(start, end, collector.names.indices(name), threads(*thread), ids)
     for start, end, name, ids, *thread, extra in database.batches(
         [*columns, text(database.column(view, "extdata"))], f"{view} WHERE {is_marker}"
     ):
-        thread_of = threads.indices(zip(*thread, strict=True))
-        collector.ranges(start, end, map(_label, name, extra), thread_of, ids)
+        collector.ranges(start, end, map(_label, name, extra), threads(*thread), ids)
 
 
 def _label(name: str, extra: str) -> str:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 import numpy as np
 
 from kernelpair.model.trace import EventKind
 from kernelpair.readers.formats.rocm.agents import gpu
-from kernelpair.readers.formats.rows.collector import Collector, Place
+from kernelpair.readers.formats.rows.collector import Collector
 from kernelpair.readers.formats.rows.database import Database, integer, is_long, is_notable, text
-from kernelpair.readers.recording import Memo, Recording
+from kernelpair.readers.recording import Recording, per_row
 
 _KINDS = (
     (r"(?i)barrier|marker", -1),
@@ -53,58 +54,52 @@ def _read_operations(database: Database, collector: Collector, has_calls: bool) 
         if database.has("rocpd_copyapi"):
             tables += " LEFT JOIN rocpd_copyapi ON rocpd_copyapi.api_ptr_id = api.id"
             copied = database.total("rocpd_copyapi", "size")
-    strings: dict[int, str] = {}
 
+    @cache
     def string(key: int) -> str:
-        if key not in strings:
-            if not (rows := database.all(text("string"), f"rocpd_string WHERE id = {key}")):
-                raise database.unusable("the names of its kernels are missing")
-            strings[key] = rows[0][0]
-        return strings[key]
+        if not (found := database.all(text("string"), f"rocpd_string WHERE id = {key}")):
+            raise database.unusable("the names of its kernels are missing")
+        return str(found[0][0])
 
-    def kind_of(key: tuple[int, int]) -> int:
-        kind = next(kind for pattern, kind in _KINDS if re.search(pattern, string(key[1])))
-        is_nameless = kind == EventKind.KERNEL and not string(key[0])
-        return -1 if is_nameless and "kernel" not in string(key[1]).lower() else kind
+    @per_row
+    def kind_of(name: int, type_: int) -> int:
+        kind = next(kind for pattern, kind in _KINDS if re.search(pattern, string(type_)))
+        is_nameless = kind == EventKind.KERNEL and not string(name)
+        return -1 if is_nameless and "kernel" not in string(type_).lower() else kind
 
-    def geometry_of(key: tuple[int, ...]) -> int:
+    @per_row
+    def geometry(call: int, *sizes: int) -> int:
         # These calls take a grid in work-items, and the others one in blocks.
-        in_work_items = bool(key[0] and re.search("(Ext|Hcc)ModuleLaunch", string(key[0])))
-        return collector.geometry(key[1:], in_work_items=in_work_items)
+        in_work_items = bool(call and re.search("(Ext|Hcc)ModuleLaunch", string(call)))
+        return collector.geometry(sizes, in_work_items=in_work_items)
 
-    kinds, geometries = Memo(kind_of), Memo(geometry_of)
-    names: Memo[tuple[int, int]] = Memo(lambda k: collector.names[string(k[0]) or string(k[1])])
-    places: Memo[tuple[int, int, int]] = Memo(
-        lambda key: collector.places[Place(str(key[0]) if key[0] else None, *key[1:])]
-    )
+    name_of = per_row(lambda name, type_: collector.names[string(name) or string(type_)])
+    place = per_row(lambda pid, *at: collector.place(str(pid) if pid else None, *at))
     own = ("start", "end", "description_id", "opType_id", "gpuId", "queueId")
     columns = [*(integer(f"op.[{name}]") for name in own), copied, *call, *sizes]
-    for start, end, name, type_, device, queue, size, ids, process, *shape in database.batches(
-        columns, tables
-    ):
-        kind = kinds.indices(zip(name, type_, strict=True))
-        keep = kind >= 0
+    for batch in database.batches(columns, tables):
+        work = np.array(batch)[:, kind_of(*batch[2:4]) >= 0].tolist()
+        start, end, name, type_, device, queue, size, ids, pid, *shape = work
         collector.events(
-            start=np.array(start)[keep],
-            end=np.array(end)[keep],
-            name=names.indices(zip(name, type_, strict=True))[keep],
-            kind=kind[keep],
-            place=places.indices(zip(process, device, queue, strict=True))[keep],
-            correlation=np.array(ids)[keep],
-            geometry=geometries.indices(zip(*shape, strict=True))[keep],
-            bytes=np.array(size)[keep],
+            start=start,
+            end=end,
+            name=name_of(name, type_),
+            kind=kind_of(name, type_),
+            place=place(pid, device, queue),
+            correlation=ids,
+            geometry=geometry(*shape),
+            bytes=size,
         )
 
 
 def _read_calls(database: Database, collector: Collector) -> None:
-    threads: Memo[tuple[int, int]] = Memo(lambda key: collector.thread(*key))
     columns = [integer(f"api.[{name}]") for name in ("start", "end", "pid", "tid", "id")]
     named = "rocpd_api api CROSS JOIN rocpd_string name ON name.id = api.apiName_id"
     is_wanted = f"{is_notable('name.string')} OR {is_long('api')} AND name.string GLOB 'hip*'"
     for start, end, process, thread, ids, name in database.batches(
         [*columns, text("name.string")], f"{named} WHERE {is_wanted}"
     ):
-        thread_of = threads.indices(zip(process, thread, strict=True))
+        thread_of = collector.threads(process, thread)
         collector.calls(start, end, collector.names.indices(name), thread_of, ids)
     # From schema 3 on, arguments have a table of their own.
     arguments = "rocpd_ustring" if database.has("rocpd_ustring") else "rocpd_string"
@@ -113,4 +108,4 @@ def _read_calls(database: Database, collector: Collector) -> None:
         f"{named} CROSS JOIN {arguments} label ON label.id = api.args_id "
         "WHERE name.string = 'UserMarker'",
     ):
-        collector.ranges(start, end, label, threads.indices(zip(process, thread, strict=True)))
+        collector.ranges(start, end, label, collector.threads(process, thread))

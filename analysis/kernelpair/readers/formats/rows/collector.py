@@ -13,7 +13,16 @@ from kernelpair.model.host import LONG_CALL_NS
 from kernelpair.model.trace import EventKind, Geometry
 from kernelpair.readers.formats.rows import labels
 from kernelpair.readers.formats.rows.replays import infer_launches
-from kernelpair.readers.recording import Columns, Pool, Recording, Stream, Table, Thread, rows
+from kernelpair.readers.recording import (
+    Columns,
+    Pool,
+    Recording,
+    Stream,
+    Table,
+    Thread,
+    per_row,
+    rows,
+)
 from kernelpair.support.arrays import Indices, Nanoseconds, lookup
 
 LATEST = 2**62  # no real time is later, and sums of such times do not overflow
@@ -43,14 +52,16 @@ class Collector:
         self.recording = Recording(format)
         self.names = self.recording.names
         self.places: Pool[Place] = Pool()
-        self._ranges = Table(
-            start=np.int64, end=np.int64, label=np.int32, thread=np.int32, id=np.int64
-        )
+        self.threads = per_row(self.thread)
+        self._ranges = Table("start end label thread correlation")
         self._labels: Pool[str] = Pool()
         self._last = 0
 
     def thread(self, process: object, thread: object) -> int:
         return self.recording.threads[Thread(str(process), str(thread))]
+
+    def place(self, process: str | None, device: int, stream: int, queue: int = 0) -> int:
+        return self.places[Place(process, device, stream, queue)]
 
     def geometry(self, sizes: Sequence[int], *, in_work_items: bool = False) -> int:
         """`sizes` is the grid's x, y and z, the block's, and any registers and shared bytes."""
@@ -63,30 +74,14 @@ class Collector:
         return self.recording.geometries[Geometry(grid, block, *resources)]
 
     def events(
-        self,
-        *,
-        start: ArrayLike,
-        end: ArrayLike,
-        name: ArrayLike,
-        kind: ArrayLike,
-        place: Indices,
-        correlation: ArrayLike,
-        geometry: ArrayLike = -1,
-        bytes: ArrayLike = -1,
+        self, *, start: ArrayLike, end: ArrayLike, place: Indices, **more: ArrayLike
     ) -> None:
-        """`name` indexes `names`, and `place` indexes `places`."""
+        """`place` indexes `places`, and `more` are the other columns of `Recording.events`."""
         start, end = times(start), times(end)
         self._last = max(self._last, int(end.max(initial=0)))
-        self.recording.events.add(
-            start=start,
-            duration=np.where(start != 0, np.maximum(end - start, 0), _from_zero(end)),
-            name=name,
-            kind=kind,
-            stream=place,  # until `finish`
-            correlation=correlation,
-            geometry=geometry,
-            bytes=bytes,
-        )
+        duration = np.where(start != 0, np.maximum(end - start, 0), _from_zero(end))
+        # `finish` turns places into streams.
+        self.recording.events.add(start=start, duration=duration, stream=place, **more)
 
     def calls(
         self, start: ArrayLike, end: ArrayLike, name: Indices, thread: Indices, ids: ArrayLike
@@ -109,20 +104,22 @@ class Collector:
     ) -> None:
         """NVTX or ROCTx ranges, with their correlation ids where they have any."""
         label = self._labels.indices(map(labels.without_counters, texts))
-        self._ranges.add(start=times(start), end=times(end), label=label, thread=thread, id=ids)
+        self._ranges.add(
+            start=times(start), end=times(end), label=label, thread=thread, correlation=ids
+        )
 
     def finish(self) -> Recording:
         self._add_ranges()
         self.recording.events.renumber("stream", self.recording.streams.indices(self._streams()))
         if not len(self.recording.calls):
-            infer_launches(self.recording, self._ranges["id"])
+            infer_launches(self.recording, self._ranges["correlation"])
         return self.recording
 
     def _add_ranges(self) -> None:
         meanings = [labels.meaning(label) for label in self._labels]
         inputs = self.recording.inputs
         start, end, label = (self._ranges[column] for column in ("start", "end", "label"))
-        name = lookup([self.names[m.name] if m.name else -1 for m in meanings], label)
+        name = lookup([self.names.index(m.name or None) for m in meanings], label)
         end = np.where(end == OPEN_END, self._last, end)
         spans = {
             "start": start,
@@ -130,7 +127,7 @@ class Collector:
             "name": name,
             "kind": lookup([m.kind for m in meanings], label),
             "thread": self._ranges["thread"],
-            "inputs": lookup([inputs[m.inputs] if m.inputs else -1 for m in meanings], label),
+            "inputs": lookup([inputs.index(m.inputs) for m in meanings], label),
         }
         self.recording.spans.add(**rows(spans, (end > start) & (name >= 0)))
 

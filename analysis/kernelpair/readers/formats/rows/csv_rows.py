@@ -42,8 +42,8 @@ class Batch:
         """A column that the file lacks is empty in every row."""
         return self.cells.get(key) or [""] * len(self.names)
 
-    def keys(self, *columns: str) -> Iterator[tuple[str, ...]]:
-        return zip(*(self[column] for column in columns), strict=True)
+    def columns(self, *keys: str) -> list[Sequence[str]]:
+        return [self[key] for key in keys]
 
 
 class Rows:

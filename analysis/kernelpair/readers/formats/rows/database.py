@@ -161,6 +161,11 @@ class Database:
         batches = self.batches([columns] if isinstance(columns, str) else columns, rest)
         return [row for batch in batches for row in zip(*batch, strict=True)]
 
+    def rows(self, table: str, numbers: Sequence[str], texts: Sequence[str] = ()) -> list[Any]:
+        """These columns of a small table, which may be missing."""
+        columns = [*self.integers(table, *numbers), *(text(self.column(table, x)) for x in texts)]
+        return self.all(columns, table) if self.has(table) else []
+
     def unusable(self, what: str) -> InputError:
         state = "cut off" if self.is_cut else "damaged"
         return InputError(self.source.path, f"The database is {state}: {what}.", _AGAIN)
