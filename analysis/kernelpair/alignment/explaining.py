@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelpair.alignment.groups import Group
+from kernelpair.alignment.linking import Group
+from kernelpair.alignment.pace import AGREEING, FAR_APART
 from kernelpair.alignment.roles import EXPERTS
 from kernelpair.alignment.scoring import work_of
 from kernelpair.alignment.units import Unit
@@ -20,6 +21,7 @@ class Plan:
     """A pair without its times. It holds for every layer that runs the same kernels."""
 
     slots: tuple[list[int], list[int]]
+    key: str  # within its row
     op: str
     role: str
     match: Match
@@ -27,19 +29,21 @@ class Plan:
     reason: str
 
 
-def explain(groups: list[Group]) -> list[Plan]:
+def explain(groups: list[Group], keys: list[str]) -> list[Plan]:
     known: dict[object, tuple[str, str, Match, Confidence, str]] = {}
     plans = []
-    for group in groups:
+    for group, place in zip(groups, keys, strict=True):
         a, b = group.sides
         units = [*a, *b]
         # A long step repeats a few kinds of group.
-        key = (len(a), group.how, *[(id(x.site), x.role, x.within, x.op, x.kernels) for x in units])
+        durations = group.apart < AGREEING, group.apart < FAR_APART
+        members = [(id(x.site), x.role, x.within, x.op, x.kernels) for x in units]
+        key = (len(a), group.how, durations, *members)
         if key not in known:
             verdict = _matched(group) if group.is_matched else _one_sided(group)
             known[key] = _op(units), _role(units), *verdict
         slots = [sorted([slot for unit in side for slot in unit.slots]) for side in group.sides]
-        plans.append(Plan((slots[0], slots[1]), *known[key]))
+        plans.append(Plan((slots[0], slots[1]), place, *known[key]))
     return plans
 
 
@@ -85,7 +89,7 @@ def _matched(group: Group) -> tuple[Match, Confidence, str]:
     if group.how == "call":
         return "counterpart", "high", f"launched by the same call of {a[0].site.operator}"
     if sizes == [1, 1]:
-        return _one_to_one(a[0], b[0], moved=group.how == "moved")
+        return _unnamed(group) or _one_to_one(group)
     tally = f"{count(sizes[0], 'kernel')} against {sizes[1]}"
     match: Match = "counterpart" if sizes[0] == sizes[1] else "regrouped"
     if any(work_of(unit).is_opaque for unit in (*a, *b)):
@@ -98,8 +102,30 @@ def _matched(group: Group) -> tuple[Match, Confidence, str]:
     return match, "medium", f"{reason}: {tally}"
 
 
-def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, str]:
-    same_kernel = a.identity == b.identity
+def _unnamed(group: Group) -> tuple[Match, Confidence, str] | None:
+    """Where the names say too little, and place or duration decided."""
+    (a,), (b,) = group.sides
+    as_long = group.apart < AGREEING
+    if a.site.kernel.anonymous and a.site.kernel.name == b.site.kernel.name:
+        reason = "same name, which a compiler gives to many kernels"
+        if as_long:
+            return "same", "medium", f"{reason}, and a like duration"
+        return "counterpart", "low", f"{reason}, but another duration"
+    if group.how == "renamed" and not (a.site.operator and a.site.operator == b.site.operator):
+        return "counterpart", "medium", "in the same place, under another name"
+    if as_long and (a.is_heavy or b.is_heavy) and ("other",) in (a.primitives, b.primitives):
+        return (
+            "counterpart",
+            "medium",
+            "in the same place and of a like duration; a name is unknown",
+        )
+    return None
+
+
+def _one_to_one(group: Group) -> tuple[Match, Confidence, str]:
+    (a,), (b,) = group.sides
+    moved = group.how == "moved"
+    same_kernel = a.identity == b.identity and not a.site.kernel.anonymous
     same_op = a.primitives == b.primitives
     same_operator = bool(a.site.operator) and a.site.operator == b.site.operator
     same_role = bool(a.role) and a.role == b.role
@@ -131,6 +157,8 @@ def _one_to_one(a: Unit, b: Unit, *, moved: bool) -> tuple[Match, Confidence, st
         return "counterpart", "medium" if overlap else "low", related + order
     if a.role and b.role and not same_role:
         return "counterpart", "low", f"{reason}, but the roles differ"
+    if group.apart >= FAR_APART and "gemm" in a.primitives and not same_operator:
+        return "counterpart", "medium", f"{reason}{order}, but the durations are far apart"
     distinctive = same_role or not (set(a.primitives) <= LIGHT or "gemm" in a.primitives)
     sure = (
         distinctive or (same_operator and (agreements["module"] or agreements["shapes"]))

@@ -7,67 +7,62 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
+from kernelpair.alignment.linking import Group, linked
+from kernelpair.alignment.pace import AGREEING
+from kernelpair.alignment.reordering import FARTHEST_MOVE
 from kernelpair.alignment.roles import EXPERTS, FFN_ACTIVATION
-from kernelpair.alignment.scoring import link
+from kernelpair.alignment.scoring import work_of
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import LIGHT, UNFUSABLE
 
 _REACH = 3  # how many units away a fused kernel's missing part may run
-_FARTHEST_MOVE = 64
+_MICROBENCHMARK = 8  # the most units in its step
 _USUAL_MERGES = {"qkv": 3, "cross qkv": 3, "up": 2, "input": 0, "shared expert": 0}
 _SPLITS = frozenset({"attention", "ssm", "kv_cache", "rope", "moe_routing", "moe_finalize"})
 
 
-@dataclass(eq=False)
-class Group:
-    sides: tuple[list[Unit], list[Unit]]
-    how: str = ""  # what joined its units, beyond a plain link
-
-    @property
-    def is_matched(self) -> bool:
-        return all(self.sides)
-
-
-def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool) -> list[Group]:
+def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool, whole_step: bool) -> list[Group]:
     """Every unit ends in exactly one group. Groups come in running order."""
     if [_sort_key(unit) for unit in a] > [_sort_key(unit) for unit in b]:
-        mirrored = find_groups(b, a, in_layer=in_layer)
-        return [Group((group.sides[1], group.sides[0]), group.how) for group in mirrored]
-    groups = _linked(a, b)
+        mirrored = find_groups(b, a, in_layer=in_layer, whole_step=whole_step)
+        return [replace(group, sides=(group.sides[1], group.sides[0])) for group in mirrored]
+    groups = linked(a, b)
     if a and b:
         grouping = _Grouping(groups)
         grouping.merge_projections()
         grouping.link_moved(in_layer)
         for side in (0, 1):
             grouping.absorb(side, in_layer)
-    return [group for group in groups if any(group.sides)]
+    groups = [group for group in groups if any(group.sides)]
+    return _with_renamed(groups, short=whole_step and max(len(a), len(b)) <= _MICROBENCHMARK)
 
 
-def _sort_key(unit: Unit) -> tuple[str, ...]:
-    return unit.site.kernel.name, unit.site.operator, unit.site.module, str(len(unit.slots))
-
-
-def _linked(a: list[Unit], b: list[Unit]) -> list[Group]:
-    groups = []
-    row = column = 0
-    for i, j in [*link(a, b), (len(a), len(b))]:
-        groups += [Group(([unit], [])) for unit in a[row:i]]
-        groups += [Group(([], [unit])) for unit in b[column:j]]
-        if i < len(a):
-            if _compare_by_part(a[i], b[j]):
-                groups += _linked(a[i].parts, b[j].parts)
-            else:
-                groups.append(Group(([a[i]], [b[j]])))
-        row, column = i + 1, j + 1
+def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
+    """Mark the kernels that only their place shows to be one: `tiled_v1` and `pipelined_v2`."""
+    twins = [len(set(map(_identities, group.sides))) == 1 for group in groups]
+    others = [index for index, twin in enumerate(twins) if not twin]
+    if short and any(twins) and len(others) == 2 and others[0] + 1 == others[1]:
+        first, second = groups[others[0]], groups[others[1]]
+        a, b = (first.sides[side] + second.sides[side] for side in (0, 1))
+        if len(a) == len(b) == 1:  # their names even tell of different work
+            return [*groups[: others[0]], Group((a, b), "renamed"), *groups[others[1] + 1 :]]
+    for index in others:
+        a, b = groups[index].sides
+        between_twins = 0 < index < len(groups) - 1 and twins[index - 1] and twins[index + 1]
+        unnamed = len(a) == len(b) == 1 and any(work_of(unit).is_opaque for unit in a + b)
+        if unnamed and (short or between_twins):
+            groups[index].how = groups[index].how or "renamed"
     return groups
 
 
-def _compare_by_part(a: Unit, b: Unit) -> bool:
-    if not (a.parts and b.parts):
-        return False
-    return a.primitives != ("moe_routing",) or a.identity == b.identity
+def _identities(units: list[Unit]) -> tuple[str, ...]:
+    return tuple(unit.identity for unit in units)
+
+
+def _sort_key(unit: Unit) -> tuple[str, str, str, int, float]:
+    return unit.site.kernel.name, unit.site.operator, unit.site.module, len(unit.slots), unit.us
 
 
 class _Grouping:
@@ -94,13 +89,13 @@ class _Grouping:
         loops = any(unit.role == EXPERTS for side in self.units for unit in side)
         for side in (0, 1):
             for unit in self.units[side]:
-                if unit.is_heavy and unit.role:
+                if unit.is_heavy and unit.role and not _has_its_own(self.group_of[unit]):
                     is_expert = loops and "moe_gemm" in unit.primitives
                     by_role[EXPERTS if is_expert else unit.role][side].append(unit)
         for role, sides in by_role.items():
             if len(sides[0]) != len(sides[1]) and all(sides) and self._are_merged(role, sides):
-                linked = [x for unit in sides[0] if (x := self.group_of[unit]).is_matched]
-                target = linked[0] if linked else self.group_of[sides[0][0]]
+                matched = [x for unit in sides[0] if (x := self.group_of[unit]).is_matched]
+                target = matched[0] if matched else self.group_of[sides[0][0]]
                 for side in (0, 1):
                     for unit in sides[side]:
                         self._move(unit, side, target, "merged")
@@ -142,7 +137,7 @@ class _Grouping:
             for unit in self._alone(0):
                 here, others = self.group_of[unit], waiting[key(unit), unit.role]
                 # A copy or an add says little of what it is for, unless it stays close by.
-                reach = _REACH * 2 if _is_light(unit) else _FARTHEST_MOVE
+                reach = _REACH * 2 if _is_light(unit) else FARTHEST_MOVE
                 while others and position[self.group_of[others[0]]] < position[here] - reach:
                     others.popleft()
                 if (
@@ -176,6 +171,12 @@ def _around(units: list[Unit], index: int, *, wraps: bool) -> Iterator[tuple[int
                 yield distance, units[other % len(units)]
 
 
+def _has_its_own(group: Group) -> bool:
+    """Whether a GEMM has a counterpart that its role does not show: moved, or of no known name."""
+    unknown = any(unit.primitives == ("other",) for side in group.sides for unit in side)
+    return group.how == "moved" or (unknown and group.is_matched and group.apart < AGREEING)
+
+
 def _is_light(unit: Unit) -> bool:
     return LIGHT.issuperset(unit.primitives)
 
@@ -197,7 +198,7 @@ def _belongs(unit: Unit, neighbour: Unit, distance: int, target: Group, side: in
     missing = theirs - ours | (
         theirs & {"norm"} if unit.role == "qk" and len(theirs) > 1 else set()
     )
-    if work <= missing and (distance == 1 or not _is_light(unit)):
+    if work <= missing - {"other"} and (distance == 1 or not _is_light(unit)):
         return "fused"
     if distance > 1:
         return ""

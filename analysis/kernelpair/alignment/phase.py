@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from kernelpair.alignment.explaining import Plan, explain
 from kernelpair.alignment.groups import find_groups
+from kernelpair.alignment.keys import pair_keys
 from kernelpair.alignment.rows import MatchedBlocks, find_rows
 from kernelpair.alignment.slots import CountedSteps, Slots
 from kernelpair.alignment.units import Place
@@ -46,7 +47,8 @@ class PhaseAlignment:
         if key not in self._plans:
             units = [side.units(own, place) for side, own in zip(self._sides, slots, strict=True)]
             a, b = units[0], units[1] if len(units) > 1 else []
-            plans = explain(find_groups(a, b, in_layer=in_layer))
+            groups = find_groups(a, b, in_layer=in_layer, whole_step=place == "whole step")
+            plans = explain(groups, pair_keys(groups, units))
             if len(units) == 1 or (in_layer and not (a and b)):
                 reason = (
                     "one trace alone" if len(units) == 1 else "the other trace lacks this layer"

@@ -23,7 +23,16 @@ class MatchedBlocks:
     stack: int | None
     keys: tuple[list[BlockKey], list[BlockKey]]  # the blocks of each side
     place: Place
-    kind: str = ""
+    kinds: tuple[str, ...] = ()  # of each side that has the layer
+
+    @property
+    def key(self) -> str:
+        """What its pairs' keys begin with. It is the same when A and B are swapped."""
+        return self.name if self.stack is None else f"stack {self.stack + 1}/{max(self.kinds)}"
+
+    @property
+    def kind(self) -> str:
+        return "/".join(dict.fromkeys(self.kinds))
 
     def index(self, side: int) -> int | None:
         return self.keys[side][0][1] if self.stack is not None and self.keys[side] else None
@@ -60,7 +69,7 @@ def find_rows(a: Selection, b: Selection | None, *, backward: bool) -> list[Matc
 
 def _whole_step(a: Selection, b: Selection | None) -> list[MatchedBlocks]:
     every = [list(dict.fromkeys(x.keys())) if x else [] for x in (a, b)]
-    return [MatchedBlocks("whole step", None, (every[0], every[1]), "elsewhere")]
+    return [MatchedBlocks("whole step", None, (every[0], every[1]), "whole step")]
 
 
 def _stacks(selection: Selection) -> list[dict[int, str]]:
@@ -97,8 +106,8 @@ def _layer_rows(
                 keys[side].append((stack, layers[side][i]))
                 names.append(str(layers[side][i]))
                 own_kinds.append(kinds[side][i])
-        name, kind = ("/".join(dict.fromkeys(x)) for x in (names, own_kinds))
-        rows.append(MatchedBlocks(name, number, keys, place, kind))
+        name = "/".join(dict.fromkeys(names))
+        rows.append(MatchedBlocks(name, number, keys, place, tuple(own_kinds)))
     runs_backward = any(list(stack) != sorted(stack) and next(iter(stack)) for stack in stacks)
     return rows[::-1] if runs_backward else rows
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from enum import IntEnum
 from functools import cache
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelpair.alignment.pace import AGREEING, FAR_APART, Pace, is_timed
 from kernelpair.alignment.paths import Link, Scores, align
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import HEAVY, LIGHT
@@ -22,6 +24,7 @@ class Weight(IntEnum):
     HEAVY = 1500  # GEMMs and convolutions are never fused away
     KIN = 400  # libraries run experts and convolutions as plain GEMMs
     NAMED = 300  # a norm, RoPE or activation has its own place in the layer
+    UNKNOWN_AS_LONG = 200  # a kernel that no rule knows, and a heavy one of its duration
     LIGHT = 100  # copies and adds are everywhere; also the least for two kernels of one name
     SAME_CALL = 60  # the least for kernels of one operator and module, whatever their names
     LIGHT_KIN = 40  # one job under two names, such as an embedding and a gather
@@ -41,6 +44,9 @@ class Percent(IntEnum):
     SAME_MODULE = 25  # only class names are kept, which several places share
     SAME_SHAPES = 25  # queries, keys and values often have one shape
     PARTLY_ALIKE = -10  # for other primitives, and again for other functions
+    # Of all the above, this much is left of a link whose durations are FAR_APART. It loses to any
+    # likelier link, but a counterpart that is far slower on one GPU still pairs.
+    FAR_APART = 25
 
 
 _MIXERS = frozenset({"attention", "ssm"})
@@ -97,7 +103,8 @@ def likeness(a: Work, b: Work) -> int:
     return 0
 
 
-def link(a: Sequence[Unit], b: Sequence[Unit]) -> list[Link]:
+def link(a: Sequence[Unit], b: Sequence[Unit], pace: Pace | None = None) -> list[Link]:
+    """Durations count only with a `pace`."""
     if not a or not b:
         return []
     units = [*a, *b]
@@ -115,6 +122,10 @@ def link(a: Sequence[Unit], b: Sequence[Unit]) -> list[Link]:
     module = numbered([unit.site.module for unit in units])
     shapes = numbered([unit.site.inputs and unit.site.inputs.shapes for unit in units])
     heavy = np.array([unit.is_heavy for unit in units])
+    unknown = np.array([unit.primitives == ("other",) for unit in units])
+    # A layer's one attention or scan is the other's, however long it takes.
+    timed = np.array([is_timed(unit) and _MIXERS.isdisjoint(unit.primitives) for unit in units])
+    length = np.array([pace.length(x, i >= len(a)) if pace else 0 for i, x in enumerate(units)])
 
     def score(rows: slice, columns: slice) -> Scores:
         columns = slice(columns.start + len(a), columns.stop + len(a))
@@ -138,6 +149,14 @@ def link(a: Sequence[Unit], b: Sequence[Unit]) -> list[Link]:
             percent += Percent.SAME_MODULE * agree(module) + Percent.SAME_SHAPES * agree(shapes)
         if role.any():
             percent += Percent.SAME_ROLE * agree(role) + Percent.OTHER_ROLE * differ(role)
+        if pace:
+            apart = abs(length[rows, None] - length[columns])
+            apart *= timed[rows, None] & timed[columns] & ~agree(shapes)
+            stands_in = unknown[rows, None] & heavy[columns] | heavy[rows, None] & unknown[columns]
+            stands_in &= timed[rows, None] & timed[columns] & (apart < log(AGREEING))
+            base = np.where(stands_in, Weight.UNKNOWN_AS_LONG, base)
+            kept = np.interp(apart, np.log([AGREEING, FAR_APART]), [100, Percent.FAR_APART])
+            percent = percent * kept.astype(np.int32) // 100
         return np.asarray(base * percent // 10, np.int32)
 
     keys = work.tolist()

@@ -112,4 +112,7 @@ class CountedSteps:
 
     def units(self, slots: Slots, place: Place) -> list[Unit]:
         sites = [self.profile.sites[site] for site in slots.sites]
-        return gather(sites, self.run[np.array(slots.sites, np.int32)], place)
+        # A geometric mean, which one runaway call hardly moves.
+        logs = np.log(np.maximum(self.profile.trace.events.duration[slots.events], 1) / 1000)
+        us = np.exp(np.bincount(slots.slot, logs) / np.bincount(slots.slot)) if sites else logs
+        return gather(sites, self.run[np.array(slots.sites, np.int32)], us.tolist(), place)

@@ -14,7 +14,7 @@ from kernelpair.kernels.traits import Run
 from kernelpair.model.kernel import HEAVY
 from kernelpair.model.profile import Site
 
-Place = Literal["layer", "head", "elsewhere"]
+Place = Literal["layer", "head", "whole step", "elsewhere"]
 _REACH = 8  # how far from its kernel a helper may run
 
 
@@ -26,6 +26,7 @@ class Unit:
     site: Site
     primitives: tuple[str, ...]
     role: str
+    us: float = 0  # the usual duration of its kernels, added up; 0 where it is not to count
     parts: list[Unit] = field(default_factory=list)
     within: str = ""  # the operation of the chain that it is a part of
 
@@ -46,7 +47,7 @@ class Unit:
         return " ".join(part.identity for part in self.parts) or self.site.kernel.identity
 
 
-def gather(sites: Sequence[Site], run: Run, place: Place) -> list[Unit]:
+def gather(sites: Sequence[Site], run: Run, us: Sequence[float], place: Place) -> list[Unit]:
     served = _served(sites)
     own = [slot for slot, master in enumerate(served) if master == slot]
     main = run[np.array(own, np.int32)]
@@ -57,6 +58,7 @@ def gather(sites: Sequence[Site], run: Run, place: Place) -> list[Unit]:
     }
     for slot, master in enumerate(served):
         by_slot[master].slots.append(slot)
+        by_slot[master].us += us[slot]
 
     singles = list(by_slot.values())
     units: list[Unit] = []
@@ -67,7 +69,8 @@ def gather(sites: Sequence[Site], run: Run, place: Place) -> list[Unit]:
         for part in parts:
             part.within = op
         slots = sorted(slot for part in parts for slot in part.slots)
-        units += [*singles[reached:start], Unit(slots, parts[0].site, (op,), role, parts)]
+        chain = Unit(slots, parts[0].site, (op,), role, sum(part.us for part in parts), parts)
+        units += [*singles[reached:start], chain]
         reached = stop
     return units + singles[reached:]
 

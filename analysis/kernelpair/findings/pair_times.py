@@ -12,7 +12,7 @@ from kernelpair.alignment.explaining import Plan
 from kernelpair.alignment.phase import AlignedRow
 from kernelpair.alignment.slots import Slots
 from kernelpair.findings.noise import Noise, Series
-from kernelpair.model.pairs import KernelUse, Layer, Pair, Times
+from kernelpair.model.pairs import KernelUse, Layer, Pair, Times, checked
 from kernelpair.selection.laps import Selection
 from kernelpair.support.arrays import Indices, number_distinct, numbered
 
@@ -48,7 +48,8 @@ class PairTimes:
         def pair(number: int, plan: Plan, times: Times) -> Pair:
             a, b = (tuple(x for slot in plan.slots[i] for x in uses[i][slot]) for i in (0, 1))
             described = plan.op, plan.role, plan.match, plan.confidence, plan.reason
-            return Pair(number, *described, a, b, times, members=(number,))
+            key = f"{row.key}/{plan.key}"
+            return checked(Pair(number, *described, a, b, times, members=(number,), key=key))
 
         pairs = tuple(map(pair, ids, plans, self.noise.times(series)))
         total = self.noise.total(series)

@@ -14,7 +14,7 @@ from kernelpair.alignment.explaining import SPELLED_OUT
 from kernelpair.findings.pair_times import PairTimes
 from kernelpair.model.comparison import Total
 from kernelpair.model.kernel import LIGHT
-from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack
+from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack, checked
 from kernelpair.selection.outliers import stand_out
 from kernelpair.support.text import count
 
@@ -118,7 +118,14 @@ class Totals:
         name = f"{len(layers)} shared layers" if some else f"all {len(layers)} layers"
         name = name if len(layers) > 1 else f"layer {first.name}"
         return Layer(
-            name, first.stack, None, None, first.kind, tuple(pairs), times, repeats=len(layers)
+            name,
+            first.stack,
+            None,
+            None,
+            first.kind,
+            tuple(map(checked, pairs)),
+            times,
+            repeats=len(layers),
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from kernelpair.model.problems import Side
@@ -69,10 +69,24 @@ class Pair:
     b: tuple[KernelUse, ...]
     times: Times
     members: tuple[int, ...]  # the pairs that it stands for: itself, or one in each layer
+    key: str = ""  # its place in the model, in any comparison: `stack 1/attn+mlp/gemm qkv/1`
 
     @property
     def label(self) -> str:
         return f"{self.op} {self.role}".strip()
+
+
+def checked(pair: Pair) -> Pair:
+    """`same` only if it holds for every kernel: helpers too, and those of every step and layer."""
+    if pair.match != "same":
+        return pair
+    a, b = (
+        {use.site.kernel.identity for use in side if not use.site.kernel.runtime}
+        for side in (pair.a, pair.b)
+    )
+    if a == b:
+        return pair
+    return replace(pair, match="counterpart", reason=f"{pair.reason}, but other kernels beside it")
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ MATCH = Field(
 PAIR_FIELDS = (
     replace(common.OP, words=lambda row: row.item.label),
     Field("role", TEXT, "qkv, output, up, down, router and so on. Empty where unknown."),
+    Field("key", TEXT, "Its place in the model, the same in every comparison. See pairs.md."),
     *TIMES,
     *chain(*zip(*map(_kernel_fields, SIDES), strict=True)),
     *chain(*map(_rate_fields, SIDES)),
