@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 from kernelpair.support.errors import InputError
 from kernelpair.support.paths import FilePath
+
+
+def check_type(name: str, value: object, kind: Any, wanted: str) -> None:
+    """For Python callers, whose slips would otherwise fail far from where they were made."""
+    if not isinstance(value, kind):
+        raise InputError(name, f"It cannot be of type {type(value).__name__}.", f"Give {wanted}.")
+
+
+def _check_path(name: str, value: object) -> None:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    check_type(name, text, str, "a path: a str or a Path")
 
 
 @dataclass(frozen=True)
@@ -17,6 +32,13 @@ class TraceInput:
     rank: int | None = None
     device: int | None = None
     execution_trace: FilePath | None = None
+
+    def check(self) -> None:
+        """Raises InputError."""
+        _check_path("path", self.path)
+        _check_path("execution_trace", self.execution_trace or "")
+        check_type("rank", self.rank, Real | None, "a number, as in rank=3")
+        check_type("device", self.device, Real | None, "a number, as in device=3")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +55,17 @@ class Options:
 
     def check(self) -> None:
         """Raises InputError, which names the setting by its flag."""
+        if isinstance(self.rules, str | bytes | os.PathLike):
+            remedy = 'Give a tuple of paths, as in rules=("mine.toml",).'
+            raise InputError("rules", "It is a single path.", remedy)
+        check_type("rules", self.rules, Collection, "a tuple of paths")
+        for path in self.rules:
+            _check_path("rules", path)
+        check_type("phase", self.phase, str | None, "a phase's name")
+        check_type("steps", self.steps, range | list | tuple | set | None, "a range")
+        check_type("layer_marker", self.layer_marker, str | re.Pattern | None, "a pattern as a str")
+        for name in ("layers", "jobs", "min_group", "max_group"):
+            check_type(name, getattr(self, name), Real | None, "a number")
         try:
             re.compile(self.layer_marker or "")
         except (re.error, OverflowError, RecursionError) as error:

@@ -132,6 +132,15 @@ class Spans:
         return len(self.start)
 
 
+@dataclass(frozen=True)
+class Part:
+    """One of the files that a Trace was joined from. Nothing is known of the time between two."""
+
+    path: str
+    start_ns: int  # its first moment, in the joined Trace
+    shift_ns: int  # added to its own times, where they overlap those of the file before
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """One device of one rank."""
@@ -152,6 +161,12 @@ class Trace:
     collectives: tuple[Collective, ...]
     has_python_stacks: bool
     warnings: tuple[TraceWarning, ...]
+    parts: tuple[Part, ...] = ()  # in order; empty where it comes from one file
+
+    def part_at(self, time_ns: int) -> Part:
+        """The file that holds a moment."""
+        begun = [part for part in self.parts if part.start_ns <= time_ns] or self.parts[:1]
+        return begun[-1] if begun else Part(self.path, 0, 0)
 
     @property
     def is_truncated(self) -> bool:

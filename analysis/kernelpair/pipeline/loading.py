@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kernelpair.model.events import DeviceFound, Event, Progress, TraceReady, WarningRaised
-from kernelpair.model.options import Options, TraceInput
+from kernelpair.model.options import Options, TraceInput, check_type
 from kernelpair.model.problems import SIDES, Side
 from kernelpair.readers.source.pipes import descriptors_for, spelled_out
+from kernelpair.support.errors import InputError
 from kernelpair.support.paths import FilePath
 from kernelpair.support.processes import in_children, tell_parent, usable_cores
 
@@ -42,9 +43,11 @@ def load_profiles(
     for index, source in enumerate(sources):
         if isinstance(source, str | os.PathLike | TraceInput):
             given = source if isinstance(source, TraceInput) else TraceInput(source)
+            given.check()
             graph = spelled_out(given.execution_trace) if given.execution_trace else None
             unread[index] = replace(given, path=spelled_out(given.path), execution_trace=graph)
         else:
+            _check_profile(SIDES[index], source)
             emit(DeviceFound(SIDES[index], source.trace.device))
             announce(index, source)
     if not unread:
@@ -69,6 +72,15 @@ def load_profiles(
     if len(profiles) < len(sources):
         raise Stopped
     return [profiles[index] for index in range(len(sources))]
+
+
+def _check_profile(side: Side, source: object) -> None:
+    from kernelpair.model.profile import Profile
+
+    if isinstance(source, Options):
+        remedy = "Pass them by keyword, as in compare(a, options=...)."
+        raise InputError(side, "Options stand where a trace is expected.", remedy)
+    check_type(side, source, Profile, "the path of one trace or folder, or a TraceInput")
 
 
 def _profile(side: Side, source: TraceInput, options: Options) -> Profile:

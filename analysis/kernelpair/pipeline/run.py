@@ -11,8 +11,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from kernelpair.model.events import Event, Finished
-from kernelpair.model.options import Options
+from kernelpair.model.options import Options, check_type
 from kernelpair.pipeline.loading import Emit, Stopped, load_profiles
+from kernelpair.support.processes import pipe
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison
@@ -70,7 +71,7 @@ def _in_background(
     a: Source, b: Source | None, options: Options, deliver: Callable[[Event | Exception], None]
 ) -> Iterator[None]:
     stopped = threading.Event()
-    interrupt, trigger = os.pipe()
+    interrupt, trigger = pipe()
 
     def emit(event: Event) -> None:
         if stopped.is_set():
@@ -99,6 +100,7 @@ def _in_background(
 def _analyse(
     a: Source, b: Source | None, options: Options, emit: Emit, interrupt: int | None
 ) -> Comparison:
+    check_type("options", options, Options, "kernelpair.Options(...)")
     options.check()
     # The rest of the pipeline is imported while the children read.
     importing = threading.Thread(

@@ -9,7 +9,7 @@ from kernelpair.model.trace import Trace
 from kernelpair.readers import cache as stored
 from kernelpair.readers.assembly.assemble import assemble
 from kernelpair.readers.source.companions import companions
-from kernelpair.readers.source.stream import OnDevice, OnProgress, open_source
+from kernelpair.readers.source.stream import OnDevice, OnProgress, Source, open_source
 from kernelpair.support.paths import FilePath
 
 
@@ -22,18 +22,22 @@ def read_file(
     on_device: OnDevice | None = None,
 ) -> list[Trace]:
     """One Trace for each rank and device that ran a kernel. Raises InputError."""
-    name = os.fspath(path)
-    key = _cache_key(name) if cache else None
-    with open_source(name, jobs, on_progress, on_device) as source:
-        traces = stored.load(key, name) if key else None
-        if traces is None:
-            from kernelpair.readers.formats import detect  # a cached trace needs no reader
+    with open_source(os.fspath(path), jobs, on_progress, on_device) as source:
+        return read_source(source, cache=cache)
 
-            traces = assemble(name, detect.read(source))
-            if key and key == _cache_key(name):  # else it changed while we read
-                stored.store(key, traces)
-        source.found(traces[0].device)
-        source.finish()
+
+def read_source(source: Source, *, cache: bool) -> list[Trace]:
+    key = _cache_key(source.path) if cache else None
+    traces = stored.load(key, source.path) if key else None
+    if traces is None:
+        from kernelpair.readers.formats import detect  # a cached trace needs no reader
+
+        traces = assemble(source.path, detect.read(source))
+        source.check_unchanged()
+        if key and key == _cache_key(source.path):  # else a file beside it has changed
+            stored.store(key, traces)
+    source.found(traces[0].device)
+    source.finish()
     return traces
 
 

@@ -1,4 +1,4 @@
-"""Reads a file or a folder, and gives the Trace of one GPU of one rank."""
+"""Reads a file, a folder or an archive, and gives the Trace of one GPU of one rank."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from pathlib import Path
 
 from kernelpair.model.options import TraceInput
 from kernelpair.model.trace import RankTimes, Trace
-from kernelpair.readers.files import read_file
+from kernelpair.readers.files import read_file, read_source
 from kernelpair.readers.ranks import folder, one_run, summary
 from kernelpair.readers.ranks.choice import choose, say_choice
+from kernelpair.readers.ranks.joining import joined_trace
 from kernelpair.readers.ranks.summary import Gpu
-from kernelpair.readers.source.stream import OnDevice, OnProgress
+from kernelpair.readers.source.stream import OnDevice, OnProgress, Source, changed, open_source
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
 
 IsCommunication = Callable[[str], bool]
+Loaded = tuple[Trace, tuple[RankTimes, ...]]
 
 
 def load(
@@ -28,20 +30,24 @@ def load(
     cache: bool = True,
     on_progress: OnProgress | None = None,
     on_device: OnDevice | None = None,
-) -> tuple[Trace, tuple[RankTimes, ...]]:
+) -> Loaded:
     """The chosen GPU's trace, and the times of every GPU that the input holds."""
     path = os.fspath(source.path)
     if os.path.isdir(path):  # noqa: PTH112 - Path("") is a folder, and Path.is_dir can raise
         trace, chosen, gpus = _from_folder(source, is_communication, jobs, cache, on_progress)
         if on_device:
             on_device(trace.device)
-    else:
-        traces = read_file(
-            path, jobs=jobs, cache=cache, on_progress=on_progress, on_device=on_device
-        )
-        gpus = [summary.summarize(trace, path, is_communication) for trace in traces]
-        chosen = choose(source, gpus)
-        trace = traces[gpus.index(chosen)]
+        return _with_ranks(path, trace, chosen, gpus)
+    with open_source(path, jobs, on_progress, on_device) as opened:
+        if opened.is_archive:
+            return _from_archive(source, opened, is_communication, on_progress)
+        traces = read_source(opened, cache=cache)
+    gpus = summary.summarize(traces, path, is_communication)
+    chosen = choose(source, gpus)
+    return _with_ranks(path, traces[chosen.place], chosen, gpus)
+
+
+def _with_ranks(path: str, trace: Trace, chosen: Gpu, gpus: list[Gpu]) -> Loaded:
     running = summary.workers(gpus)
     times = tuple(
         RankTimes(
@@ -65,6 +71,36 @@ def load(
     return replace(trace, rank=chosen.rank, warnings=tuple(warnings)), times
 
 
+def _from_archive(
+    source: TraceInput,
+    archive: Source,
+    is_communication: IsCommunication,
+    on_progress: OnProgress | None,
+) -> Loaded:
+    """Files are named as if the archive were their folder: `run.zip/rank0.json`."""
+    from kernelpair.readers.source.archives import unpacked
+
+    with unpacked(archive) as root:
+
+        def shown(text: str) -> str:
+            return printable(text).replace(printable(str(root)), printable(archive.path))
+
+        try:  # the cache would never see these copies again
+            trace, times = load(
+                replace(source, path=root),
+                is_communication=is_communication,
+                jobs=archive.jobs,
+                cache=False,
+                on_progress=on_progress,
+            )
+        except InputError as error:
+            raise InputError(*map(shown, (error.source, error.cause, error.remedy))) from None
+    archive.found(trace.device)
+    parts = tuple(replace(part, path=shown(part.path)) for part in trace.parts)
+    times = tuple(replace(gpu, path=shown(gpu.path)) for gpu in times)
+    return replace(trace, path=shown(trace.path), parts=parts), times
+
+
 def _from_folder(
     source: TraceInput,
     is_communication: IsCommunication,
@@ -74,17 +110,26 @@ def _from_folder(
 ) -> tuple[Trace, Gpu, list[Gpu]]:
     path = Path(source.path)
     found: list[Gpu] = []
-    # Only the likeliest choice is held. If another wins in the end, its file is read again.
+    # Only the likeliest choice is held. Any other file that is needed in the end is read again.
     held: list[tuple[tuple[bool, int, str], Gpu, Trace]] = []
 
     def on_traces(file: str, traces: list[Trace]) -> None:
-        for trace in traces:
-            found.append(gpu := summary.summarize(trace, file, is_communication))
+        for gpu in summary.summarize(traces, file, is_communication):
+            found.append(gpu)
             rank = one_run.rank_in_name(file) if gpu.rank is None else gpu.rank
             wanted = source.rank in (None, rank) and source.device in (None, gpu.device.index)
             order = not wanted, rank or 0, file
             if not held or order < held[0][0]:
-                held[:] = [(order, gpu, trace)]
+                held[:] = [(order, gpu, traces[gpu.place])]
+
+    def trace_of(gpu: Gpu) -> Trace:
+        _, likeliest, trace = held[0]
+        if (likeliest.path, likeliest.place) == (gpu.path, gpu.place):
+            return trace
+        for trace in read_file(gpu.path, jobs=jobs, cache=cache)[gpu.place :][:1]:
+            if summary.extent(trace) == gpu.extent:
+                return trace
+        raise changed(gpu.path)
 
     failures = folder.read_folder(path, on_traces, jobs=jobs, cache=cache, on_progress=on_progress)
     gpus, warnings = one_run.one_run(path, found)
@@ -94,17 +139,9 @@ def _from_folder(
                 raise failure
     gpus.sort(key=lambda gpu: (gpu.rank or 0, gpu.device.index))
     chosen = choose(source, gpus)
-    _, likeliest, trace = held.pop()
-    if not _same(likeliest, chosen):
-        place = [_same(gpu, chosen) for gpu in found if gpu.path == chosen.path].index(True)
-        traces = read_file(chosen.path, jobs=jobs, cache=cache)
-        if place >= len(traces):
-            raise InputError(chosen.path, "It changed while it was being read.", "Try again.")
-        trace = traces[place]
+    parts = [trace_of(part) for part, _ in chosen.parts]
+    trace = joined_trace(chosen, parts) if parts else trace_of(chosen)
+    warnings += one_run.say_joined(chosen)
+    warnings += one_run.lost_stages(path, failures, chosen)
     warnings += one_run.skipped(failures, gpus)
     return replace(trace, warnings=(*trace.warnings, *warnings)), chosen, gpus
-
-
-def _same(one: Gpu, other: Gpu) -> bool:
-    """Whether both summarize one Trace; a folder may have given either a new rank."""
-    return one.kernel_names is other.kernel_names

@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelpair.model.trace import Trace
 from kernelpair.readers.source.pipes import is_descriptor
 from kernelpair.support.errors import InputError
-from kernelpair.support.processes import in_children
+from kernelpair.support.processes import in_children, pipe
 
 
 async def python_stack(trace: Trace, event: int) -> tuple[str, ...]:
@@ -22,17 +22,18 @@ async def python_stack(trace: Trace, event: int) -> tuple[str, ...]:
     launch = int(trace.events.launch[event])
     if launch < 0 or not trace.has_python_stacks:
         return ()
-    if is_descriptor(trace.path) or not Path(trace.path).is_file():
+    part = trace.part_at(time := int(trace.launches.start[launch]))
+    if is_descriptor(part.path) or not Path(part.path).is_file():
         cause = "Python stacks are read on demand, and this trace cannot be read a second time."
-        raise InputError(trace.path, cause, "Save it to a file and open that.")
+        raise InputError(part.path, cause, "Save or unpack it to a file, and open that.")
     thread = trace.threads[trace.launches.thread[launch]]
-    arguments = trace.path, thread, int(trace.launches.start[launch])
-    interrupt, cancel = os.pipe()
+    arguments = part.path, thread, time - part.shift_ns
+    interrupt, cancel = pipe()
 
     def ask() -> tuple[str, ...]:
         try:
             with closing(
-                in_children(_read, [arguments], jobs=1, source=trace.path, interrupt=interrupt)
+                in_children(_read, [arguments], jobs=1, source=part.path, interrupt=interrupt)
             ) as answers:
                 return next((stack for _, stack in answers), ())
         finally:

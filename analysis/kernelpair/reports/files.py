@@ -57,7 +57,9 @@ def export(
     inputs = []
     for profile in (trace.profile for trace in comparison.traces.values()):
         inputs += [profile.trace.path, *(rank.path for rank in profile.ranks)]
+        inputs += [part.path for part in profile.trace.parts]
         inputs += [profile.execution_trace.path] if profile.execution_trace else []
+    inputs += [str(archive) for each in inputs for archive in Path(each).parents]
     target = check_target(path, inputs, overwrite=overwrite)
     pieces = render(comparison, format or format_of(path) or "text", table=table, scope=scope)
     try:

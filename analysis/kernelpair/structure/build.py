@@ -72,7 +72,7 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
         step=step,
         layer=layer,
         time=timing.share,
-        steps=with_wall_times(steps, clock),
+        steps=with_wall_times(steps, clock, trace),
         clock=clock,
         sequences=sequences,
         architecture=find_architecture(sites, site_run, site_time, kinds),

@@ -6,6 +6,7 @@ the parent is killed. It shares our standard input, where a trace may be. Import
 
 from __future__ import annotations
 
+import fcntl
 import mmap
 import os
 import pickle
@@ -36,6 +37,19 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def pipe() -> tuple[int, int]:
+    """Never on descriptors 0 to 2: a daemon closes those, but prints and children use them."""
+    first, second = os.pipe()
+    return _above_standard(first), _above_standard(second)
+
+
+def _above_standard(descriptor: int) -> int:
+    try:
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+    finally:
+        os.close(descriptor)
 
 
 def tell_parent(message: object) -> None:
@@ -108,7 +122,7 @@ def _died(source: FilePath, status: int) -> InputError:
 
 class _Child:
     def __init__(self, pass_fds: Sequence[int]) -> None:
-        its_end, self.tasks = os.pipe()
+        its_end, self.tasks = pipe()
         try:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _START, str(its_end), *map(str, sys.path)],
@@ -173,7 +187,7 @@ def _exit_with_parent(tasks: int) -> None:
 def serve(tasks: int) -> None:
     """The child's side."""
     global _to_parent
-    _to_parent = os.dup(1)
+    _to_parent = _above_standard(os.dup(1))
     os.dup2(2, 1)  # a stray print must not reach the parent as an answer
     try:
         function, arguments = _read(tasks)

@@ -240,11 +240,11 @@ def test_in_parallel(tmp_path, monkeypatch):
 def test_other_ranks_are_not_held_in_memory(tmp_path, monkeypatch):
     alive, counts, summarize = weakref.WeakSet(), [], ranks.summarize
 
-    def watch(trace, *rest):
-        alive.add(trace.events)
+    def watch(traces, *rest):
+        alive.add(traces[0].events)
         gc.collect()
         counts.append(len(alive))
-        return summarize(trace, *rest)
+        return summarize(traces, *rest)
 
     monkeypatch.setattr(ranks, "summarize", watch)
     opened(run_folder(tmp_path, [[100] * 8] * 3))

@@ -103,6 +103,18 @@ SEVERAL_RECORDINGS = Code(
     "A folder holds several recordings of a rank, and the newest is used.",
     "Name a file to use that one, or give each recording a folder of its own.",
 )
+FILES_JOINED = Code(
+    "FILES_JOINED",
+    "info",
+    "A file for each stage, or for each cycle of one process, is read as one recording.",
+    "The time between two files is not counted. If they are separate runs, name one file.",
+)
+MISSING_STAGE = Code(
+    "MISSING_STAGE",
+    "warning",
+    "The file of one stage could not be used, so nothing is known of that stage.",
+    inconclusive=True,
+)
 MISSING_RANKS = Code(
     "MISSING_RANKS",
     "warning",

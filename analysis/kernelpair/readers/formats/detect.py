@@ -12,6 +12,7 @@ from kernelpair.readers.formats.rocm import kernel_trace_csv, results_csv, resul
 from kernelpair.readers.formats.rows.database import Database, open_database
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source.stream import Source
+from kernelpair.support.errors import InputError
 
 
 class FileFormat(NamedTuple):
@@ -39,6 +40,9 @@ FORMATS = (
 
 
 def read(source: Source) -> Recording:
+    if source.is_archive:  # one that does not compress would pass for the first trace in it
+        cause = "It is an archive inside a folder or another archive."
+        raise InputError(source.path, cause, "Name it by itself, or unpack it.")
     if source.head.startswith(b"SQLite format 3\0"):
         with source.as_file() as path, open_database(path, source) as database:
             for format in FORMATS:

@@ -13,7 +13,6 @@ _EXPECTED = (
     "Give a trace from the PyTorch profiler, JAX, Nsight Systems or rocprof; "
     "docs/recording.md says how to record one."
 )
-_UNPACK = "Unpack it, and give the trace or the folder of traces inside."
 _KINDS = (
     (rb"\s*\Z", "The file is empty.", "Check that the profiler finished and the copy is whole."),
     (
@@ -31,9 +30,11 @@ _KINDS = (
         "It is a SQLite database, but not one from Nsight Systems, rocprofv3 or rocmProfileData.",
         "Give the output of `nsys export --type sqlite`, a rocprofv3 _results.db or an .rpd file.",
     ),
-    (rb"PK\x03\x04", "It is a zip archive.", _UNPACK),
-    (rb"(?s).{257}ustar", "It is a tar archive.", _UNPACK),
-    (rb"7z\xbc\xaf|Rar!|\x04\x22\x4d\x18", "It is a 7z, rar or lz4 archive.", _UNPACK),
+    (
+        rb"7z\xbc\xaf|Rar!|\x04\x22\x4d\x18",
+        "It is a 7z, rar or lz4 archive.",
+        "Unpack it, and give the trace or the folder of traces inside.",
+    ),
     (
         rb'(?s)\s*\{.{0,2000}"schema"\s*:.{0,2000}"nodes"\s*:',
         "It is a PyTorch execution trace, which has no GPU times.",
@@ -80,8 +81,3 @@ def not_a_trace(source: Source) -> InputError:
         cause = "Its compressed data is cut off or corrupt before the first event."
         return InputError(path, cause, broken.suggestion)
     return next(InputError(path, *words) for pattern, *words in _KINDS if re.match(pattern, head))
-
-
-def is_archive(head: bytes) -> bool:
-    """An archive that does not compress its files would pass for the first trace in it."""
-    return any(re.match(pattern, head) for pattern, _, remedy in _KINDS if remedy == _UNPACK)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from kernelpair.model.trace import Trace
 from kernelpair.readers.files import read_file
+from kernelpair.readers.source import limits
 from kernelpair.readers.source.companions import principal_files
+from kernelpair.readers.source.scratch import NoRoomError
 from kernelpair.readers.source.stream import OnProgress
 from kernelpair.support.errors import InputError
 from kernelpair.support.processes import in_children, tell_parent
@@ -16,7 +18,6 @@ from kernelpair.support.text import printable
 
 OnTraces = Callable[[str, list[Trace]], None]
 MAX_DEPTH = 4  # JAX writes to plugins/profile/<date>/
-MAX_FILES = 10_000
 PARALLEL_FROM_BYTES = 4 << 20  # less is read before a child has started
 
 
@@ -31,31 +32,32 @@ def read_folder(
             return failed
         failures += failed
     if not failures:
-        raise InputError(folder, "The folder holds no files.", "Name a trace, or its folder.")
+        raise InputError(folder, "It holds no files.", "Name a trace, or its folder.")
     largest = max(failures, key=lambda failure: _size(failure.source))
-    cause = f"The folder holds no usable GPU trace. {file_name(largest.source)}: {largest.cause}"
+    cause = f"It holds no usable GPU trace. {file_name(largest.source)}: {largest.cause}"
     raise InputError(folder, cause, largest.remedy)
 
 
 def _levels(folder: Path) -> Iterator[list[str]]:
-    folders = [folder]
-    for depth in range(MAX_DEPTH):
+    folders, depth = [folder], 0
+    while depth < MAX_DEPTH:
         files, deeper = [], []
         for parent in folders:
             try:
                 for entry in parent.iterdir():
-                    if not entry.name.startswith("."):
+                    if not entry.name.startswith((".", "__MACOSX")):
                         files += [entry] if entry.is_file() else []
                         deeper += [entry] if entry.is_dir() else []
             except OSError as error:
-                if depth == 0:
+                if parent == folder:
                     cause = f"The folder cannot be listed: {error.strerror}."
                     raise InputError(folder, cause, "Check its permissions.") from None
-            if len(files) + len(deeper) > MAX_FILES:
-                cause = f"The folder holds more than {MAX_FILES:,} files."
+            if len(files) + len(deeper) > limits.FILES:
+                cause = f"It holds more than {limits.FILES:,} files."
                 raise InputError(folder, cause, "Name a trace, or a folder with one run's traces.")
         yield sorted(map(str, principal_files(files)), key=naturally)
-        folders = deeper
+        # A folder that only wraps another is no level: archives keep the path that was packed.
+        folders, depth = deeper, depth + (bool(files) or len(deeper) != 1)
 
 
 def _read_files(
@@ -104,6 +106,8 @@ def _read_each(
             return read_file(
                 path, jobs=jobs, cache=cache, on_progress=lambda done, _: tell((path, done))
             )
+        except NoRoomError:
+            raise
         except InputError as error:
             return InputError(path, error.cause, error.remedy)  # without the reader's frames
 

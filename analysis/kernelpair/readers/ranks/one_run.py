@@ -1,4 +1,4 @@
-"""Makes one run of the traces in a folder: gives them ranks, and drops copies and older ones."""
+"""Makes one run of the traces in a folder: ranks and joins them, drops copies and older ones."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ import numpy as np
 from kernelpair.model.problems import Severity, TraceWarning
 from kernelpair.model.warnings import files as codes
 from kernelpair.readers.ranks.folder import file_name, naturally
+from kernelpair.readers.ranks.joining import joined_summary
+from kernelpair.readers.ranks.parts import are_stages, recordings
 from kernelpair.readers.ranks.summary import Gpu, workers
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import count, printable
@@ -29,6 +31,8 @@ def one_run(folder: Path, gpus: Sequence[Gpu]) -> tuple[list[Gpu], list[TraceWar
     if len({gpu.path for gpu in gpus}) == 1:
         return gpus, []
     gpus = _without_copies([_ranked_by_name(gpu) for gpu in gpus])
+    # A merged file is a copy of all the stages together.
+    gpus = _without_copies(list(map(joined_summary, recordings(folder, gpus))))
     warnings = []
     if len({gpu.path for gpu in gpus}) > 1 and not _have_own_ranks(gpus):
         _refuse_unrelated(folder, gpus)
@@ -42,10 +46,10 @@ def one_run(folder: Path, gpus: Sequence[Gpu]) -> tuple[list[Gpu], list[TraceWar
         doubtful = len({gpu.device.index for gpu in workers(gpus)}) < len(workers(gpus))
         severity: Severity = "warning" if doubtful else "info"
         warnings.append(codes.RANKS_NUMBERED(message, severity=severity))
-    by_age = sorted(gpus, key=lambda gpu: _modified(gpu.path))
+    by_age = sorted(gpus, key=lambda gpu: max(map(_modified, gpu.files)))
     newest = {gpu.rank: gpu.path for gpu in by_age}
     kept = [gpu for gpu in gpus if newest[gpu.rank] == gpu.path]
-    if older := list(dict.fromkeys(gpu.path for gpu in gpus if gpu not in kept)):
+    if older := list(dict.fromkeys(f for gpu in gpus if gpu not in kept for f in gpu.files)):
         message = (
             f"{file_name(str(folder))} holds several recordings of a rank. "
             f"The newest of each is used, and not {_some(older)}."
@@ -98,7 +102,7 @@ def _refuse_unrelated(folder: Path, gpus: Sequence[Gpu]) -> None:
         models = {first.device.name, other.device.name} - {""}
         if len(models) > 1 or 2 * shared < min(len(first.kernel_names), len(other.kernel_names)):
             cause = (
-                "The folder's traces are not the ranks of one run: "
+                "Its traces are not the ranks of one run: "
                 f"{file_name(first.path)} and {file_name(other.path)} "
                 "differ in their GPU or their kernels."
             )
@@ -108,6 +112,19 @@ def _refuse_unrelated(folder: Path, gpus: Sequence[Gpu]) -> None:
 def _runs_model(gpu: Gpu, gpus: Sequence[Gpu]) -> bool:
     """A launcher or a data loader runs a handful of kernels of its own."""
     return gpu.kernels * 100 >= max(other.kernels for other in gpus)
+
+
+def say_joined(gpu: Gpu) -> Iterator[TraceWarning]:
+    if gpu.parts:
+        message = f"{len(gpu.parts)} files are read as one recording: {_some(gpu.files)}."
+        yield codes.FILES_JOINED(message)
+
+
+def lost_stages(folder: Path, failures: Sequence[InputError], gpu: Gpu) -> Iterator[TraceWarning]:
+    for failure in failures:
+        if are_stages(folder, failure.source, gpu.path):
+            message = f"A stage is missing, since {file_name(failure.source)} could not be used."
+            yield codes.MISSING_STAGE(f"{message} {printable(failure.cause)}", failure.remedy)
 
 
 def skipped(failures: Sequence[InputError], gpus: Sequence[Gpu]) -> Iterator[TraceWarning]:

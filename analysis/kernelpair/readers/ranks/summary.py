@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,16 @@ from kernelpair.model.trace import Device, EventKind, Trace
 from kernelpair.readers.ranks.collectives import rank_collectives
 from kernelpair.support.arrays import Nanoseconds
 
+_STEP = re.compile(r"ProfilerStep#([0-9]{1,18})")
+
 
 @dataclass(frozen=True, eq=False)
 class Gpu:
     """What is kept of a Trace once it has been read: its totals and its collectives."""
 
     path: str
+    place: int  # among its file's Traces
+    is_alone: bool  # no other GPU of that file ran the model
     rank: int | None
     device: Device
     kernels: int
@@ -30,9 +35,26 @@ class Gpu:
     is_whole: bool
     kernel_names: NDArray[np.int64]  # hashes
     collectives: RankCollectives
+    extent: tuple[int, int]  # its first and last moment, on the GPU or the host
+    processes: frozenset[str]  # that launched its kernels
+    steps: range  # the numbers of its `ProfilerStep#` ranges
+    parts: tuple[tuple[Gpu, int], ...] = ()  # if joined: each with what is added to its times
+
+    @property
+    def files(self) -> list[str]:
+        return [part.path for part, _ in self.parts] or [self.path]
 
 
-def summarize(trace: Trace, path: str, is_communication: Callable[[str], bool]) -> Gpu:
+def summarize(
+    traces: Sequence[Trace], path: str, is_communication: Callable[[str], bool]
+) -> list[Gpu]:
+    """Of all that one file holds."""
+    gpus = [_summary(trace, path, place, is_communication) for place, trace in enumerate(traces)]
+    running = workers(gpus)
+    return [replace(gpu, is_alone=running == [gpu]) for gpu in gpus]
+
+
+def _summary(trace: Trace, path: str, place: int, is_communication: Callable[[str], bool]) -> Gpu:
     events = trace.events
     is_kernel = events.kind == EventKind.KERNEL
     names = np.flatnonzero(np.bincount(events.name[is_kernel]))
@@ -44,6 +66,8 @@ def summarize(trace: Trace, path: str, is_communication: Callable[[str], bool]) 
     busy, compute = _covered(start, end), _covered(start[~is_collective], end[~is_collective])
     return Gpu(
         path=path,
+        place=place,
+        is_alone=False,
         rank=trace.rank,
         device=trace.device,
         kernels=int(is_kernel.sum()),
@@ -55,7 +79,26 @@ def summarize(trace: Trace, path: str, is_communication: Callable[[str], bool]) 
         is_whole=not trace.is_truncated and all(w.severity != "error" for w in trace.warnings),
         kernel_names=np.array([hash(trace.names[name]) for name in names], np.int64),
         collectives=rank_collectives(trace, communicates),
+        extent=extent(trace),
+        processes=frozenset(
+            trace.threads[thread].partition("/")[0] for thread in np.unique(trace.launches.thread)
+        ),
+        steps=_steps(trace),
     )
+
+
+def extent(trace: Trace) -> tuple[int, int]:
+    """Its first and last moment. A time of 0 is a lost one."""
+    events, tables = trace.events, (trace.launches, trace.spans, trace.host)
+    ranges = [(events.start, events.start + events.duration), *((t.start, t.end) for t in tables)]
+    ranges = [(start, end) for start, end in ranges if end.any()]
+    first = min((int(start[(end != 0).argmax()]) for start, end in ranges), default=0)
+    return first, max((int(end.max()) for _, end in ranges), default=0)
+
+
+def _steps(trace: Trace) -> range:
+    numbers = [int(found[1]) for found in map(_STEP.fullmatch, trace.names) if found]
+    return range(min(numbers, default=0), max(numbers, default=-1) + 1)
 
 
 def _covered(start: Nanoseconds, end: Nanoseconds) -> int:

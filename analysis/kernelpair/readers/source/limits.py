@@ -7,3 +7,4 @@ DECOMPRESSED_BYTES = 256 << 30
 EXPANSION = 1000  # decompressed bytes for each byte of the file,
 EXPANSION_FROM_BYTES = 64 << 20  # once there are this many
 COMPRESSION_LAYERS = 4
+FILES = 10_000  # in an archive, or in one level of a folder

@@ -9,9 +9,10 @@ import re
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 OnProgress = Callable[[int, "int | None"], None]
 OnDevice = Callable[["Device"], None]
+_ARCHIVE = re.compile(rb"(?s)PK(\x03\x04|\x05\x06)|.{257}ustar(\x0000|  \x00)")  # zip or tar
+_VERSION = attrgetter("st_ino", "st_size", "st_mtime_ns")
 
 
 class Source:
@@ -40,7 +43,7 @@ class Source:
     ) -> None:
         self.path, self.file = path, file
         self.jobs = jobs  # how many processes a reader may use
-        status = os.fstat(file.fileno())
+        self._status = status = os.fstat(file.fileno())
         self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
         self.broken: TraceWarning | None = None  # why compressed data ended early
         self._on_progress, self._on_device = on_progress, on_device
@@ -48,7 +51,8 @@ class Source:
         self.head, self._blocks = _peek(self._raw())
         stored = self.head
         self._unwrap()
-        if (encoding := json.detect_encoding(self.head)) != "utf-8":
+        self.is_archive = bool(_ARCHIVE.match(self.head))
+        if not self.is_archive and (encoding := json.detect_encoding(self.head)) != "utf-8":
             text = codecs.iterdecode(self._blocks, encoding, "replace")
             self.head, self._blocks = _peek(part.encode() for part in text)
         # Whether offsets in the stream are offsets in the file.
@@ -92,6 +96,25 @@ class Source:
             announce, self._on_device = self._on_device, None
             announce(device)
 
+    def check_expansion(self, size: int) -> None:
+        """Refuse a file that has unpacked to `size` bytes, if that is past the limits."""
+        if size > limits.DECOMPRESSED_BYTES:
+            cause = f"It unpacks to more than {limits.DECOMPRESSED_BYTES >> 30} GiB."
+            raise InputError(self.path, cause, "Record fewer steps.")
+        if size > max(limits.EXPANSION_FROM_BYTES, limits.EXPANSION * (self.size or self._done)):
+            cause = f"It unpacks to more than {limits.EXPANSION:,} times its size."
+            raise InputError(self.path, cause, "Unpack it first, if it really is a trace.")
+
+    def check_unchanged(self) -> None:
+        """What was read of a file that is being written may be part old and part new."""
+        if self.size is None:
+            return
+        statuses = [os.fstat(self.file.fileno())]
+        with suppress(OSError):  # some readers open it again by its name
+            statuses.append(Path(self.path).stat())
+        if any(_VERSION(status) != _VERSION(self._status) for status in statuses):
+            raise changed(self.path)
+
     def _raw(self) -> Iterator[bytes]:
         for block in iter(partial(self.file.read, compression.BLOCK_BYTES), b""):
             self._done += len(block)
@@ -116,12 +139,7 @@ class Source:
         try:
             for block in blocks:
                 size += len(block)
-                if size > limits.DECOMPRESSED_BYTES:
-                    cause = f"It unpacks to more than {limits.DECOMPRESSED_BYTES >> 30} GiB."
-                    raise InputError(self.path, cause, "Record fewer steps.")
-                if size > max(limits.EXPANSION_FROM_BYTES, limits.EXPANSION * self._done):
-                    cause = f"It unpacks to more than {limits.EXPANSION:,} times its size."
-                    raise InputError(self.path, cause, "Unpack it first, if it really is a trace.")
+                self.check_expansion(size)
                 yield block
         except EOFError:
             self.broken = self.broken or damage.truncated()
@@ -129,6 +147,11 @@ class Source:
             is_checksum = re.search(r"(?i)checksum|crc", error.args[0])
             problem = damage.bad_checksum if is_checksum else damage.corrupt
             self.broken = self.broken or problem(kind)
+
+
+def changed(path: str) -> InputError:
+    remedy = "Wait until the profiler or the copy has finished, and try again."
+    return InputError(path, "It changed while it was being read.", remedy)
 
 
 def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -148,7 +171,13 @@ def open_source(
     """Also turns the system's errors while reading into InputErrors."""
     try:
         with Path(path).open("rb") as file:
-            yield Source(path, file, jobs, on_progress, on_device)
+            source = Source(path, file, jobs, on_progress, on_device)
+            try:
+                yield source
+            except InputError:
+                source.check_unchanged()  # the truer cause
+                raise
+            source.check_unchanged()
     except OSError as error:
         raise _unreadable(path, error) from None
     except MemoryError:

@@ -24,13 +24,15 @@ def find_clock(trace: Trace, step_of_event: Indices, end: Nanoseconds) -> Clock:
     return Clock(edges, find_gaps(trace, usable, end, edges), end)
 
 
-def with_wall_times(steps: list[Step], clock: Clock) -> tuple[Step, ...]:
+def with_wall_times(steps: list[Step], clock: Clock, trace: Trace) -> tuple[Step, ...]:
     gaps, begin = clock.gaps, clock.edges[:-1]
     inside = gaps.time_between(*np.array([(step.start_ns, step.end_ns) for step in steps]).T)
     wall, leading = np.diff(clock.edges), np.searchsorted(gaps.start, begin)
     waits = (np.append(gaps.start, 0)[leading] == begin) & (wall > 0)
     wait = np.where(waits, np.append(gaps.end, 0)[leading] - begin, 0)
-    awaited = _awaited_requests(steps, gaps, np.where(waits, leading, -1), wait)
+    # Between two files of one run, the profiler was off or writing.
+    new_file = {int(np.searchsorted(begin, x.start_ns, "right")) - 1 for x in trace.parts[1:]}
+    awaited = _awaited_requests(steps, gaps, np.where(waits, leading, -1), wait) - new_file
     columns = (wall / 1000, inside / 1000, wait / 1000)
     return tuple(
         replace(
@@ -42,7 +44,8 @@ def with_wall_times(steps: list[Step], clock: Clock) -> tuple[Step, ...]:
             # After set-up work or a cut step, the wait is the profiler's as much as the model's.
             wait_is_known=step.index > 0
             and not steps[step.index - 1].flaw
-            and step.index not in awaited,
+            and step.index not in awaited
+            and step.index not in new_file,
             iteration=iteration,
         )
         for step, iteration, wall_us, idle_us, wait_us in zip(

@@ -44,7 +44,7 @@ class _Part:
 
 def recognizes(head: bytes) -> bool:
     is_json = head.lstrip()[:1] in (b"{", b"[")
-    return is_json or (b'"traceEvents"' in head and not refusals.is_archive(head))
+    return is_json or b'"traceEvents"' in head
 
 
 def read(source: Source) -> Recording:
