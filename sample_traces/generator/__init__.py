@@ -7,13 +7,14 @@ write_trace(path, steps, annotations="vllm", host="graph")
 
 from sample_traces.generator.files import trace_document, trace_text, write_trace
 from sample_traces.generator.kernels import Kernel, kernel_name
-from sample_traces.generator.models import ARCHITECTURES, Model, slowed
+from sample_traces.generator.models import ARCHITECTURES, UNUSUAL, Model, slowed
 from sample_traces.generator.pairs import PAIRS
 from sample_traces.generator.recorder import Pause, Recording
 
 __all__ = [
     "ARCHITECTURES",
     "PAIRS",
+    "UNUSUAL",
     "Kernel",
     "Model",
     "Pause",

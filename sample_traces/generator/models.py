@@ -57,6 +57,17 @@ ARCHITECTURES: dict[str, tuple[Stack, ...]] = {
     "training": (Stack((ENCODER,), "pre", layer_class="Block"),),
     "layer_free": (),
 }
+# Models whose layers do not all centre on attention or a scan.
+UNUSUAL: dict[str, tuple[Stack, ...]] = {
+    "convolutional": tuple(
+        Stack((("conv",),), "none", (("conv shortcut",),), "Bottleneck", narrowing)
+        for narrowing in (4, 2, 1)
+    ),
+    "mlp_mixer": (Stack((("token_mixing", "mlp gelu"),), "pre", layer_class="MixerBlock"),),
+    "block_without_attention": (Stack((DENSE,), leading=(*[DENSE] * 5, ("mlp",))),),
+    "look_ups": (Stack((DENSE, ("attention look_up", "mlp"), DENSE, DENSE, DENSE)),),
+    "skip_connection": (Stack((DENSE,), leading=(*[DENSE] * 6, ("attention", "mlp skip"))),),
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,11 @@ class Model:
 
     @property
     def stack_sizes(self) -> tuple[int, ...]:
-        return tuple(len(s.layers(self.layers)) for s in ARCHITECTURES[self.architecture])
+        return tuple(len(s.layers(self.layers)) for s in self._stacks)
+
+    @property
+    def _stacks(self) -> tuple[Stack, ...]:
+        return (ARCHITECTURES | UNUSUAL)[self.architecture]
 
     def step(self, phase: str = "decode", *, batch: int = 8, tokens: int = 0) -> list[Kernel]:
         """The kernels of one `prefill` or `decode` step. Training has phases of its own."""
@@ -88,7 +103,7 @@ class Model:
         with p.module("Model"):
             with p.module("Embedding"):
                 p.run("embedding", "embedding", p.x, (), (p.tokens,))
-            for number, stack in enumerate(ARCHITECTURES[self.architecture]):
+            for number, stack in enumerate(self._stacks):
                 self._run_stack(p, number, stack)
             if not self.stack_sizes:
                 _run_without_layers(p)
@@ -105,7 +120,7 @@ class Model:
 
     def _run_stack(self, p: Pass, number: int, stack: Stack) -> None:
         width, p.hidden = p.hidden, self.hidden // stack.narrowing
-        if number:
+        if number and stack.norms != "none":
             p.linear(f"stack{number}.projection", width, p.hidden)
         with p.module("Stack"):
             for index, layer in enumerate(stack.layers(self.layers)):
@@ -114,7 +129,7 @@ class Model:
                 with p.module(stack.layer_class):
                     parts.layer(p, layer, stack.norms)
             p.stack, p.layer, p.layer_kind, p.part = None, None, "", f"stack{number}"
-            if stack.norms != "post":
+            if stack.norms not in ("post", "none"):
                 (parts.rms_norm if stack.norms == "rms" else parts.layer_norm)(p)
             p.part = ""
 

@@ -174,12 +174,51 @@ def mamba(p: Pass, *, version: str) -> None:
         p.linear("out", width, p.hidden)
 
 
+def bottleneck(p: Pass, *, shortcut: bool = False) -> None:
+    """A ResNet's block, less its residual add."""
+    image = (p.batch, p.hidden // 8, 56, 56)
+    for number in range(3 + shortcut):
+        with p.module("Conv2d"):
+            p.run(f"conv{number}", "convolution", image, (image[1], image[1], 3, 3))
+        p.run(f"norm{number}", "batch_norm", image)
+        if number < 2:
+            p.run(f"activation{number}", "gelu", image)
+
+
+def token_mixing(p: Pass) -> None:
+    """The first half of an MLP mixer's layer: an MLP over the transposed tokens."""
+    with p.module("TokenMixing"):
+        p.run("transpose", "contiguous", p.x, p.x)
+        p.linear("up", 256, 512, rows=p.hidden // 16)
+        p.run("activation", "gelu", (p.hidden, 512))
+        p.linear("down", 512, 256, rows=p.hidden // 16)
+
+
+def attention_with_look_up(p: Pass) -> None:
+    """Some layers add a second embedding of the tokens to their values."""
+    p.run("values", "embedding", p.x, (), (p.tokens,))
+    attention(p)
+
+
+def gated_skip(p: Pass) -> None:
+    """An MLP, and then a skip connection from an earlier layer through a learned gate."""
+    mlp(p)
+    p.linear("gate", 16, 1)
+    p.run("gate", "silu", (p.tokens, 1))
+    p.run("skip", "broadcast_mul", p.x, (p.tokens, 1))
+
+
 # The word after the last space, if any, is a variant of the part.
 PARTS: dict[str, Callable[[Pass], None]] = {
     "attention": attention,
     "attention encoder": partial(attention, decoder=False),
     "attention unfused": partial(attention, decoder=False, method="unfused"),
     "attention twice": partial(attention, method="both"),
+    "attention look_up": attention_with_look_up,
+    "conv": bottleneck,
+    "conv shortcut": partial(bottleneck, shortcut=True),
+    "token_mixing": token_mixing,
+    "mlp skip": gated_skip,
     "cross_attention": cross_attention,
     "mlp": mlp,
     "mlp gelu": gelu_mlp,
@@ -191,7 +230,7 @@ PARTS: dict[str, Callable[[Pass], None]] = {
 
 
 def layer(p: Pass, parts: tuple[str, ...], norms: str) -> None:
-    """One layer. `norms` is `rms`, `pre` or `post` (both LayerNorm), or `modulated`."""
+    """One layer. `norms` is `rms`, `pre` or `post` (both LayerNorm), `modulated` or `none`."""
     if norms == "modulated":
         p.part = "modulation"
         p.run("activation", "silu", (p.batch, p.hidden))
@@ -202,7 +241,7 @@ def layer(p: Pass, parts: tuple[str, ...], norms: str) -> None:
             rms_norm(p)
         elif norms == "modulated" and "norm" not in p.unfused:
             p.run("norm", "modulated_norm", p.x, (p.hidden,), (p.hidden,))
-        elif norms != "post":
+        elif norms not in ("post", "none"):
             layer_norm(p)
             if norms == "modulated":
                 p.run("norm", "broadcast_mul", p.x, (1, p.hidden))

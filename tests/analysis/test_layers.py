@@ -134,7 +134,8 @@ def test_a_library_that_no_rule_knows_still_gives_layers(recorded, op):
     step = [replace(k, name="mystery") if k.op == op else k for k in step]
     profile = recorded([step] * 2)
     assert profile.layer.tolist() == truth(step, step)
-    assert ("WEAK_LAYERS" if op == "attention" else "UNCLASSIFIED_TIME") in codes(profile)
+    assert profile.architecture.name == "transformer"
+    assert "WEAK_LAYERS" not in codes(profile)  # repetition alone counts the same layers
 
 
 @given(models(["dense", "moe", "qwen3_5"], st.just(8)), st.floats(0.25, 0.7), st.floats(0.3, 0.75))
@@ -219,7 +220,9 @@ def test_layers_joins_what_was_found_apart(recorded):
 
 def test_overrides_that_do_not_fit_are_warned_of(recorded):
     step = Model(layers=6).step()
-    assert "LAYER_COUNT_NOT_MET" in codes(recorded([step], Options(layers=5)))
+    (warning,) = [x for x in recorded([step], Options(layers=5)).warnings if x.severity != "info"]
+    assert warning.code == "LAYER_COUNT_NOT_MET"
+    assert "no kernel runs 5 times" in warning.message
     (warning,) = [
         x
         for x in recorded([step], Options(layer_marker="absent")).warnings
@@ -253,5 +256,7 @@ def test_every_short_cut_of_a_step_gives_a_result(recorded):
 
 def test_overrides_that_contradict_the_kernels_are_warned_of(recorded):
     steps = [Model(layers=6).step()] * 4
-    assert "LAYER_COUNT_NOT_MET" in codes(recorded(steps, Options(layers=12)))
+    halved = recorded(steps, Options(layers=12))
+    assert (halved.stack_sizes, len(halved.steps)) == ((12,), 4)
+    assert "WEAK_LAYERS" in codes(halved)
     assert "WEAK_LAYERS" in codes(recorded(steps, Options(layer_marker="rms_norm")))

@@ -47,11 +47,15 @@ class Options:
     steps: range | None = None  # step numbers, as in the `steps` table
     rules: tuple[FilePath, ...] = ()
     layer_marker: str | None = None
-    layers: int | None = None
+    layers: int | tuple[int | None, int | None] | None = None  # for both traces, or A's and B's
     min_group: int = 2  # least and greatest size of an elementwise group
     max_group: int = 16
     jobs: int | None = None  # None: every core that the process may use
     cache: bool = True
+
+    def depth(self, side: int = 0) -> int | None:
+        """The number of layers given for A (0) or B (1)."""
+        return self.layers[side] if isinstance(self.layers, tuple) else self.layers
 
     def check(self) -> None:
         """Raises InputError, which names the setting by its flag."""
@@ -73,7 +77,8 @@ class Options:
             remedy = "Put a backslash before each bracket or other sign that is part of the name."
             raise InputError("--layer-marker", cause, remedy) from None
         for flag, value, least in (
-            ("--layers", self.layers, 2),
+            ("--layers", self.depth(0), 2),
+            ("--layers", self.depth(1), 2),
             ("--jobs", self.jobs, 1),
             ("--min-group", self.min_group, 2),
             ("--max-group", self.max_group, self.min_group),

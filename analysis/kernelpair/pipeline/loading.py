@@ -59,7 +59,10 @@ def load_profiles(
     graphs = [x.execution_trace for x in unread.values() if x.execution_trace]
     children = in_children(
         _profile,
-        [(SIDES[index], source, share) for index, source in unread.items()],
+        [
+            (SIDES[index], source, replace(share, layers=options.depth(index)))
+            for index, source in unread.items()
+        ],
         jobs=min(cores, 2) if options.jobs else 2,
         source=paths,
         on_message=lambda _, event: emit(event),

@@ -22,10 +22,11 @@ def find_architecture(
     attention = witness(t.ATTENTION) or (witness(t.SOFTMAX) if "attn" in parts else ())
     scan = witness(t.SSM)
     experts = witness(t.MOE) or (witness(t.SORT) if "moe" in parts else ())
-    if scan:
-        name = "hybrid" if attention else "SSM"
+    attends = attention or "attn" in parts  # a layer's kind also knows of guessed mixers
+    if scan or "ssm" in parts:
+        name = "hybrid" if attends else "SSM"
     elif experts:
         name = "MoE"
     else:
-        name = "transformer" if attention else "unknown"
+        name = "transformer" if attends else "unknown"
     return Architecture(name, (*attention, *scan, *experts))

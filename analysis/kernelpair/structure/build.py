@@ -46,7 +46,7 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     segments = find_segments(trace, order, launch)
     undo_swaps(order, site, segments)
     markers = marker_tokens(sites, site_run, options.layer_marker)
-    layouts = Layouts(LayerFinder(trace, markers, options.layers, read_label))
+    layouts = Layouts(LayerFinder(trace, markers, options.depth(), read_label))
     launched, durations = site[order], events.duration[order]
     run = replace(with_guesses(site_run, launched, durations)[launched], durations=durations)
     drafts = adopt_strays(list(_drafts(segments, layouts, run, launch)))

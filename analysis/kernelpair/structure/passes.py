@@ -11,8 +11,9 @@ import numpy as np
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.structure.layers.stacks import REPETITION, Design, Extent, FoundStack
-from kernelpair.support.arrays import Indices
+from kernelpair.structure.repeats import common_start
 
+_CYCLES = 64  # stacks among which a cycle is sought
 _LEAD = 4  # kernels before a stack that tell what it is fed
 
 
@@ -106,8 +107,7 @@ def _first_stacks(run: Run, stacks: list[FoundStack], designs: list[Design]) -> 
         if len(designs[i]) == deepest
         or (abs(len(designs[i]) - deepest) <= 2 < deepest and _after_sampling(run, stacks, i))
     ]
-    if _are_towers(run, stacks, mains):
-        mains = mains[::2]
+    mains = mains[:: 2 if _are_towers(run, stacks, mains) else _cycle(run, stacks, mains)]
     firsts = {0}
     lead = mains[0] - whole[0] if mains else 0
     if len(mains) > 1:
@@ -148,14 +148,27 @@ def _are_towers(run: Run, stacks: list[FoundStack], mains: list[int]) -> bool:
     return not prefill_then_decode and marks[0] != marks[1] and marks[2:] == marks[:-2]
 
 
+def _cycle(run: Run, stacks: list[FoundStack], mains: list[int]) -> int:
+    """How many stacks of one depth a pass runs with different work between them, as a U-Net."""
+    parts = [run[stacks[a].start : stacks[b].start] for a, b in pairwise(mains[:_CYCLES])]
+    if len(parts) < 5 or any(part.count(t.SAMPLING) for part in parts):
+        return 1
+    keys = [part.key for part in parts]
+    size = next(n for n in range(1, len(keys) + 1) if keys[n:] == keys[:-n])
+    heavy = {part.count(t.HEAVY) for part in parts}  # logging every few steps adds none
+    return size if 2 < size <= (len(keys) + 1) / 2 and len(heavy) > 1 else 1
+
+
 def _cut(gap: Run, lead: Run | None, tail: Run | None) -> int:
     """Where the head of one pass ends and the preparation of the next begins.
 
     What `gap` shares with the `lead` of another pass is preparation, and what it shares with the
     `tail` of the last is head. The kernels' own work bounds both guesses, or replaces them.
     """
-    by_lead = len(gap) - _common(gap.tokens[::-1], lead.tokens[::-1]) if lead is not None else -1
-    by_tail = _common(gap.tokens, tail.tokens) if tail is not None else -1
+    by_lead = (
+        len(gap) - common_start(gap.tokens[::-1], lead.tokens[::-1]) if lead is not None else -1
+    )
+    by_tail = common_start(gap.tokens, tail.tokens) if tail is not None else -1
     if by_lead == by_tail >= 0:
         return by_lead
     earliest = max(gap.where(t.SAMPLING | t.LOSS | t.OPTIMIZER), default=-1) + 1
@@ -172,9 +185,3 @@ def _cut(gap: Run, lead: Run | None, tail: Run | None) -> int:
     if tail is not None and by_tail == len(tail) and earliest <= by_tail <= latest:
         return by_tail
     return earliest or after_head
-
-
-def _common(a: Indices, b: Indices) -> int:
-    """The length of the start that two sequences share."""
-    size = min(len(a), len(b))
-    return int(np.argmin(np.append(a[:size] == b[:size], False)))

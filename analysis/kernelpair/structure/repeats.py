@@ -11,6 +11,7 @@ Steps and layers are both such repeats, one inside the other. An anchor costs li
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +24,7 @@ from kernelpair.support.arrays import Integers, number_distinct
 Positions = NDArray[np.intp]
 Shares = NDArray[np.float64]
 
-ALIKE = 0.7  # the halves of a layer stay below this; layers with another attention kernel do not
+ALIKE = 0.65  # the halves of a layer stay below this; layers with another attention kernel do not
 _COUNTS = 24  # anchors are tried for this many different numbers of calls
 _LOOP = 0.6  # of a sequence, that a loop must explain
 
@@ -35,6 +36,7 @@ class Cutting:
     anchors: Positions
     sizes: Shares  # of the whole sequence, for each piece
     likeness: Shares  # of each piece to the one before, from 0 to 1
+    support: int  # how many different kernels are called as often as the anchor
 
     @cached_property
     def repeats(self) -> NDArray[np.bool_]:
@@ -58,30 +60,33 @@ class Search:
         self.tokens, _ = number_distinct(tokens)
         # Neighbouring kernels say far more than single ones: one GEMM kernel serves many places.
         self._pairs, _ = number_distinct(self.tokens, np.append(self.tokens[1:], -1))
-        order = np.argsort(self._pairs, kind="stable")
-        again = self._pairs[order[1:]] == self._pairs[order[:-1]]
-        self._earlier = np.full(len(tokens), -1, np.int32)  # where each pair last ran
-        self._earlier[order[1:][again]] = order[:-1][again]
+        self._earlier = _earlier(self.tokens), _earlier(self._pairs)
+        self._support = Counter(np.bincount(self._pairs).tolist())
         # Half by count and half by time; a name's mean time, so that a stall changes nothing.
         weights = np.full(len(tokens), 1 / max(len(tokens), 1))
         if durations is not None and durations.any():
             means = np.bincount(self.tokens, durations) / np.bincount(self.tokens)
             weights = (weights + means[self.tokens] / durations.sum()) / 2
-        self.share_before = np.append(0, np.cumsum(weights))
+        self._weights = weights
+        self._share_before = np.append(0, np.cumsum(weights))
 
     def cut(self, anchors: Positions) -> Cutting:
-        """Two pieces are alike as far as they have the same pairs of kernels, and one size."""
+        """Two pieces are alike as far as they have the same kernels, in order, and one size."""
         starts, lengths = anchors[:-1], np.diff(anchors)
-        earlier = self._earlier[anchors[0] : anchors[-1]]
-        is_new = earlier < np.repeat(starts, lengths)
-        is_shared = is_new & (earlier >= np.repeat(np.append(anchors[0], starts[:-1]), lengths))
-        distinct, shared = (
-            np.add.reduceat(x, starts - anchors[0], dtype=np.int32) for x in (is_new, is_shared)
-        )
-        sizes = np.diff(self.share_before[anchors])
-        overlap = 2 * shared[1:] / (distinct[1:] + distinct[:-1])
-        ratio = np.minimum(sizes[1:], sizes[:-1]) / np.maximum(sizes[1:], sizes[:-1])
-        return Cutting(anchors, sizes, np.append(0, overlap * ratio**0.25))
+        inside, offsets = slice(anchors[0], anchors[-1]), starts - anchors[0]
+        own, before = (np.repeat(x, lengths) for x in (starts, np.append(starts[0], starts[:-1])))
+
+        def overlap(earlier: Integers, weights: Shares | int) -> Shares:
+            first_calls = (earlier < own) * weights
+            distinct = np.add.reduceat(first_calls, offsets)
+            shared = np.add.reduceat(first_calls * (earlier >= before), offsets)
+            return np.asarray(2 * shared[1:] / (distinct[1:] + distinct[:-1]))
+
+        kernels, pairs = (x[inside] for x in self._earlier)
+        likeness = (overlap(kernels, self._weights[inside]) + overlap(pairs, 1)) / 2
+        sizes = np.diff(self._share_before[anchors])
+        likeness *= (np.minimum(sizes[1:], sizes[:-1]) / np.maximum(sizes[1:], sizes[:-1])) ** 0.25
+        return Cutting(anchors, sizes, np.append(0, likeness), self._support[len(anchors)])
 
     def cuttings(self, *, rarest: bool = False) -> Iterator[Cutting]:
         """At the anchors whose number of calls most kernels share, or else at the rarest."""
@@ -102,6 +107,15 @@ class Search:
         return common_start(self.tokens[:first][::-1], self.tokens[first:second][::-1])
 
 
+def _earlier(symbols: Integers) -> Integers:
+    """For each position, the last one before it with the same symbol, or -1."""
+    order = np.argsort(symbols, kind="stable")
+    again = symbols[order[1:]] == symbols[order[:-1]]
+    earlier = np.full(len(symbols), -1, np.intp)
+    earlier[order[1:][again]] = order[:-1][again]
+    return earlier
+
+
 def common_start(a: Integers, b: Integers) -> int:
     """The length of the start that two sequences share."""
     size = min(len(a), len(b))
@@ -120,7 +134,10 @@ def find_loop(tokens: Integers) -> Loop | None:
 
 
 def _loop(search: Search, cutting: Cutting) -> Loop:
-    anchors, likeness = cutting.anchors, cutting.likeness * cutting.repeats
+    anchors, lengths = cutting.anchors, np.diff(cutting.anchors)
+    # Long pieces of a few kernels are alike by chance, but not of one length too.
+    ratio = np.minimum(lengths, np.roll(lengths, 1)) / np.maximum(lengths, np.roll(lengths, 1))
+    likeness = cutting.likeness * cutting.repeats * ratio
     if len(alike := np.flatnonzero(cutting.repeats)):  # set-up work may call the anchor too
         pieces = slice(alike[0] - 1, alike[-1] + 1)
         anchors, likeness = anchors[pieces.start : pieces.stop + 1], likeness[pieces]

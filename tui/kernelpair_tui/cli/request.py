@@ -58,7 +58,9 @@ _OPTIONS = (
     click.option(
         "--layer-marker", metavar="REGEX", help="Matches a kernel that runs once in each layer."
     ),
-    click.option("--layers", type=int, metavar="N", help="The number of layers."),
+    click.option(
+        "--layers", metavar="N[,N]", help="The number of layers: one for both, or A's and B's."
+    ),
     click.option(
         "--execution-trace",
         type=PATH,
@@ -120,7 +122,7 @@ def _options(given: dict[str, Any]) -> Options:
         steps=None if given["steps"] is None else parse_steps(given["steps"]),
         rules=given["rules"],
         layer_marker=given["layer_marker"],
-        layers=given["layers"],
+        layers=parse_each("--layers", given["layers"]),
         min_group=least,
         max_group=most,
         jobs=given["jobs"],

@@ -11,7 +11,7 @@ NO_LAYERS = Code(
 WEAK_LAYERS = Code(
     "WEAK_LAYERS",
     "warning",
-    "The layers rest on an unknown kernel, or on a faint end of a stack.",
+    "The layers are a [guess](layers.md#confidence): they explain little, or sources disagree.",
     "Pass --layer-marker REGEX, a kernel that runs once in each layer, or --layers N.",
 )
 UNEVEN_LAYERS = Code(

@@ -13,6 +13,9 @@ from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.structure.layers.mixers import Mixer, find_mixers
 
+# All but the copies, casts and arithmetic that come and go from layer to layer.
+TELLS_THE_KIND = ~(t.ARITHMETIC | t.ADD | t.PRODUCT | t.COPY | t.HELPER | t.UNKNOWN | t.IN_AUTOGRAD)
+
 
 @dataclass(frozen=True)
 class Sublayer:

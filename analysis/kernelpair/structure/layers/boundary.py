@@ -104,7 +104,8 @@ def _after(stretch: Stretch, position: int, gap: int) -> int:
 
 
 def _pools(tail: Stretch, gap: int) -> bool:
-    if gap >= len(tail.gemms) or tail.gap_traits[gap] & t.PASS_EDGE:
+    """Whether a GEMM and an activation follow the stack, as the pooler of a BERT does."""
+    if gap >= len(tail.gemms) or (tail.gap_traits[gap] | tail.gap_traits[gap + 1]) & t.PASS_EDGE:
         return False
     return bool((tail.traits[tail.gemms[gap]] | tail.gap_traits[gap + 1]) & t.ACTIVATION)
 

@@ -34,18 +34,30 @@ def layer_warnings(profile: Profile, doubts: list[str], options: Options) -> Ite
             f"No module call or annotation marks the layers; {_depth(profile)} were found from "
             "repetition."
         )
-    if options.layers and profile.stack_sizes and options.layers not in profile.stack_sizes:
+    if (depth := options.depth()) and depth not in profile.stack_sizes:
         yield codes.LAYER_COUNT_NOT_MET(
-            f"The kernels do not fit --layers {options.layers}; {_depth(profile)} are shown."
+            f"--layers {depth} is not obeyed: no kernel runs {depth} times at even distances"
+            + (
+                f", and the {_depth(profile)} shown do not join into {depth}."
+                if profile.stack_sizes
+                else "."
+            )
         )
-    if doubted := [x.index for x in profile.steps if doubts[x.index] and not x.flaw]:
-        yield codes.WEAK_LAYERS(f"The layers are a guess: {doubts[doubted[0]]}.", step=doubted[0])
     depths = defaultdict(set)
     for sequence in profile.sequences:
         depth = sum(block.layer is not None for block in sequence.blocks)
         for step in map(profile.steps.__getitem__, sequence.steps.tolist()):
             if not step.flaw:
                 depths[step.phase].add(depth)
+    forward, backward = (max(depths.get(x, [0])) for x in ("forward", "backward"))
+    sound = [x for x in profile.steps if not x.flaw] or profile.steps
+    if doubted := [x.index for x in sound if doubts[x.index]]:
+        yield codes.WEAK_LAYERS(f"The layers are a guess: {doubts[doubted[0]]}.", step=doubted[0])
+    elif len(profile.stack_sizes) == 1 and forward and backward not in (0, forward):
+        yield codes.WEAK_LAYERS(
+            f"The forward pass shows {forward} layers and the backward pass {backward}, so one"
+            " number may mean different layers in the two."
+        )
     for phase, found in depths.items():
         if len(found) > 1:
             yield codes.UNEVEN_LAYER_COUNTS(

@@ -9,16 +9,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import pairwise, product
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.structure.layers.mixers import Mixer
+from kernelpair.structure.layers.stacks import Design, FoundStack
 from kernelpair.structure.layers.stretch import Stretch
 
 _PATTERNS = 8
 _RARITY = 2  # a pattern is at least this many times as common as what it mends
 _MOST_EDITS = 3
+_CHANGES = sorted(product(range(_MOST_EDITS + 1), repeat=2), key=lambda x: (max(x), sum(x)))[1:]
 _OVERLAP = 4  # kernels beyond a lost mixer that must fit the pattern too
 
 
@@ -52,15 +54,14 @@ class Stretches:
 
     def _mend(self, stretch: Stretch) -> tuple[Stretch, list[int]]:
         if stretch not in self._mended:
-            options = [
-                (found[0], -self._counts[pattern], rank, found[1])
-                for rank, pattern in enumerate(self._patterns)
-                if self._counts[pattern] >= _RARITY * self._counts[stretch]
-                and pattern is not stretch
-                if (found := _edits(pattern, stretch))
-            ]
-            *_, rank, places = min(options, default=(0, 0, -1, []))
-            self._mended[stretch] = (self._patterns[rank] if options else stretch), places
+            self._mended[stretch] = stretch, []
+            fewest = _MOST_EDITS + 1
+            for pattern in self._patterns:  # the most common first
+                if fewest == 1 or self._counts[pattern] < _RARITY * self._counts[stretch]:
+                    break
+                found = pattern is not stretch and _edits(pattern, stretch)
+                if found and found[0] < fewest:
+                    fewest, self._mended[stretch] = found[0], (pattern, found[1])
         return self._mended[stretch]
 
     def with_lost_mixers(self, mixers: list[Mixer]) -> list[Mixer]:
@@ -87,7 +88,8 @@ class Stretches:
         self, stretch: Stretch, width: int, kinds: dict[Stretch, tuple[str, str]]
     ) -> Mixer | None:
         for pattern in self._patterns:
-            if self._counts[pattern] < _RARITY * self._counts[stretch]:
+            is_rare = self._counts[pattern] >= _RARITY * self._counts[stretch]
+            if len(stretch.gemms) <= len(pattern.gemms) or not is_rare:
                 continue
             size = len(pattern)
             for step in (1, -1):  # from the front, then from the back
@@ -111,22 +113,51 @@ def _fit(tokens: list[int], pattern: list[int]) -> float:
     return SequenceMatcher(None, tokens[: min(_OVERLAP, len(pattern))], pattern[:_OVERLAP]).ratio()
 
 
+def with_damage_undone(run: Run, stack: FoundStack, kinds: list[str]) -> Design:
+    """A rare kind that only lacks one heavy kernel of a common layer is that layer's kind."""
+    counts = Counter(kinds)
+    for index, kind in enumerate(kinds):
+        if counts[kind] * 4 > len(kinds):
+            continue
+        own = Stretch(run[slice(*stack.layers[index])])
+        for other in range(max(index - _PATTERNS, 0), min(index + _PATTERNS, len(kinds))):
+            if counts[kinds[other]] >= _RARITY * counts[kind]:
+                whole = Stretch(run[slice(*stack.layers[other])])
+                if own.light <= whole.light and len(own) < len(whole) and _edits(whole, own):
+                    kinds[index] = kinds[other]
+                    break
+    return tuple(kinds)
+
+
 def _edits(pattern: Stretch, stretch: Stretch) -> tuple[int, list[int]] | None:
     """How many kernels differ, and where each position of the pattern lies; None if too many."""
-    if abs(
-        len(pattern) - len(stretch)
-    ) > _MOST_EDITS or stretch.all_traits & ~pattern.all_traits & (t.PASS_EDGE | t.LOOKUP):
+    ours, theirs = pattern.tokens, stretch.tokens
+    if (
+        abs(len(ours) - len(theirs)) > _MOST_EDITS
+        or (len(pattern.gemms) > 1 and pattern.outer_gemms.isdisjoint(stretch.outer_gemms))
+        or stretch.all_traits & ~pattern.all_traits & (t.PASS_EDGE | t.LOOKUP)
+    ):
         return None
-    edits = landmarks = 0
-    places = []
-    matcher = SequenceMatcher(None, pattern.tokens, stretch.tokens, autojunk=False)
-    for change, first, last, start, stop in matcher.get_opcodes():
-        places += [min(start + offset, stop) for offset in range(last - first)]
-        if change != "equal":
-            edits += max(last - first, stop - start)
-            landmarks += max(
-                sum(bool(x & (t.GEMM | t.ANY_NORM)) for x in traits)
-                for traits in (pattern.traits[first:last], stretch.traits[start:stop])
-            )
-    # A second GEMM or norm may be a head, or a layer of another design.
-    return (edits, [*places, len(stretch)]) if edits <= _MOST_EDITS and landmarks <= 1 else None
+    count = landmarks = at = 0
+    places: list[int] = []
+    while (first := len(places)) < len(ours) or at < len(theirs):
+        if ours[first : first + 1] == theirs[at : at + 1]:
+            places.append(at)
+            at += 1
+            continue
+        for lost, added in _CHANGES:  # the smallest after which both go on alike
+            if ours[first + lost :][:2] == theirs[at + added :][:2]:
+                break
+        else:
+            return None
+        count += max(lost, added)
+        landmarks += max(
+            sum(bool(x & (t.GEMM | t.ANY_NORM)) for x in traits)
+            for traits in (pattern.traits[first : first + lost], stretch.traits[at : at + added])
+        )
+        # A second GEMM or norm may be a head, or a layer of another design.
+        if count > _MOST_EDITS or landmarks > 1:
+            return None
+        places += [at + min(offset, added) for offset in range(lost)]
+        at += added
+    return count, [*places, len(stretch)]

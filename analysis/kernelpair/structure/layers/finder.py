@@ -9,7 +9,10 @@ import numpy as np
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.model.trace import SpanKind, Trace
-from kernelpair.structure.layers.anatomy import layer_kind
+from kernelpair.structure.layers.anatomy import TELLS_THE_KIND, layer_kind
+from kernelpair.structure.layers.confidence import Judge
+from kernelpair.structure.layers.damage import with_damage_undone
+from kernelpair.structure.layers.from_mixers import mixer_stacks
 from kernelpair.structure.layers.from_modules import Enclosing, called_stacks
 from kernelpair.structure.layers.from_repetition import repeated_stacks
 from kernelpair.structure.layers.from_user import evenly_spaced, marked_stacks, with_depth
@@ -32,6 +35,7 @@ class LayerFinder:
         trees = (Enclosing(trace, x, marks_step) for x in (SpanKind.MODULE, SpanKind.ANNOTATION))
         self._trees = [tree for tree in trees if tree.exists]
         self._is_marker, self._depth = is_marker, depth
+        self._judge = Judge()
         self._kinds: dict[tuple[bytes, bool], str] = {}
 
     def stacks(
@@ -46,9 +50,11 @@ class LayerFinder:
         for start, stop in zip(bounds[::2], bounds[1::2], strict=True):
             rest = run[start:stop]
             if not stacks or rest.count(t.MIXER | t.SOFTMAX) > 1:
-                for stack in repeated_stacks(rest, backward=backward):
+                for stack in mixer_stacks(rest, backward=backward):
                     stacks += split_at_handovers(run, launch, stack.moved(start))
         stacks.sort(key=lambda stack: stack.start)
+        stacks = stacks or repeated_stacks(run, backward=backward)
+        stacks = self._judge.weigh(run, stacks, backward=backward)
 
         if self._is_marker is not None:
             markers = np.flatnonzero(self._is_marker[run.tokens]).tolist()
@@ -64,12 +70,15 @@ class LayerFinder:
         return stacks
 
     def designs(self, run: Run, stacks: list[FoundStack], backward: bool) -> list[Design]:
-        tokens, size = run.tokens.tobytes(), run.tokens.itemsize
+        """The kind of each layer. It is worked out once for the kernels that tell it."""
+        telling = np.flatnonzero(run.traits & TELLS_THE_KIND)
+        traits = run.traits[telling].tobytes()
+        places = np.searchsorted(telling, np.arange(len(run) + 1)) * run.traits.itemsize
 
         def kind(start: int, stop: int) -> str:
-            key = tokens[start * size : stop * size], backward
+            key = traits[places[start] : places[stop]], backward
             if key not in self._kinds:
                 self._kinds[key] = layer_kind(run[start:stop], backward=backward)
             return self._kinds[key]
 
-        return [tuple(kind(*layer) for layer in stack.layers) for stack in stacks]
+        return [with_damage_undone(run, x, [kind(*layer) for layer in x.layers]) for x in stacks]

@@ -140,7 +140,7 @@ def _repeats(siblings: list[_Sibling], *, has_mixers: bool) -> list[list[_Siblin
     """The runs of siblings that could be the layers of one stack."""
     mixing = {call.family for call in siblings if call.mixers}
     counts = Counter(call.family for call in siblings)
-    groups = []
+    groups: list[list[_Sibling]] = []
     # Layers of several classes may alternate, so all that hold a mixer are looked at together.
     for family, members in groupby(siblings, lambda x: "" if x.family in mixing else x.family):
         if family and has_mixers:
@@ -148,7 +148,11 @@ def _repeats(siblings: list[_Sibling], *, has_mixers: bool) -> list[list[_Siblin
         for passed in _once_each(list(members)):
             families = [list(same) for _, same in groupby(passed, lambda call: call.family)]
             apart = len(families) == len({x.family for x in passed}) and min(map(len, families)) > 1
-            groups += families if apart else [passed]
+            for group in families if apart else [passed]:
+                if groups and _continues(groups[-1], group):
+                    groups[-1] = groups[-1] + group
+                else:
+                    groups.append(group)
     return [
         group
         for group in groups
@@ -158,6 +162,13 @@ def _repeats(siblings: list[_Sibling], *, has_mixers: bool) -> list[list[_Siblin
         and all(a.stop <= b.start for a, b in pairwise(group))
         and len({call.name for call in group}) > 1
     ]
+
+
+def _continues(before: list[_Sibling], after: list[_Sibling]) -> bool:
+    """Whether only a side branch parts them, as where a vision tower feeds a projector midway."""
+    names = {call.name for call in before}
+    is_one_class = len({call.family for call in before + after}) == 1 and len(before) > 1
+    return is_one_class and before[0].mixers > 0 and names.isdisjoint(x.name for x in after)
 
 
 def _once_each(calls: list[_Sibling]) -> list[list[_Sibling]]:

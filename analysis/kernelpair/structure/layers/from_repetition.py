@@ -1,159 +1,106 @@
-"""Finds stacks of layers from the order of the kernels alone."""
+"""Finds stacks of layers by the general search, for models with no attention or scan in sight.
+
+What is known of the kernels only narrows the search: which pieces may be layers, and which kernels
+are variants of one another.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.structure.layers.boundary import Joints
-from kernelpair.structure.layers.damage import Stretches
-from kernelpair.structure.layers.mixers import MOST_MIXERS, Mixer, find_mixers, guess_mixers
-from kernelpair.structure.layers.stack_breaks import Break, find_breaks
-from kernelpair.structure.layers.stack_ends import first_layer_start, last_layer_stop
+from kernelpair.structure.layers.blocks import Blocks, find_blocks, finest
 from kernelpair.structure.layers.stacks import REPETITION, FoundStack
-from kernelpair.structure.layers.stretch import Stretch
+from kernelpair.structure.repeats import Positions, Search, common_start, find_loop
+from kernelpair.support.arrays import Integers
 
-_LONGEST_CYCLE = 12  # layers before a hybrid runs one of the same kind
-_SAMPLE = 2000
+_NEVER_IN_A_LAYER = t.SAMPLING | t.LOSS | t.OPTIMIZER
+_MOSTLY_UNKNOWN = 0.4
+
+
+def is_blind(run: Run) -> bool:
+    """Whether too few of its kernels are known for their absence to mean anything."""
+    return run.count(t.UNKNOWN) > _MOSTLY_UNKNOWN * len(run)
 
 
 def repeated_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
-    if backward:  # read from its end, a backward pass has the order of a forward one
-        found = _stacks(_gradients_only(run[::-1]), backward=True)
-        return [stack.mirrored(len(run)) for stack in reversed(found)]
-    return _stacks(run, backward=False)
-
-
-def _gradients_only(run: Run) -> Run:
-    """Hide the mixers and norms that activation checkpointing computes again."""
-    traits = run.traits.copy()
-    is_gradient = (traits & t.BACKWARD) != 0
-    for landmark in (t.MIXER | t.SOFTMAX, t.ANY_NORM):
-        if np.any(traits[is_gradient] & landmark):
-            traits[~is_gradient] &= ~landmark
-    return replace(run, traits=traits)
-
-
-def _stacks(run: Run, *, backward: bool) -> list[FoundStack]:
-    mixers, doubt = find_mixers(run), ""
-    if not mixers:
-        mixers, doubt = guess_mixers(run), "no attention or scan kernel was recognized"
-    elif any(run.traits[mixer.start] & t.GUESSED for mixer in mixers[:8]):
-        doubt = "they rest on a kernel that no rule knows"
-    stretches = Stretches(run, mixers)
-    mixers = stretches.with_lost_mixers(mixers)
-    mixers = _join_chains(mixers, stretches.between(mixers))
-    between = stretches.between(mixers)
-    if not between or not _repeats(between):
+    kept = np.flatnonzero(run.traits & t.HELPER == 0).astype(np.int32)
+    main = run[kept]
+    # Gradients of convolutions are summed at other places than the ends of blocks.
+    if not len(main) or (backward and _convolves(main)):
         return []
-    breaks = find_breaks(run, mixers, between)
-
-    cuts = [0, *(i + 1 for i, verdict in enumerate(breaks) if verdict), len(mixers)]
-    stacks: list[FoundStack] = []
-    for first, stop in pairwise(cuts):
-        floor = mixers[first - 1].stop if first else 0
-        ceiling = mixers[stop].start if stop < len(mixers) else len(run)
-        stack = _stack(stretches, mixers[first:stop], floor, ceiling, backward=backward)
-        if stack is None:
-            continue
-        if stacks and stack.start < stacks[-1].stop:
-            stack = replace(
-                stack, layers=((stacks[-1].stop, stack.layers[0][1]), *stack.layers[1:])
-            )
-        if first and breaks[first - 1] is not Break.CERTAIN:
-            stack = replace(stack, doubt="little marks the place where one stack ends")
-        stacks.append(replace(stack, doubt=doubt) if doubt else stack)
-    return stacks
+    # Most helpers run before the kernel that they serve, so a boundary lies just behind a main one.
+    places = np.concatenate([[0], kept + 1]).tolist()
+    return [
+        FoundStack(
+            tuple(pairwise(places[bound] for bound in blocks.bounds)),
+            REPETITION,
+        )
+        for blocks in (_stages(main) if _convolves(main) else _blocks(main))
+    ]
 
 
-def _repeats(between: list[Stretch]) -> bool:
-    """Whether stretches recur nearby, as they do in layers and not among scattered mixers."""
-    outlines = [stretch.outline for stretch in between[:_SAMPLE]]
-    recurring = sum(x in outlines[i + 1 : i + 1 + _LONGEST_CYCLE] for i, x in enumerate(outlines))
-    return len(outlines) < _LONGEST_CYCLE or recurring * 3 >= len(outlines)
+def _counter(run: Run, traits: int) -> Callable[[Positions], Integers]:
+    """Gives how many kernels with these traits lie in each piece."""
+    before = np.append(0, np.cumsum(run.traits & traits != 0))
+    return lambda anchors: np.diff(before[anchors])
 
 
-def _join_chains(mixers: list[Mixer], between: list[Stretch]) -> list[Mixer]:
-    """Mixers with no norm between them are one: the prefill and decode halves of a batch."""
-    full = [len(x.gemms) for x in set(between) if x.parsed[1] is not None]
-    least = min(full, default=0)
-    joined = mixers[:1]
-    for mixer, stretch in zip(mixers[1:], between, strict=True):
-        continues = len(stretch.gemms) < least or stretch.gap_traits[0] & t.CAUSAL_CONVOLUTION
-        if full and stretch.parsed[1] is None and continues:
-            joined[-1] = joined[-1]._replace(stop=mixer.stop)
-        else:
-            joined.append(mixer)
-    return joined
+def _blocks(run: Run) -> list[Blocks]:
+    """Where a faint head hides the ends of the stacks, each turn of the outer loop is searched."""
+    if (found := _search(run)) or not (loop := find_loop(run.tokens)):
+        return found
+    known: dict[bytes, list[Blocks]] = {}
+    for start, stop in pairwise(loop.bounds):
+        turn = run[start:stop]
+        if turn.key not in known:
+            known[turn.key] = _search(turn)
+        if not any(known.values()) and len(known) > 2:
+            break
+        found += [Blocks(tuple(start + x for x in own.bounds)) for own in known[turn.key]]
+    return found
 
 
-def _stack(
-    stretches: Stretches, mixers: list[Mixer], floor: int, ceiling: int, *, backward: bool
-) -> FoundStack | None:
-    between = stretches.between(mixers)
-    bare = [not x.ffn and x.parsed[1] is not None and not _holds_ffn(x) for x in between]
-    tail = stretches.at(mixers[-1].stop, ceiling)
-    ends_bare = tail.all_traits & t.SAMPLING and tail.parse(to_the_end=True)[0] is None
-    mixed = any(x.ffn for x in between) and (any(bare) or ends_bare)
-    # Where only some mixers have an FFN behind them, either two attentions share a layer (self
-    # and cross), or every mixer and every FFN is a layer of its own (a hybrid).
-    apart = mixed and any(mixer.kind == "ssm" for mixer in mixers)
-    sizes = [1] * len(mixers)
-    if mixed and not apart and sum(bare) * 3 >= len(bare):
-        shared = _share_layers(mixers, bare)
-        if max(shared[1]) <= MOST_MIXERS:
-            mixers, sizes = shared
-    if len(mixers) < 2:
-        return None
-
-    lead = stretches.at(floor, mixers[0].start)
-    joints = Joints(mixers, stretches.between(mixers), lead, tail, backward=backward)
-    start = first_layer_start(lead, mixers[0].kind, joints)
-    stop = last_layer_stop(tail, mixers[-1].kind, joints, may_be_bare=bool(apart))
-
-    bounds = [floor + start.position]
-    for (left, right), joint in zip(pairwise(mixers), joints.in_order, strict=True):
-        if apart and (ffn := joint.stretch.parsed[0]):
-            offset = joint.stretch.boundary(ffn, post_norm=False)
-            bounds.append(stretches.position(left, right, offset))
-        bounds.append(stretches.position(left, right, joints.boundary(joint)))
-    if apart and stop.ffn:
-        bounds.append(mixers[-1].stop + tail.boundary(stop.ffn, post_norm=False))
-    bounds.append(mixers[-1].stop + stop.position)
-
-    at_start, at_end = floor == 0, ceiling == len(stretches.run)
-    first_is_cut = at_start and (start.is_cut or sizes[0] < max(sizes))
-    last_is_cut = at_end and (stop.is_cut or sizes[-1] < max(sizes))
-    if first_is_cut:
-        bounds[0] = floor
-    if last_is_cut:
-        bounds[-1] = ceiling
-    return FoundStack(
-        tuple(pairwise(sorted(set(bounds)))),
-        REPETITION,
-        open_start=first_is_cut or (at_start and start.goes_on),
-        open_end=last_is_cut or (at_end and stop.goes_on),
-        first_is_cut=first_is_cut,
-        last_is_cut=last_is_cut,
+def _search(run: Run) -> list[Blocks]:
+    heavy, norms, edges = (
+        _counter(run, traits)
+        for traits in (t.HEAVY | t.UNKNOWN, t.ANY_NORM | t.REDUCTION | t.UNKNOWN, _NEVER_IN_A_LAYER)
     )
+    search = Search(run.tokens, run.durations)
+    return find_blocks(search, lambda x: (heavy(x) >= 2) & (norms(x) > 0) & (edges(x) == 0))
 
 
-def _holds_ffn(stretch: Stretch) -> bool:
-    """Whether an FFN seems to be there although it could not be made out."""
-    return len(stretch.residual_gaps()) > 1 and bool(stretch.gap_traits[2] & t.ACTIVATION)
+def _convolves(run: Run) -> bool:
+    return not is_blind(run) and 4 * run.count(t.CONVOLUTION) > run.count(t.HEAVY)
 
 
-def _share_layers(mixers: list[Mixer], bare: list[bool]) -> tuple[list[Mixer], list[int]]:
-    joined, sizes = mixers[:1], [1]
-    for mixer, shares in zip(mixers[1:], bare, strict=True):
-        if shares:
-            joined[-1] = joined[-1]._replace(stop=mixer.stop)
-            sizes[-1] += 1
-        else:
-            joined.append(mixer)
-            sizes.append(1)
-    return joined, sizes
+def _stages(run: Run) -> list[Blocks]:
+    """A convolutional block ends with its residual add. One with a convolution more begins a stage.
+
+    conv conv conv add | conv conv conv SHORTCUT add | conv conv conv add       ResNet
+    conv gemm gemm add | DOWNSAMPLE conv gemm gemm add | conv gemm gemm add     ConvNeXt
+    """
+    # Each shape of a convolution or of a batch norm has a kernel of its own.
+    tokens = np.where(run.traits & t.HEAVY, -1, np.where(run.traits & t.NORM, 0, run.tokens + 1))
+    search, heavy = Search(tokens), _counter(run, t.HEAVY)
+    adds = [np.flatnonzero(tokens == x) for x in np.unique(tokens[run.where(t.ADD)])]
+    choice = finest([(search.cut(x), heavy(x) >= 2) for x in adds if len(x) > 2])
+    if not choice:
+        return []
+    anchors = choice[0].anchors
+    activates = np.append(run.traits, 0)[anchors + 1] & t.ACTIVATION != 0
+    bounds = np.append(0, anchors + 1 + activates)
+    sizes = heavy(bounds).tolist()
+    size = int(np.percentile(sizes[1:], 25, method="lower"))  # half may begin a stage
+    usual = tokens[slice(*bounds[sizes.index(size, 1) :][:2])]
+    firsts = [i for i, own in enumerate(sizes) if not i or own > size]
+    stages = []
+    for first, stop in pairwise([*firsts, len(sizes)]):
+        starts = range(max(bounds[first], bounds[first + 1] - 2 * len(usual)), bounds[first + 1])
+        start = max(starts, key=lambda i: common_start(tokens[i:], usual))
+        stages.append(Blocks((start, *bounds[first + 1 : stop + 1].tolist())))
+    return stages

@@ -13,11 +13,13 @@ import numpy as np
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.model.profile import Site
+from kernelpair.structure.layers.confidence import CONTRADICTED
 from kernelpair.structure.layers.stacks import Extent, FoundStack
 from kernelpair.support.arrays import Mask
 
 MARKER_SOURCE = "--layer-marker"
 COUNT_SOURCE = "--layers"
+_UNEVEN = 5  # the longest layer of a stack against the shortest, at most
 
 
 def marker_tokens(sites: tuple[Site, ...], run: Run, pattern: str | None) -> Mask | None:
@@ -65,8 +67,9 @@ def marked_stacks(run: Run, markers: list[int], found: list[FoundStack]) -> list
             starts = [stacks[-1].stop, *starts[1:]]
         if len(group) > 1:
             shared = len({layer for layer in layers if layer}) < sum(map(bool, layers))
-            doubt = "--layer-marker matches more than once in what looks like one layer" * shared
-            stacks.append(FoundStack(tuple(pairwise([*starts, stop])), MARKER_SOURCE, doubt))
+            stack = FoundStack(tuple(pairwise([*starts, stop])), MARKER_SOURCE)
+            why = "--layer-marker matches more than once in what looks like one layer"
+            stacks.append(stack.lowered(CONTRADICTED, why) if shared else stack)
     return stacks
 
 
@@ -104,7 +107,7 @@ def with_depth(
             continue
         times, rest = divmod(len(stack.layers), depth)
         if rest or times == 1:
-            fitted.append(stack if rest else replace(stack, doubt=""))
+            fitted.append(stack if rest else replace(stack, confidence=1))
         elif one_pass:
             firsts, lasts = stack.layers[::times], stack.layers[times - 1 :: times]
             layers = tuple((a[0], b[1]) for a, b in zip(firsts, lasts, strict=True))
@@ -115,4 +118,24 @@ def with_depth(
                 for first in range(0, len(stack.layers), depth)
             ]
         index += 1
-    return fitted
+    if any(len(stack.layers) == depth for stack in fitted):
+        return fitted
+    deepest = max(len(stack.layers) for stack in fitted)
+    return [_recut(run, x, depth) if len(x.layers) == deepest else x for x in fitted]
+
+
+def _recut(run: Run, stack: FoundStack, depth: int) -> FoundStack:
+    """Cut a stack anew at a kernel that it runs `depth` times, as near its ends as there is one."""
+    tokens = run.tokens[stack.start : stack.stop]
+    options = []
+    for token in np.flatnonzero(np.bincount(tokens) == depth):
+        places = np.flatnonzero(tokens == token)
+        if np.diff(places).min() * _UNEVEN >= np.diff(places).max():
+            lead, tail = int(places[0]), len(tokens) - int(places[-1])
+            options += [(lead, (places[1:] - lead).tolist()), (tail, (places[:-1] + tail).tolist())]
+    inner = min(options)[1] if options else [0]
+    if not 0 < inner[0] <= inner[-1] < len(tokens):
+        return stack
+    recut = FoundStack(tuple(pairwise([0, *inner, len(tokens)])), COUNT_SOURCE).moved(stack.start)
+    why = f"--layers {depth} is obeyed, but the kernels show {len(stack.layers)} layers"
+    return recut if stack.doubt else recut.lowered(CONTRADICTED, why)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ MOST_MIXERS = 3  # in one layer
 class Mixer(NamedTuple):
     start: int
     stop: int
-    kind: str  # `attn`, `ssm`, or `mixer` for a kernel that no rule knows
+    kind: str  # `attn` or `ssm`
 
 
 def find_mixers(run: Run) -> list[Mixer]:
@@ -43,18 +42,3 @@ def find_mixers(run: Run) -> list[Mixer]:
         else:
             mixers.append(mixer)
     return mixers
-
-
-def guess_mixers(run: Run) -> list[Mixer]:
-    """An unclassified kernel that recurs among norms and GEMMs the way that a mixer does."""
-    unknown = run.tokens[(run.traits & t.UNKNOWN) != 0]
-    gemms = np.cumsum((run.traits & t.GEMM) != 0)
-    norms = np.cumsum((run.traits & t.ANY_NORM) != 0)
-    counts = np.bincount(unknown)
-    for token in sorted(dict.fromkeys(unknown.tolist()), key=lambda token: -counts[token])[:16]:
-        places = np.flatnonzero(run.tokens == token)
-        if len(places) >= 2 and all(
-            gemms[b] - gemms[a] >= 2 and norms[b] > norms[a] for a, b in pairwise(places.tolist())
-        ):
-            return [Mixer(place, place + 1, "mixer") for place in places.tolist()]
-    return []

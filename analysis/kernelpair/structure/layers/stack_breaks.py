@@ -6,15 +6,23 @@ embedding. Each sign is weighed, because stray kernels can fake any single one.
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import pairwise
 from statistics import median_low
+
+import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
+from kernelpair.structure.layers.blocks import joints
 from kernelpair.structure.layers.mixers import Mixer
 from kernelpair.structure.layers.stretch import Stretch
 
+_MOSTLY = 0.85  # of the GEMM time
+_STRAYS = 3
 _PEERS = 3  # stretches on each side to compare with; their median outvotes another break
 _REACH = 24
 _MANY_NEW_KERNELS = 6
@@ -27,13 +35,24 @@ class Break(IntEnum):
     CERTAIN = 2
 
 
-def find_breaks(run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch]) -> list[Break]:
+def find_breaks(
+    run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch], *, backward: bool
+) -> list[Break]:
     """One verdict for each stretch; `stretches[i]` lies between mixers `i` and `i + 1`."""
     shapes = [(mixers[i].kind, mixers[i + 1].kind, x.ffn) for i, x in enumerate(stretches)]
+    longer = joints(run.tokens, np.array([mixer.start for mixer in mixers]))
     plain = [
         i
         for i in range(len(stretches))
-        if _turns_the_pass(stretches, i) or _changes_design(stretches, i)
+        if _turns_the_pass(stretches, i)
+        or _changes_design(stretches, i)
+        or (
+            i in longer
+            and longer[i].wraps
+            and mixers[i].kind == mixers[i + 1].kind
+            and not backward
+        )
+        or (_looks_up(stretches, i) and not _same_on_both_sides(run, mixers, i))
     ]
     known: dict[tuple[object, ...], Break] = {}
     verdicts: list[Break] = []
@@ -41,8 +60,11 @@ def find_breaks(run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch])
     for stop in [*plain, len(stretches)]:
         start = len(verdicts)
         for i in range(start, stop):
-            low, high = max(i - _REACH, start), min(i + _REACH + 1, stop)
             adjacent = _adjacent(stretches, i)
+            if all(_holds_no_more(stretches[i], other) for other in adjacent):
+                verdicts.append(Break.NONE)
+                continue
+            low, high = max(i - _REACH, start), min(i + _REACH + 1, stop)
             key = (i - low, *adjacent, *stretches[low:high])
             if key not in known:
                 left, right = (
@@ -57,11 +79,17 @@ def find_breaks(run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch])
     verdicts.pop()
     if Break.WEAK in verdicts:
         _settle_weak(run, mixers, stretches, verdicts)
+    _keep_irregular_stacks_whole(run, mixers, verdicts, set(plain), backward=backward)
     return verdicts
 
 
 def _adjacent(stretches: Sequence[Stretch], index: int) -> list[Stretch]:
     return [*stretches[max(index - 1, 0) : index], *stretches[index + 1 : index + 2]]
+
+
+def _holds_no_more(stretch: Stretch, other: Stretch) -> bool:
+    is_alike = (len(stretch.gemms), stretch.norms) == (len(other.gemms), other.norms)
+    return is_alike and len(stretch) <= len(other) + _STRAYS
 
 
 def _turns_the_pass(stretches: Sequence[Stretch], index: int) -> bool:
@@ -74,6 +102,13 @@ def _turns_the_pass(stretches: Sequence[Stretch], index: int) -> bool:
     if stretch.all_traits & t.CONVOLUTION and neighbours and not any(neighbours):
         return True
     around = stretches[max(index - _REACH, 0) : index + _REACH + 1]
+    # A look-up with no more GEMMs or norms than a plain stretch has is part of its layer.
+    plain = {(len(x.gemms), x.norms) for x in around if not x.all_traits & t.PASS_EDGE}
+    if (
+        stretch.all_traits & t.PASS_EDGE == t.EMBEDDING
+        and (len(stretch.gemms), stretch.norms) in plain
+    ):
+        return False
     entry = stretch.parsed[1]
     return any(
         sum(stretch.tokens[i] in other.light for other in around) <= (len(around) + 1) // 2
@@ -83,11 +118,17 @@ def _turns_the_pass(stretches: Sequence[Stretch], index: int) -> bool:
     )
 
 
+def _looks_up(stretches: Sequence[Stretch], index: int) -> bool:
+    """Whether it alone gathers rows, as the embedding of a second tower does."""
+    if stretches[index].all_traits & (t.LOOKUP | t.MOE | t.SORT) != t.LOOKUP:
+        return False
+    around = stretches[max(index - _PEERS, 0) : index + _PEERS + 1]
+    return sum(bool(x.all_traits & t.LOOKUP) for x in around) == 1 and len(around) > _PEERS + 1
+
+
 def _judge(
     stretch: Stretch, left: list[Stretch], right: list[Stretch], adjacent: list[Stretch]
 ) -> Break:
-    if not adjacent:
-        return Break.NONE
     new = {
         stretch.tokens[i]: stretch.traits[i]
         for i in _middle(stretch)
@@ -155,3 +196,58 @@ def _settle_weak(
                 verdicts[i] = Break.CERTAIN
             elif others_are_sure and stretches[i - 1].tokens == stretches[i + 1].tokens:
                 verdicts[i] = Break.NONE
+
+
+def _keep_irregular_stacks_whole(
+    run: Run, mixers: Sequence[Mixer], verdicts: list[Break], plain: set[int], *, backward: bool
+) -> None:
+    """Parts that run the same heavy kernels at the same speed are passes, or else one stack.
+
+    Passes have one depth, so `6 + 4` is a stack with a skip connection or a block of its own kind.
+    A backward pass holds no other passes, though a compiler may deal its work out in pairs.
+    """
+    breaks = [i for i, verdict in enumerate(verdicts) if verdict]
+    firm = [
+        i
+        for i in breaks
+        if (i in plain and not backward) or not _same_on_both_sides(run, mixers, i)
+    ]
+    for before, after in pairwise([-1, *firm, len(verdicts)]):
+        inner = breaks[bisect_right(breaks, before) : bisect_left(breaks, after)]
+        depths = np.diff([before, *inner, after]).tolist()
+        deepest = max(depths)
+        if before < 0 and not run[: mixers[0].start].count(t.PASS_EDGE | t.LOOKUP):
+            depths[0] = deepest  # the recording may have cut it
+        if after == len(verdicts) and not run[mixers[-1].stop :].count(t.PASS_EDGE):
+            depths[-1] = deepest
+        if backward or min(depths) < deepest:
+            verdicts[before + 1 : after] = [Break.NONE] * (after - before - 1)
+        elif len(inner) > 1:  # three passes of one depth are no chance
+            for i in inner:
+                verdicts[i] = Break.CERTAIN
+
+
+def _same_on_both_sides(run: Run, mixers: Sequence[Mixer], index: int) -> bool:
+    first, last = max(index - _PEERS, 0), min(index + 1 + _PEERS, len(mixers) - 1)
+    left, right = (
+        _gemm_times(run[mixers[a].stop : mixers[b].start])
+        for a, b in ((first, index), (index + 1, last))
+    )
+    if run.tokens[mixers[index].start] != run.tokens[mixers[index + 1].start]:
+        return False
+    alike = {
+        token
+        for token in left.keys() & right.keys()
+        if 1 / _OTHER_WIDTH < (max(left[token]) + 1) / (max(right[token]) + 1) < _OTHER_WIDTH
+    }
+    return any(
+        sum(sum(side[token]) for token in alike) >= _MOSTLY * sum(map(sum, side.values()))
+        for side in (left, right)
+    )
+
+
+def _gemm_times(run: Run) -> dict[int, list[int]]:
+    times = defaultdict(list)
+    for i in run.where(t.GEMM):
+        times[int(run.tokens[i])].append(1 if run.durations is None else int(run.durations[i]))
+    return times

@@ -29,6 +29,13 @@ def first_layer_start(lead: Stretch, kind: str, joints: Joints) -> Edge:
     if not joints.post_norm and model.stretch.traits_in(opening) & (t.ANY_NORM | t.REDUCTION):
         # With nothing between two GEMMs, this layer has one projection more than the others.
         start = lead.sublayer_start(gap - 1 if gap and not lead.gap(gap) else gap)
+        # An embedding after that norm shows it to be the last norm of an encoder before.
+        if start is not None and any(
+            lead.traits[i] & (t.LOOKUP | t.ANY_NORM) == t.LOOKUP
+            and lead.tokens[i] not in model.stretch.tokens
+            for i in range(start, lead.gap(gap).stop)
+        ):
+            start = None
     if start is None:
         start, wanted = lead.gap(gap).stop, Counter(model.stretch.tokens[i] for i in opening)
         while start > lead.gap(gap).start and (

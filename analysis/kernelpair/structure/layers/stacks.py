@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from kernelpair.model.profile import Block
 
 REPETITION = "repetition"
+_WEAK = 0.7  # a confidence below this is warned of
 Extent = tuple[int, int]  # start and stop
 Design = tuple[str, ...]  # the kind of each layer of a stack
 
@@ -15,11 +16,21 @@ Design = tuple[str, ...]  # the kind of each layer of a stack
 class FoundStack:
     layers: tuple[Extent, ...]  # in running order
     source: str
-    doubt: str = ""  # why it is a weak guess
+    confidence: float = 1
+    weakness: str = ""  # what lowered the confidence most
     open_start: bool = False  # the run begins inside the stack
     open_end: bool = False
     first_is_cut: bool = False  # ... and even inside its first layer
     last_is_cut: bool = False
+
+    @property
+    def doubt(self) -> str:
+        """Why it is a weak guess, if it is."""
+        return self.weakness if self.confidence < _WEAK else ""
+
+    def lowered(self, factor: float, why: str) -> FoundStack:
+        weakness = why if factor < self.confidence else self.weakness
+        return replace(self, confidence=self.confidence * factor, weakness=weakness)
 
     @property
     def start(self) -> int:

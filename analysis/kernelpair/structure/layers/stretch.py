@@ -24,7 +24,9 @@ class Stretch:
     def __init__(self, run: Run) -> None:
         self.tokens: list[int] = run.tokens.tolist()
         self.traits: list[int] = run.traits.tolist()
+        self.all_traits = reduce(or_, self.traits, 0)
         self.gemms = [i for i, traits in enumerate(self.traits) if traits & t.GEMM]
+        self.outer_gemms = {self.tokens[i] for i in self.gemms[:1] + self.gemms[-1:]}
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -42,10 +44,6 @@ class Stretch:
     @cached_property
     def gap_traits(self) -> list[int]:
         return [self.traits_in(self.gap(index)) for index in range(len(self.gemms) + 1)]
-
-    @cached_property
-    def all_traits(self) -> int:
-        return self.traits_in(range(len(self)))
 
     @cached_property
     def norms(self) -> int:
@@ -101,6 +99,8 @@ class Stretch:
             return None, None
         ffn, entry = None, gaps[0]
         for following in gaps[1:]:
+            if following == entry + 1 and self.gap_traits[following] == t.UNKNOWN and not ffn:
+                continue  # an unknown kernel after the FFN's first GEMM is its activation
             if not self._is_ffn(entry, following, sure_only=ffn is not None):
                 break
             ffn, entry = ffn or entry, following
@@ -142,10 +142,9 @@ class Stretch:
             return entry
         norm_follows = self.sublayer_start(entry) == self.gap(entry).start
         for gap in range(max(entry - 2, ffn + 2 if ffn else 1), entry):
-            if self.gap_traits[gap] & t.ACTIVATION:
-                after_ffn = (
-                    ffn
-                    and (self.gap_traits[gap - 1] | self.traits[self.gemms[gap - 2]]) & t.ACTIVATION
+            if self._activates(gap):
+                after_ffn = ffn and (
+                    self._activates(gap - 1) or self.traits[self.gemms[gap - 2]] & t.ACTIVATION
                 )
                 after_residual = (
                     norm_follows
@@ -155,6 +154,10 @@ class Stretch:
                 if after_ffn or after_residual:
                     return gap
         return entry
+
+    def _activates(self, gap: int) -> bool:
+        """Whether it holds an activation that a compiler has not fused into a norm."""
+        return any(self.traits[i] & (t.ACTIVATION | t.NORM) == t.ACTIVATION for i in self.gap(gap))
 
     @cached_property
     def parsed(self) -> tuple[int | None, int | None]:
@@ -168,6 +171,16 @@ class Stretch:
             return ""
         inside = self.traits_in(range(self.gemms[first], self.gemms[entry - 1] + 1))
         return "moe" if inside & (t.MOE | t.SORT) else "mlp"
+
+    @cached_property
+    def repeated_ffn(self) -> int | None:
+        """The gap in which the FFN's GEMMs run a second time, after a norm of their own."""
+        first, entry = self.parsed
+        if first is None or entry is None or (entry - first) % 2:
+            return None
+        middle, own = (first + entry) // 2, [self.tokens[i] for i in self.gemms[first:entry]]
+        twice = len(own) >= 4 and own[: len(own) // 2] * 2 == own
+        return middle if twice and middle in self.residual_gaps() else None
 
     @cached_property
     def halves(self) -> tuple[tuple[int, int], tuple[int, int]]:
