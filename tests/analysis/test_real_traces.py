@@ -42,9 +42,10 @@ def from_gpu_events_alone(profile):
         (
             "kineto/resnet50_v100_2021.json.gz",
             "unknown",
-            (),
+            (3, 4, 6, 3),
             {"forward": 6, "backward": 6, "optimizer": 6},
         ),
+        ("kineto/vitb_big_int8.json.gz", "transformer", (12,), {"forward": 5}),
         ("rocm/llama_vllm.rpd", "transformer", (32,), {"prefill": 2, "decode": 20}),
         ("rocm/qwen35_llamacpp_kernel_trace.csv", "hybrid", (32,), {"forward": 1}),
     ],

@@ -115,6 +115,7 @@ def make_request(paths: Sequence[str], given: dict[str, Any]) -> Request:
 
 
 def _options(given: dict[str, Any]) -> Options:
+    layers = parse_each("--layers", given["layers"])
     least = Options.min_group if given["min_group"] is None else given["min_group"]
     most = max(Options.max_group, least) if given["max_group"] is None else given["max_group"]
     options = Options(
@@ -122,7 +123,7 @@ def _options(given: dict[str, Any]) -> Options:
         steps=None if given["steps"] is None else parse_steps(given["steps"]),
         rules=given["rules"],
         layer_marker=given["layer_marker"],
-        layers=parse_each("--layers", given["layers"]),
+        layers=layers[0] if layers[0] == layers[1] else layers,
         min_group=least,
         max_group=most,
         jobs=given["jobs"],
