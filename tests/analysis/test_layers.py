@@ -135,6 +135,7 @@ def test_a_library_that_no_rule_knows_still_gives_layers(recorded, op):
     profile = recorded([step] * 2)
     assert profile.layer.tolist() == truth(step, step)
     assert profile.architecture.name == "transformer"
+    assert op != "gemm" or "UNCLASSIFIED_TIME" in codes(profile)
     assert "WEAK_LAYERS" not in codes(profile)  # repetition alone counts the same layers
 
 

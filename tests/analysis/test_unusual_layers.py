@@ -100,7 +100,7 @@ def test_layers_are_weak_where_repetition_counts_more(recorded):
     copy = kernel_name("contiguous")
     step = [
         replace(k, name=copy) if k.op == "attention" and k.layer % 4 else k
-        for k in Model("post_norm", 16).step("prefill")
+        for k in Model(layers=16).step("prefill")
     ]
     (warning,) = [x for x in recorded([step]).warnings if x.code == "WEAK_LAYERS"]
     assert "in a stack of 4" in warning.message

@@ -40,7 +40,7 @@ def repeated_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
             tuple(pairwise(places[bound] for bound in blocks.bounds)),
             REPETITION,
         )
-        for blocks in (_stages(main) if _convolves(main) else _blocks(main))
+        for blocks in (_stages(main) if _convolves(main) else _blocks(main, 2 + 2 * backward))
     ]
 
 
@@ -50,28 +50,31 @@ def _counter(run: Run, traits: int) -> Callable[[Positions], Integers]:
     return lambda anchors: np.diff(before[anchors])
 
 
-def _blocks(run: Run) -> list[Blocks]:
+def _blocks(run: Run, least_heavy: int) -> list[Blocks]:
     """Where a faint head hides the ends of the stacks, each turn of the outer loop is searched."""
-    if (found := _search(run)) or not (loop := find_loop(run.tokens)):
+    if (found := _search(run, least_heavy)) or not (loop := find_loop(run.tokens)):
         return found
     known: dict[bytes, list[Blocks]] = {}
     for start, stop in pairwise(loop.bounds):
         turn = run[start:stop]
         if turn.key not in known:
-            known[turn.key] = _search(turn)
+            known[turn.key] = _search(turn, least_heavy)
         if not any(known.values()) and len(known) > 2:
             break
         found += [Blocks(tuple(start + x for x in own.bounds)) for own in known[turn.key]]
     return found
 
 
-def _search(run: Run) -> list[Blocks]:
+def _search(run: Run, least_heavy: int) -> list[Blocks]:
+    """A layer has a norm and two GEMMs at least. Each GEMM has two gradients."""
     heavy, norms, edges = (
         _counter(run, traits)
         for traits in (t.HEAVY | t.UNKNOWN, t.ANY_NORM | t.REDUCTION | t.UNKNOWN, _NEVER_IN_A_LAYER)
     )
     search = Search(run.tokens, run.durations)
-    return find_blocks(search, lambda x: (heavy(x) >= 2) & (norms(x) > 0) & (edges(x) == 0))
+    return find_blocks(
+        search, lambda x: (heavy(x) >= least_heavy) & (norms(x) > 0) & (edges(x) == 0)
+    )
 
 
 def _convolves(run: Run) -> bool:
