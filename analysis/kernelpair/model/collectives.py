@@ -45,6 +45,7 @@ class RankCollectives:
 
     names: tuple[str, ...]
     records: tuple[Collective, ...]
+    event: Indices  # into its Trace's events
     name: Indices  # into `names`
     record: Indices  # into `records`
     start: Nanoseconds

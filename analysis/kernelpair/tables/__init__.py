@@ -1,6 +1,7 @@
 """Every table, declared once for the reports and the screen. Imports nothing heavy."""
 
 from kernelpair.tables.causes import CAUSES
+from kernelpair.tables.collectives import COLLECTIVES
 from kernelpair.tables.fusion import FUSION
 from kernelpair.tables.kernels import KERNELS
 from kernelpair.tables.launches import LAUNCHES
@@ -32,6 +33,7 @@ REGISTRY = [
     OPPORTUNITIES,
     KERNELS,
     STEPS,
+    COLLECTIVES,
     RANKS,
     WARNINGS,
     LAUNCHES,

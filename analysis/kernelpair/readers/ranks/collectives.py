@@ -38,6 +38,7 @@ def rank_collectives(trace: Trace, communicates: Mask) -> RankCollectives:
     return RankCollectives(
         names=tuple(trace.names[name] for name in np.flatnonzero(kept)),
         records=trace.collectives,
+        event=chosen.astype(np.int32),
         name=lookup(renumbered, events.name[chosen]),
         record=events.collective[chosen],
         start=begun,
