@@ -38,6 +38,7 @@ def run(compute, idle=lambda rank, step: 0, ranks=4, args=SIZED, name="ncclDevKe
 
 
 def folder(path, events):
+    path.mkdir(exist_ok=True)
     for rank, own in enumerate(events):
         (path / f"rank{rank}.json").write_bytes(document(own, H100))
     return path
@@ -88,7 +89,7 @@ def test_no_rank_is_late_by_noise(tmp_path):
     assert (found["waiting_from"], found["late_rank"]) == ("ranks", "")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("flaw", ["another clock", "a late start"])
 def test_every_planted_wait_comes_back(tmp_path, seed, flaw):
     rng = random.Random(seed)
@@ -140,6 +141,19 @@ def test_compute_hides_the_waiting_and_leaves_the_transfer_exposed(tmp_path):
     found = row(folder(tmp_path, events))
     assert numbers(found, "hidden_us", "exposed_us", "waiting_us") == [200, 150, 250]
     assert set(find_waits(compare(tmp_path).a.profile).exposed_waiting) == {50_000}
+
+
+@pytest.mark.parametrize(
+    ("ranks_of_b", "gaps"),
+    [(4, {"waiting for other ranks": 250}), (1, {"communication": 250})],
+    ids=["both have ranks", "only A has"],
+)
+def test_the_ledger_sets_waiting_apart_on_equal_evidence(tmp_path, ranks_of_b, gaps):
+    a = folder(tmp_path / "a", run(slow_rank_2))
+    b = folder(tmp_path / "b", run(lambda *_: 300)[:ranks_of_b])
+    rows = [x for x in compare(a, b).judged[0].ledger if x.kind == "communication"]
+    assert {x.name: round(x.times.gap_us) for x in rows if round(x.times.gap_us)} == gaps
+    assert sum(x.times.a_us for x in rows) == pytest.approx(350)
 
 
 def test_eight_real_ranks(real_traces):

@@ -121,7 +121,8 @@ COLLECTIVES = Table(
         *("trace", "kind", "bytes", "group_size", "calls", "total_us", "exposed_us"),
         *("transfer_us", "waiting_us", "bus_gb_s", Field("late", PROSE, words=_late)),
     ),
-    note="Transfer and waiting are estimates, from the last rank or else the fastest repeats.",
+    note="Waiting is an estimate. Without all ranks' traces, a rank that is late every time counts "
+    "as transfer.",
     searched=("kind", "kernel", "dtype", "late"),
     worth_showing=_communicates,
     printed=Printed(6, 6, 50),

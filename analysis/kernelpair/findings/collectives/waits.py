@@ -36,7 +36,8 @@ class Waits:
     doing: NDArray[Any]  # in words, what that rank did before
 
 
-def find_waits(profile: Profile) -> Waits:
+def find_waits(profile: Profile, *, by_ranks: bool = True) -> Waits:
+    """From the other ranks where they tell and `by_ranks` allows, else from repeats."""
     communicates = np.array([site.kernel.communicates for site in profile.sites])[profile.site]
     events = np.flatnonzero(communicates & (profile.step >= 0))
     calls, call = _calls(profile, events)
@@ -47,7 +48,7 @@ def find_waits(profile: Profile) -> Waits:
     doing = np.full(len(events), "", object)
 
     own = next((rank.collectives for rank in profile.ranks if rank.chosen), None)
-    if own is not None and len(own.start) and len(profile.ranks) > 1:
+    if by_ranks and own and len(own.start) and len(profile.ranks) > 1:
         short_names = {site.kernel.name: site.kernel.short_name for site in profile.sites}
         others = arrivals(profile.ranks, lambda name: short_names.get(name, name))
         place = np.searchsorted(own.event, events).clip(max=len(own.event) - 1)

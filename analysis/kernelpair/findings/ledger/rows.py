@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kernelpair.findings.ledger.communication import exposed_waiting
 from kernelpair.findings.ledger.idle import Idle, pair_idle
 from kernelpair.findings.ledger.idle_wording import advice_for, where_of
 from kernelpair.findings.ledger.tiles import Tiles
@@ -28,7 +29,8 @@ def take_apart(
     nothing = [np.zeros(len(tiles.sample.laps)) for tiles in sides]
     rows: list[LedgerRow] = []
     series: list[list[Series]] = []
-    working = [work_series(tiles, works) for tiles in sides]
+    waiting, evidence = exposed_waiting(sides)
+    working = [work_series(x, works, y, evidence) for x, y in zip(sides, waiting, strict=True)]
     for kind, work in dict.fromkeys(key for side in working for key in side):
         rows.append(LedgerRow(kind, work.name, work.where, _UNMEASURED, work.pairs))
         series.append([x.get((kind, work), y) for x, y in zip(working, nothing, strict=True)])

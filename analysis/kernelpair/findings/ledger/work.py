@@ -14,7 +14,14 @@ from kernelpair.findings.places import where
 from kernelpair.model.comparison import PairedLayers, Total
 from kernelpair.model.ledger import LedgerKind
 from kernelpair.model.pairs import Pair
-from kernelpair.support.arrays import Indices, Integers, lookup, number_distinct, numbered
+from kernelpair.support.arrays import (
+    Indices,
+    Integers,
+    Nanoseconds,
+    lookup,
+    number_distinct,
+    numbered,
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,10 @@ def work_of_events(tiles: Tiles, works: Sequence[Work], events: Integers) -> Ind
     return lookup(table, tiles.pair[events])
 
 
-def work_series(tiles: Tiles, works: Sequence[Work]) -> dict[Key, Series]:
+def work_series(
+    tiles: Tiles, works: Sequence[Work], waiting: Nanoseconds, evidence: str
+) -> dict[Key, Series]:
+    """`waiting` is the part of each event's time in which it waited for other ranks."""
     profile, events = tiles.profile, tiles.events
     work = work_of_events(tiles, works, events)
     names = numbered(site.kernel.short_name for site in profile.sites)[profile.site[events]]
@@ -74,7 +84,8 @@ def work_series(tiles: Tiles, works: Sequence[Work]) -> dict[Key, Series]:
         tiles.communicates * 1,
     )
     found: dict[Key, Series] = {}
-    for example, series in zip(examples.tolist(), tiles.busy(group, len(examples)), strict=True):
+    working = tiles.busy(group, len(examples), profile.time - waiting)
+    for example, series in zip(examples.tolist(), working, strict=True):
         kind: LedgerKind = "communication" if tiles.communicates[example] else "compute"
         if tiles.is_copy[example]:
             kernel = profile.sites[profile.site[events[example]]].kernel
@@ -84,6 +95,9 @@ def work_series(tiles: Tiles, works: Sequence[Work]) -> dict[Key, Series]:
         else:
             phase = profile.steps[profile.step[events[example]]].phase
             found[kind, Work(phase, "its kernels are not paired")] = series
+    if evidence:
+        waited = tiles.busy(np.zeros(len(events), np.int32), 1, waiting)[0]
+        found["communication", Work("waiting for other ranks", evidence)] = waited
     where = "other steps' work that ran in this one's time, less the reverse"
     found["compute", Work("overlap with other steps", where)] = tiles.borrowed()[0]
     return found
