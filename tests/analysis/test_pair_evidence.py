@@ -84,7 +84,7 @@ def test_a_counterpart_that_is_28_times_slower_still_pairs(paired, work):
     pairs = paired([slowed(a, 28, work=work)], [b])
     (slow,) = [pair for pair in pairs if pair.times.ratio > 10]
     assert (slow.role, slow.match) == (work.split(".")[1], "counterpart")
-    assert "far apart" in slow.reason
+    assert "far from" in slow.reason
     assert all(pair.a and pair.b for pair in pairs if pair.op == "gemm")
 
 
@@ -169,3 +169,12 @@ def test_light_kernels_that_a_compiler_reorders_find_their_twins(paired):
     rest = [gemm(48, 80), Kernel(NORM, 10), gemm(256, 570)]
     pairs = paired([stack(*block([x, y], rest))], [stack(*block([y, x], rest))])
     assert {pair.match for pair in pairs} == {"same"}
+
+
+def test_two_compilations_of_flux_differ_in_attention_and_not_in_gemms(real_traces):
+    paths = (real_traces / f"kineto/flux1024_{x}.json.gz" for x in ("aiter", "sage"))
+    gemms = [
+        pair for x in compare(*paths).phases[0].layers for pair in x.pairs if pair.op == "gemm"
+    ]
+    assert sum(pair.match == "same" for pair in gemms) > 0.98 * len(gemms)
+    assert sum(abs(pair.times.gap_us) for pair in gemms) < 5000

@@ -158,7 +158,7 @@ def _one_to_one(group: Group) -> tuple[Match, Confidence, str]:
     if a.role and b.role and not same_role:
         return "counterpart", "low", f"{reason}, but the roles differ"
     if group.apart >= FAR_APART and "gemm" in a.primitives and not same_operator:
-        return "counterpart", "medium", f"{reason}{order}, but the durations are far apart"
+        return "counterpart", "medium", f"{reason}{order}, but its ratio is far from the others'"
     distinctive = same_role or not (set(a.primitives) <= LIGHT or "gemm" in a.primitives)
     sure = (
         distinctive or (same_operator and (agreements["module"] or agreements["shapes"]))

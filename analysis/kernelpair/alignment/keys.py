@@ -12,12 +12,14 @@ from kernelpair.alignment.linking import Group
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import HEAVY, LIGHT
 
-Place = tuple[str, tuple[int, ...]]  # the work, and its occurrence; then that of a chain's part
+Occurrence = tuple[
+    str, tuple[int, ...]
+]  # the work, and its occurrence; then that of a chain's part
 
 
 def pair_keys(groups: Sequence[Group], sides: Sequence[Sequence[Unit]]) -> list[str]:
     """`gemm qkv/1`, or `norm input/1.3` for the third kernel of a spelled-out norm."""
-    places: dict[Unit, tuple[int, Place]] = {}
+    places: dict[Unit, tuple[int, Occurrence]] = {}
     for units in sides:
         seen: Counter[str] = Counter()
         for unit in units:
@@ -30,7 +32,7 @@ def pair_keys(groups: Sequence[Group], sides: Sequence[Sequence[Unit]]) -> list[
         sorted(min(map(places.__getitem__, x)) for x in group.sides if x) for group in groups
     ]
     keys = [""] * len(groups)
-    used: Counter[Place] = Counter()
+    used: Counter[Occurrence] = Counter()
     # Pairs whose sides agree choose first, and one-sided ones last. A taken key gets a prime.
     for index in sorted(range(len(groups)), key=lambda i: (-len(options[i]), len(set(options[i])))):
         place = min((place for _, place in options[index]), key=used.__getitem__)
