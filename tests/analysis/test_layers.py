@@ -173,8 +173,9 @@ def test_training_has_three_phases_and_layers_that_run_backward(recorded):
         assert [x.index_a for x in backward.layers if x.stack is not None] == [3, 2, 1, 0]
 
 
-def test_scattered_mixers_are_not_layers(recorded):
-    step = Random(1).choices(Model(layers=2).step(), k=3000)
+@pytest.mark.parametrize("fused", [True, False])
+def test_scattered_mixers_are_not_layers(recorded, fused):
+    step = Random(1).choices(Model(layers=2, fused=fused).step(), k=3000)
     profile = recorded([step])
     assert profile.stack_sizes == ()
     assert "NO_LAYERS" in codes(profile)

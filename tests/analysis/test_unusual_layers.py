@@ -33,6 +33,19 @@ def test_a_loop_with_no_work_around_it_has_steps_and_no_layers(recorded):
     assert (profile.stack_sizes, len(profile.steps)) == ((), 20)
 
 
+def test_a_benchmark_of_attention_has_no_layers(recorded):
+    turn = [Kernel(kernel_name(key), 9) for key in ("contiguous", "prefill_attention", "add")]
+    assert recorded([turn] * 20).stack_sizes == ()
+
+
+def test_a_layer_ends_with_the_unknown_kernels_behind_its_attention(recorded):
+    known = ("attention.qkv", "attention.core")
+    step = [k for k in Model("twin_stacks", 8).step("prefill") if k.stack == 0]
+    step = [k if k.work in known else Kernel(k.work, 9, layer=k.layer) for k in step]
+    step = [Kernel("patches", 3), *step, Kernel("head", 3)]
+    assert recorded([step]).layer.tolist() == truth(step)
+
+
 @pytest.mark.parametrize("architecture", UNUSUAL)
 @pytest.mark.parametrize("steps", [1, 3])
 def test_unusual_models_give_every_boundary(recorded, architecture, steps):

@@ -45,7 +45,9 @@ def _stacks(run: Run, *, backward: bool) -> list[FoundStack]:
     mixers = stretches.with_lost_mixers(mixers)
     mixers = _join_chains(mixers, stretches.between(mixers))
     between = stretches.between(mixers)
-    if not between or not _repeats(between):
+    # A loop over attention alone is a benchmark of it.
+    has_gemms = run.count(t.GEMM | t.CONVOLUTION | t.UNKNOWN) >= len(mixers) + len(between)
+    if not between or not has_gemms or not _repeats(between):
         return []
     breaks = find_breaks(run, mixers, between, backward=backward)
 

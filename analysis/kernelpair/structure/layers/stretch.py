@@ -208,6 +208,8 @@ class Stretch:
             return positions.stop if self._norms_then_adds(positions, start) else start
         if activations := self.having(t.ACTIVATION, positions):
             return max(activations[-1], after or 0)
+        if after is None and not gap and self.gemms:
+            return max(positions.stop - 1, 0)  # unknown kernels did all that follows the mixer
         if after is None:
             return next((i for i in positions if not self.traits[i] & t.HELPER), positions.stop)
         if post_norm and self.traits[after - 1] & t.ROOT and not self.traits[after - 1] & t.NORM:
