@@ -68,7 +68,10 @@ class Options:
         check_type("phase", self.phase, str | None, "a phase's name")
         check_type("steps", self.steps, range | list | tuple | set | None, "a range")
         check_type("layer_marker", self.layer_marker, str | re.Pattern | None, "a pattern as a str")
-        for name in ("layers", "jobs", "min_group", "max_group"):
+        is_pair = isinstance(self.layers, tuple) and len(self.layers) == 2
+        for depth in (self.depth(0), self.depth(1)) if is_pair else (self.layers,):
+            check_type("layers", depth, Real | None, "a number, or a pair for A and B")
+        for name in ("jobs", "min_group", "max_group"):
             check_type(name, getattr(self, name), Real | None, "a number")
         try:
             re.compile(self.layer_marker or "")

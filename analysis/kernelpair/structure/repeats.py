@@ -43,6 +43,15 @@ class Cutting:
         return self.likeness >= ALIKE
 
     @cached_property
+    def evenness(self) -> Shares:
+        """Each piece's length against that of the one before, the shorter over the longer.
+
+        Long pieces of a few kernels are alike by chance, but not of one length too.
+        """
+        lengths = np.diff(self.anchors)
+        return np.asarray(np.minimum(lengths / np.roll(lengths, 1), np.roll(lengths, 1) / lengths))
+
+    @cached_property
     def explained(self) -> float:
         return float((self.sizes * self.likeness)[self.repeats].sum())
 
@@ -134,10 +143,7 @@ def find_loop(tokens: Integers) -> Loop | None:
 
 
 def _loop(search: Search, cutting: Cutting) -> Loop:
-    anchors, lengths = cutting.anchors, np.diff(cutting.anchors)
-    # Long pieces of a few kernels are alike by chance, but not of one length too.
-    ratio = np.minimum(lengths, np.roll(lengths, 1)) / np.maximum(lengths, np.roll(lengths, 1))
-    likeness = cutting.likeness * cutting.repeats * ratio
+    anchors, likeness = cutting.anchors, cutting.likeness * cutting.repeats * cutting.evenness
     if len(alike := np.flatnonzero(cutting.repeats)):  # set-up work may call the anchor too
         pieces = slice(alike[0] - 1, alike[-1] + 1)
         anchors, likeness = anchors[pieces.start : pieces.stop + 1], likeness[pieces]

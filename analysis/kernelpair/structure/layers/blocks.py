@@ -17,8 +17,7 @@ Fits = Callable[[Positions], Mask]  # which of the pieces between these anchors 
 _FEWEST_KERNELS = 4
 _DEEPEST = 200  # more blocks in a row are the turns of a loop
 _LEAST_SHARE = 0.08  # of the sequence, for the stacks of one anchor
-_LEAST_COVERED = 0.25  # by all stacks together
-_MOST_DEPTHS = 8
+_EVEN = 0.8
 _FINER = 0.4  # of the best anchor's score, for a finer one: a hybrid's `SSSA` repeats in half
 _FINER_IN_LONG_RUNS = 0.15  # one of several stacks in a pass
 _SUPPORT = 3  # pairs of kernels that run as often as an anchor show that its count is no accident
@@ -47,7 +46,7 @@ def find_blocks(search: Search, fits: Fits) -> list[Blocks]:
         before = np.append(0, np.cumsum(taken))
         free = [(x, fit & (np.diff(before[x.anchors]) == 0)) for x, fit in cuttings]
         if not (choice := finest(free)):
-            break
+            return sorted(found, key=lambda stack: stack.bounds)
         cutting, usable = choice
         stacks = _stacks(search, list(_groups(search, cutting, usable)), taken)
         taken[cutting.anchors[0] : cutting.anchors[-1]] |= np.repeat(
@@ -56,10 +55,6 @@ def find_blocks(search: Search, fits: Fits) -> list[Blocks]:
         # With nothing before it or nothing after it, a lone repeat is a loop over steps.
         if len(stacks) > 1 or not any(x.is_loop for x in stacks):
             found += [x for x in stacks if len(x.bounds) <= _DEEPEST]
-    # Chance also makes a few pieces alike, here and there and in runs of any length.
-    covered = sum(x.bounds[-1] - x.bounds[0] for x in found) / len(taken)
-    is_chance = covered < _LEAST_COVERED or len({len(x.bounds) for x in found}) > _MOST_DEPTHS
-    return [] if is_chance else sorted(found, key=lambda stack: stack.bounds)
 
 
 def finest(cuttings: list[tuple[Cutting, Mask]]) -> tuple[Cutting, Mask] | None:
@@ -72,7 +67,8 @@ def finest(cuttings: list[tuple[Cutting, Mask]]) -> tuple[Cutting, Mask] | None:
     for index, ((cutting, usable), own) in enumerate(zip(cuttings, repeats, strict=True)):
         runs = np.count_nonzero(own[1:] & ~own[:-1])
         needed = _FINER_IN_LONG_RUNS if own.sum() >= 3 * runs else _FINER
-        if scores[index] >= max(needed * max(scores), _LEAST_SHARE):
+        is_enough = scores[index] >= max(needed * max(scores), _LEAST_SHARE)
+        if is_enough and np.median(cutting.evenness[own]) >= _EVEN:
             even = usable & _of_usual_size(cutting, own)
             beside = usable & ~even & (np.roll(even, 1) | np.roll(even, -1))
             votes[index] = even.sum() - beside.sum()

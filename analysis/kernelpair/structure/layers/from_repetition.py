@@ -20,6 +20,8 @@ from kernelpair.support.arrays import Integers
 
 _NEVER_IN_A_LAYER = t.SAMPLING | t.LOSS | t.OPTIMIZER
 _MOSTLY_UNKNOWN = 0.4
+_LEAST_COVERED = 0.25  # of the kernels, by all stacks together
+_MOST_DEPTHS = 8
 
 
 def is_blind(run: Run) -> bool:
@@ -33,6 +35,11 @@ def repeated_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
     # Gradients of convolutions are summed at other places than the ends of blocks.
     if not len(main) or (backward and _convolves(main)):
         return []
+    found = _stages(main) if _convolves(main) else _blocks(main, 2 + 2 * backward)
+    # Chance also makes a few pieces alike, here and there and in runs of any length.
+    covered = sum(x.bounds[-1] - x.bounds[0] for x in found) / len(main)
+    if covered < _LEAST_COVERED or len({len(x.bounds) for x in found}) > _MOST_DEPTHS:
+        return []
     # Most helpers run before the kernel that they serve, so a boundary lies just behind a main one.
     places = np.concatenate([[0], kept + 1]).tolist()
     return [
@@ -40,7 +47,7 @@ def repeated_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
             tuple(pairwise(places[bound] for bound in blocks.bounds)),
             REPETITION,
         )
-        for blocks in (_stages(main) if _convolves(main) else _blocks(main, 2 + 2 * backward))
+        for blocks in found
     ]
 
 
