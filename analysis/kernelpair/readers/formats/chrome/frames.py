@@ -28,14 +28,17 @@ def long_frames_and_modules(piece: bytes) -> bytes | None:
     if _texts_at(piece, categories, len(frame[0])).tobytes() != frame[0] * len(categories):
         return None
     digits = _texts_at(piece, durations + len(duration[0]), _SHORT_DIGITS + 1) - ord("0") < 10
-    is_short = digits[:, 0] & ~digits.all(axis=1)
-    wanted = [*durations[~is_short].tolist(), *modules.tolist()]
+    is_long = ~digits[:, 0] | digits.all(axis=1)
+    # A deep stack's long frames follow each other, so they are cut out a run at a time.
+    edges = np.flatnonzero(np.diff(is_long, prepend=False, append=False))
+    firsts = np.append(durations[edges[::2]], modules)
+    lasts = np.append(durations[edges[1::2] - 1], modules)
 
     # One writer wrote the piece, so the same text stands between any two of its events.
     separator, events, end = gap[0] + key[0], [], 0
-    for place in sorted(wanted):
-        if place >= end:
-            before, after = piece.rfind(separator, end, place), piece.find(separator, place)
+    for first, last in sorted(zip(firsts.tolist(), lasts.tolist(), strict=True)):
+        if last >= end:
+            before, after = piece.rfind(separator, end, first), piece.find(separator, last)
             start = end if before < 0 else before + len(gap[0])
             end = len(piece) if after < 0 else after + len(gap[0])
             events.append(piece[start:end])
