@@ -16,7 +16,7 @@ from sample_traces.generator import Model, slowed, write_trace
 def opened(command, monkeypatch):
     """What the interface would be started with, on a terminal."""
     calls = []
-    launch = SimpleNamespace(run_app=lambda *given: calls.append(given) or 0)
+    launch = SimpleNamespace(run_app=lambda *given: calls.append(given[:3]) or 0)
     monkeypatch.setitem(sys.modules, "kernelpair_tui.app.launch", launch)
     monkeypatch.setattr(commands, "terminal_width", lambda _: 80)
     monkeypatch.setenv("TERM", "xterm")

@@ -21,11 +21,10 @@ if TYPE_CHECKING:
     from kernelpair.model.pairs import Layer
     from kernelpair.model.profile import Profile
     from kernelpair.model.trace import Device, RankTimes
+    from kernelpair.pipeline.run import Runs
 
-Stream = Callable[
-    ["TraceInput | Profile", "TraceInput | Profile | None", Options],
-    AsyncGenerator[events.Event, None],
-]
+Stream = Callable[["Runs", "Runs | None", Options], AsyncGenerator[events.Event, None]]
+Further = Sequence[tuple[TraceInput, ...]]  # each side's runs after its first
 
 # What the views import when they first need it. Importing it then would stall the screen.
 _HEAVY_MODULES = (
@@ -43,15 +42,22 @@ class Slot:
     device: Device | None = None
     progress: events.Progress | None = None
     profile: Profile | None = None
+    repeats: tuple[TraceInput, ...] = ()  # further runs of this side
 
     @property
     def name(self) -> str:
         path = Path(self.input.path)
-        return printable(str(path) if path.name.isdigit() or not path.name else path.name)
+        name = printable(str(path) if path.name.isdigit() or not path.name else path.name)
+        return f"{len(self.repeats) + 1} runs from {name}" if self.repeats else name
+
+    @property
+    def source(self) -> Runs:
+        first = self.profile or self.input
+        return [first, *self.repeats] if self.repeats else first
 
     def again(self) -> Slot:
         """For another run, which reads nothing that has been read."""
-        return Slot(self.input, self.device, None, self.profile)
+        return Slot(self.input, self.device, None, self.profile, self.repeats)
 
 
 @dataclass
@@ -61,6 +67,7 @@ class Session:
     phase_name: str | None = None  # the one to show, if there is such a phase
     layers: list[Layer] = field(default_factory=list)  # aligned so far
     aligned: events.LayerAligned | None = None
+    runs_read: events.RunRead | None = None
     warnings: list[TraceWarning] = field(default_factory=list)
     comparison: Comparison | None = None
     error: InputError | None = None
@@ -130,12 +137,13 @@ class Session:
 
     def with_rank(self, side: Side, rank: RankTimes) -> Session:
         session = self.again(options=self.options)
-        source = replace(self.slots[side].input, rank=rank.rank, device=rank.device.index)
-        session.slots[side] = Slot(source)
+        runs = (self.slots[side].input, *self.slots[side].repeats)
+        first, *repeats = (replace(x, rank=rank.rank, device=rank.device.index) for x in runs)
+        session.slots[side] = Slot(first, repeats=tuple(repeats))
         return session
 
     def run(self, stream: Stream) -> AsyncGenerator[events.Event, None]:
-        a, *b = (slot.profile or slot.input for slot in self.slots.values())
+        a, *b = (slot.source for slot in self.slots.values())
         return stream(a, b[0] if b else None, self.options)
 
     def apply(self, event: events.Event) -> None:
@@ -153,6 +161,8 @@ class Session:
                 self.phase_name = self.phase_name or event.phase
                 if event.phase == self.phase_name:
                     self.layers.append(event.layer)
+            case events.RunRead():
+                self.runs_read = event
             case events.Finished(comparison):
                 self.comparison, self.warnings = comparison, list(comparison.warnings)
                 for side, trace in comparison.traces.items():

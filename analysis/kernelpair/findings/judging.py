@@ -12,6 +12,7 @@ from kernelpair.findings.verdict import verdict
 from kernelpair.findings.waiting import waiting_warnings
 from kernelpair.model.comparison import Judged
 from kernelpair.model.problems import TraceWarning
+from kernelpair.model.warnings import CODES
 from kernelpair.model.warnings.comparison import NOISY_STEPS
 from kernelpair.selection.laps import Sample
 from kernelpair.support.arrays import Indices
@@ -34,14 +35,16 @@ def judge(
         found.append(
             NOISY_STEPS("The steps vary so much that even this large a gap is within noise.")
         )
-    own = [warning for sample in samples for warning in sample.profile.warnings]
+    raised = [*(x for sample in samples for x in sample.profile.warnings), *known, *found]
+    flaw = next((CODES[x.code].withholds for x in raised if x.severity == "error"), "")
+    tokens = tuple(sample.mean([lap.tokens for lap in sample.laps]) for sample in samples)
     steps = [tuple(step.index for step in sample.steps) for sample in samples]
     judged = Judged(
         name=name,
         steps_a=steps[0],
         steps_b=steps[1] if steps[1:] else (),
         laps=tuple(len(sample.laps) for sample in samples),
-        verdict=verdict(name, unit, samples, times, [*own, *known, *found]),
+        verdict=verdict(name, unit, tokens, times, {x.code for x in raised}, flaw),
         times=times,
         ledger=ledger,
     )

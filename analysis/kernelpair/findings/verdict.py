@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from kernelpair.model.comparison import Outcome, StepTimes, Verdict
 from kernelpair.model.pairs import Times
-from kernelpair.model.problems import TraceWarning
 from kernelpair.model.warnings import CODES
 from kernelpair.model.warnings.code import Code
 from kernelpair.model.warnings.comparison import NOISY_STEPS
-from kernelpair.selection.laps import Sample
 from kernelpair.support.text import duration, listed
 
 _LEAST_RATIO = 1.005  # below this, two digits would read 1.00x
@@ -20,17 +18,16 @@ _NOTABLE = 0.02
 def verdict(
     name: str,
     unit: str,
-    samples: Sequence[Sample],
+    tokens: tuple[float | None, ...],
     times: StepTimes,
-    warnings: Sequence[TraceWarning],
+    raised: Collection[str],
+    flaw: str,
 ) -> Verdict:
-    """`unit` is such as `a step`. `warnings` are those of the traces and of what is judged."""
-    raised = {warning.code for warning in warnings}
+    """`unit` is such as `a step`. `raised`: the warning codes of the traces and of the phase."""
     codes = [code for code in CODES.values() if code.name in raised]
-    flaw = next((CODES[x.code].withholds for x in warnings if x.severity == "error"), "")
     wall, remarks = times.wall, [code.remark for code in codes if code.remark]
     outcome: Outcome
-    if len(samples) == 1:
+    if len(tokens) == 1:
         outcome = "single"
         text = f"{duration(wall.a_us)} {unit}, with the GPU busy for {duration(times.busy.a_us)}"
         caveats = [f"Not to be trusted: {flaw}."] * bool(flaw) + remarks
@@ -39,10 +36,11 @@ def verdict(
         caveats = [f"As recorded: {both(wall)} {unit}."]
     else:
         outcome = _outcome(wall)
-        text = _headline(outcome, unit, samples, wall, codes)
-        caveats = [_beside(times), *remarks, *_remarks_on_times(times)]
-    like_for_like = len(samples) == 1 or (not flaw and all(x.like_for_like for x in codes))
-    return Verdict(outcome, text, " ".join(caveats), like_for_like, name, wall, tuple(codes))
+        text = _headline(outcome, unit, tokens, wall, codes)
+        caveats = [*_interval(wall), _beside(times), *remarks, *_remarks_on_times(times)]
+    like_for_like = len(tokens) == 1 or (not flaw and all(x.like_for_like for x in codes))
+    caveat = " ".join(caveats)
+    return Verdict(outcome, text, caveat, like_for_like, name, wall, (*codes,), unit, tokens, flaw)
 
 
 def both(times: Times) -> str:
@@ -60,11 +58,11 @@ def _outcome(times: Times) -> Outcome:
 
 
 def _headline(
-    outcome: Outcome, unit: str, samples: Sequence[Sample], wall: Times, codes: list[Code]
+    outcome: Outcome, unit: str, tokens: Sequence[float | None], wall: Times, codes: list[Code]
 ) -> str:
     figures, factor = f"{both(wall)} {unit}", _factor(wall)
     if differences := list(dict.fromkeys(code.differs for code in codes if code.differs)):
-        a, b = (sample.mean([lap.tokens for lap in sample.laps]) for sample in samples)
+        a, b = tokens
         each = f" ({both(Times(wall.a_us / a, wall.b_us / b))} a token)" if a and b else ""
         return f"Not like for like, {listed(differences)} differ: {figures}{each}"
     if NOISY_STEPS in codes:
@@ -74,6 +72,10 @@ def _headline(
     faster, slower = map(duration, sorted((wall.a_us, wall.b_us)))
     times = f"{factor:.{2 if factor < 10 else 1}f}x"
     return f"{'B' if wall.gap_us > 0 else 'A'} is {times} faster: {faster} against {slower} {unit}"
+
+
+def _interval(wall: Times) -> list[str]:
+    return [f"Over the runs, A to B is {wall.interval}."] if wall.interval else []
 
 
 def _beside(times: StepTimes) -> str:

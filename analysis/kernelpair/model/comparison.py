@@ -30,6 +30,10 @@ class Verdict:
     phase: str  # what was judged
     wall: Times
     codes: tuple[Code, ...] = field(repr=False)  # of the warnings that bear on it
+    # What it takes to give it again, for other times:
+    unit: str = field(repr=False)  # `a step`
+    tokens: tuple[float | None, ...] = field(repr=False)  # for each trace: those of a mean lap
+    flaw: str = field(repr=False)  # why it is withheld
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,17 @@ class ComparedTrace:
     weight: NDArray[np.float64]  # for each step: its part in the mean of its phase
 
 
+@dataclass(frozen=True)
+class RepeatedRun:
+    """One of several runs of a side, in one phase."""
+
+    side: Side
+    path: str
+    phase: str
+    wall_us: float
+    busy_us: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     a: ComparedTrace
@@ -121,6 +136,7 @@ class Comparison:
     phases: tuple[PhaseComparison, ...]  # never empty; the one with the most time first
     warnings: tuple[TraceWarning, ...]  # the most severe first
     iteration: Judged | None = None  # where the traces are of training
+    runs: tuple[RepeatedRun, ...] = ()  # where a side has several; `a` and `b` are the first
 
     @property
     def judged(self) -> tuple[Judged, ...]:

@@ -53,8 +53,16 @@ class LayerAligned:
 
 
 @dataclass(frozen=True)
+class RunRead:
+    """Of repeated runs, or of a trend."""
+
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
 class Finished:
     comparison: Comparison
 
 
-Event = DeviceFound | Progress | TraceReady | WarningRaised | LayerAligned | Finished
+Event = DeviceFound | Progress | TraceReady | WarningRaised | LayerAligned | RunRead | Finished

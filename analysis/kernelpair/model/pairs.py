@@ -24,6 +24,7 @@ class Times:
     a_spread_us: float | None = None  # None: too few steps to tell
     b_spread_us: float | None = None
     within_noise: bool = False
+    margin_us: float | None = None  # of repeated runs: half the 95% interval of the gap
 
     @property
     def gap_us(self) -> float:
@@ -39,6 +40,14 @@ class Times:
     def is_too_noisy(self) -> bool:
         """Whether noise could hide a gap that anyone would care about."""
         return self.within_noise and not 1 / _LARGE_RATIO < self.ratio < _LARGE_RATIO
+
+    @property
+    def interval(self) -> str:
+        """Of the change from A to B, in words. Empty but for repeated runs."""
+        if self.margin_us is None or not self.a_us:
+            return ""
+        low, high = ((x * self.margin_us - self.gap_us) / self.a_us for x in (-1, 1))
+        return f"{low:+.1%} to {high:+.1%} with 95% confidence"
 
     def of(self, side: Side) -> float:
         return self.a_us if side == "a" else self.b_us

@@ -58,7 +58,7 @@ def load_profiles(
     paths = [os.fspath(source.path) for source in unread.values()]
     graphs = [x.execution_trace for x in unread.values() if x.execution_trace]
     children = in_children(
-        _profile,
+        read_profile,
         [
             (SIDES[index], source, replace(share, layers=options.depth(index)))
             for index, source in unread.items()
@@ -83,10 +83,10 @@ def _check_profile(side: Side, source: object) -> None:
     if isinstance(source, Options):
         remedy = "Pass them by keyword, as in compare(a, options=...)."
         raise InputError(side, "Options stand where a trace is expected.", remedy)
-    check_type(side, source, Profile, "the path of one trace or folder, or a TraceInput")
+    check_type(side, source, Profile, "a path, a TraceInput, or a list of them")
 
 
-def _profile(side: Side, source: TraceInput, options: Options) -> Profile:
+def read_profile(side: Side, source: TraceInput, options: Options) -> Profile:
     """Runs in the child, which alone needs these imports."""
     import gc
 

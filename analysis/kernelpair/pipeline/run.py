@@ -5,30 +5,36 @@ from __future__ import annotations
 import os
 import queue
 import threading
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kernelpair.model.events import Event, Finished
 from kernelpair.model.options import Options, check_type
 from kernelpair.pipeline.loading import Emit, Stopped, load_profiles
+from kernelpair.pipeline.many import as_input
+from kernelpair.support.errors import InputError
 from kernelpair.support.processes import pipe
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison
     from kernelpair.pipeline.loading import Source
 
+    Runs = Source | Sequence[Source]
+
 _DEFAULTS = Options()
 
 
-def compare(a: Source, b: Source | None = None, options: Options = _DEFAULTS) -> Comparison:
-    """Compare two traces, or take one apart. Raises InputError."""
+def compare(a: Runs, b: Runs | None = None, options: Options = _DEFAULTS) -> Comparison:
+    """Compare two traces or two lists of repeated runs, or take one trace apart.
+
+    Raises InputError."""
     return _analyse(a, b, options, lambda _: None, None)
 
 
 async def stream(
-    a: Source, b: Source | None = None, options: Options = _DEFAULTS
+    a: Runs, b: Runs | None = None, options: Options = _DEFAULTS
 ) -> AsyncGenerator[Event, None]:
     """Like `compare`, as events that end with Finished. Closing it ends the work at once."""
     import asyncio
@@ -52,7 +58,7 @@ async def stream(
 
 
 def run(
-    a: Source, b: Source | None = None, options: Options = _DEFAULTS
+    a: Runs, b: Runs | None = None, options: Options = _DEFAULTS
 ) -> Generator[Event, None, None]:
     """`stream` for callers with no event loop."""
     events: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
@@ -68,7 +74,7 @@ def run(
 
 @contextmanager
 def _in_background(
-    a: Source, b: Source | None, options: Options, deliver: Callable[[Event | Exception], None]
+    a: Runs, b: Runs | None, options: Options, deliver: Callable[[Event | Exception], None]
 ) -> Iterator[None]:
     stopped = threading.Event()
     interrupt, trigger = pipe()
@@ -98,16 +104,26 @@ def _in_background(
 
 
 def _analyse(
-    a: Source, b: Source | None, options: Options, emit: Emit, interrupt: int | None
+    a: Runs, b: Runs | None, options: Options, emit: Emit, interrupt: int | None
 ) -> Comparison:
     check_type("options", options, Options, "kernelpair.Options(...)")
     options.check()
+    given = [a] if b is None else [a, b]
+    sides: list[list[Any]] = [list(x) if isinstance(x, list | tuple) else [x] for x in given]
+    if not all(sides) or (b is None and sides[0][1:]):
+        raise InputError("runs", "A side has no run.", "Give at least one run of A and one of B.")
+    further = [list(map(as_input, runs[1:])) for runs in sides]
     # The rest of the pipeline is imported while the children read.
     importing = threading.Thread(
         target=import_module, args=["kernelpair.pipeline.comparing"], daemon=True
     )
     importing.start()
-    profiles = load_profiles([a] if b is None else [a, b], options, emit, interrupt)
+    profiles = load_profiles([runs[0] for runs in sides], options, emit, interrupt)
     from kernelpair.pipeline.comparing import compare_profiles
 
-    return compare_profiles(profiles, options, emit)
+    comparison = compare_profiles(profiles, options, emit)
+    if not any(further):
+        return comparison
+    from kernelpair.pipeline.repeating import with_further_runs
+
+    return with_further_runs(comparison, further, options, emit, interrupt)

@@ -25,7 +25,7 @@ _THOUSANDTHS = np.array([f".{n:03}" for n in range(1000)], dtype=object)
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     table, phases = TABLES[scope.table or "pairs"], phases_in(comparison, scope)
-    names = [field.name for field in table.data(alone=comparison.b is None)]
+    names = [field.name for field in table.data(comparison)]
     listings = [of for of in iteration_listings(comparison, scope) if of.table is table]
     listings += [Listing(table, comparison, phase, scope) for phase in phases]
     if table.per_phase:

@@ -77,7 +77,7 @@ STACK = (
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     def read(fields: Iterable[Field], item: object) -> dict[str, Any]:
-        return {f.name: _rounded(f.read(item)) for f in fields if comparison.b or not f.needs_two}
+        return {f.name: _rounded(f.read(item)) for f in fields if f.applies(comparison)}
 
     def verdict(verdict: Verdict) -> dict[str, Any]:
         return read(VERDICT, verdict) | {"wall": read(TIMES, SimpleNamespace(times=verdict.wall))}
@@ -119,7 +119,7 @@ def _wanted(table: Table, scope: Scope) -> bool:
 def _tables(listings: Iterable[Listing]) -> dict[str, Any]:
     found = {}
     for of in listings:
-        names = [field.name for field in of.table.data(of.alone)]
+        names = [field.name for field in of.table.data(of.comparison)]
         found[of.table.name] = [{name: _rounded(row[name]) for name in names} for row in of.rows()]
     return found
 

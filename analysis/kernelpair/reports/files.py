@@ -54,7 +54,7 @@ def export(
 
     Raises FileExists, or another InputError where the file cannot be written.
     """
-    inputs = []
+    inputs = [run.path for run in comparison.runs]
     for profile in (trace.profile for trace in comparison.traces.values()):
         inputs += [profile.trace.path, *(rank.path for rank in profile.ranks)]
         inputs += [part.path for part in profile.trace.parts]

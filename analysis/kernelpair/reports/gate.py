@@ -34,13 +34,16 @@ def _judge(judged: Judged, percent: float, measure: Measure) -> GateResult:
     remarks = [code.remark for code in codes if code.remark]
     if verdict.outcome in ("withheld", "single") or any(code.differs for code in codes):
         return GateResult(False, f"{judged.name} cannot be judged. {verdict.text}.")
-    went = f"{_went(measure, times)}; the limit is {percent:g}%)."
+    interval = times.interval and f", or {times.interval}"
+    went = f"{_went(measure, times)}{interval}; the limit is {percent:g}%)."
     if times.is_too_noisy or any(code.blocks_gates or code.inconclusive for code in codes):
         remarks += ["That is within noise."] * times.is_too_noisy
         return GateResult(False, " ".join([f"{judged.name} cannot be judged: {went}", *remarks]))
     passed = not _exceeds(times, percent)
     if _change(times) > percent and times.within_noise:
-        remarks.append("That is within noise; more steps would tell.")
+        remarks.append(
+            f"That is within noise; more {'runs' if times.interval else 'steps'} would tell."
+        )
     if not passed and times.a_spread_us is None and times.b_spread_us is None:
         remarks.append("There are too few steps to tell it from noise.")
     wall = judged.times.wall

@@ -11,6 +11,7 @@ from kernelpair.tables.operations import OPERATIONS
 from kernelpair.tables.opportunities import OPPORTUNITIES
 from kernelpair.tables.pairs import PAIRS
 from kernelpair.tables.ranks import RANKS
+from kernelpair.tables.repeated_runs import REPEATED_RUNS
 from kernelpair.tables.same_kernels import SAME_KERNELS
 from kernelpair.tables.steps import STEPS
 from kernelpair.tables.summary import SUMMARY
@@ -32,6 +33,7 @@ REGISTRY = [
     SAME_KERNELS,
     OPPORTUNITIES,
     KERNELS,
+    REPEATED_RUNS,
     STEPS,
     COLLECTIVES,
     RANKS,

@@ -31,7 +31,7 @@ from kernelpair_tui.screens.export import ExportDialog
 from kernelpair_tui.screens.help import help_page, keys_of, own_bindings
 from kernelpair_tui.screens.page import Page
 from kernelpair_tui.screens.pane_screen import PaneScreen
-from kernelpair_tui.session import Session, Slot, Stream, import_for_views
+from kernelpair_tui.session import Further, Session, Slot, Stream, import_for_views
 from kernelpair_tui.widgets.lines import Lines
 from kernelpair_tui.widgets.table import Table
 
@@ -63,13 +63,15 @@ class KernelpairApp(OrderedKeysApp):
         b: TraceInput | None = None,
         options: Options | None = None,
         *,
+        further: Further = ((), ()),
         stream: Stream = kernelpair.stream,
         ascii_only: bool = False,
     ) -> None:
         super().__init__()
         self.register_theme(THEME)
         self.theme, self.animation_level = THEME.name, "none"
-        self.session = Session.of([Slot(each) for each in (a, b) if each], options or Options())
+        slots = [Slot(x, repeats=runs) for x, runs in zip((a, b), further, strict=True) if x]
+        self.session = Session.of(slots, options or Options())
         self._stream, self._ascii = stream, [AsciiFilter()] * ascii_only
         self._last_result: Session | None = None
         self._redraw_due = False

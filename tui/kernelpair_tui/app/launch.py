@@ -12,19 +12,22 @@ import threading
 from kernelpair.model.options import Options, TraceInput
 from kernelpair_tui.app.application import KernelpairApp
 from kernelpair_tui.app.terminal import needs_ascii
+from kernelpair_tui.session import Further
 
 _SIGNALS = [getattr(signal, n) for n in ("SIGTERM", "SIGHUP", "SIGINT") if os.name == "posix"]
 _GRACE_S = 3
 
 
-def run_app(a: TraceInput | None, b: TraceInput | None, options: Options) -> int:
+def run_app(
+    a: TraceInput | None, b: TraceInput | None, options: Options, further: Further = ((), ())
+) -> int:
     """Returns the exit status: 2 if the input could not be read, 128 + N after signal N."""
     # The pipeline's threads give way to the screen sooner than the default 5 ms.
     sys.setswitchinterval(0.001)
     # A full garbage collection stalls the screen for several frames, and finds almost nothing.
     gc.freeze()
     gc.set_threshold(5000, 10, 1000)
-    app = KernelpairApp(a, b, options, ascii_only=needs_ascii())
+    app = KernelpairApp(a, b, options, further=further, ascii_only=needs_ascii())
     asyncio.run(_run(app))
     return app.return_code or (2 if app.session.failed else 0)
 

@@ -51,16 +51,14 @@ def kernelpair(context: click.Context, /, **given: Any) -> None:
 
     A and B are trace files, or folders with a file for each rank. One trace alone is browsed;
     with none, a file picker opens. Where the output is no terminal, the text report is printed.
+    With repeated runs, A1 A2 A3 vs B1 B2 B3, noise is the variation between runs.
     """
     if context.invoked_subcommand is None:
-        if len(context.args) > 2:
-            context.fail(f"Name one or two traces, not {len(context.args)}.")
         _open(make_request(context.args, given))
 
 
 @kernelpair.command(short_help="Write the comparison as text, Markdown, HTML, JSON or CSV.")
-@click.argument("a", type=PATH)
-@click.argument("b", type=PATH, required=False)
+@click.argument("traces", type=PATH, nargs=-1, required=True, metavar="A [B] | A... vs B...")
 @click.option(
     "-f",
     "--format",
@@ -86,7 +84,7 @@ def kernelpair(context: click.Context, /, **given: Any) -> None:
 )
 @click.option(GATE_FLAGS["busy"], "busy", metavar="PERCENT", help="The same for GPU busy time.")
 @comparison_options
-def report(a: str, b: str | None, **given: Any) -> NoReturn:
+def report(traces: tuple[str, ...], **given: Any) -> NoReturn:
     """Write the comparison of traces A and B, or a breakdown of A alone.
 
     Exit status: 0 done, 1 a gate failed, 2 bad input or usage.
@@ -94,7 +92,7 @@ def report(a: str, b: str | None, **given: Any) -> NoReturn:
     from kernelpair_tui.cli.report import run_report
 
     status = run_report(
-        make_request([a] if b is None else [a, b], given),
+        make_request(traces, given),
         format=given["format"],
         table=given["table"],
         output=given["output"],
@@ -145,7 +143,7 @@ def _open(request: Request) -> NoReturn:
     if on_terminal and os.environ.get("TERM") != "dumb":
         from kernelpair_tui.app.launch import run_app
 
-        sys.exit(run_app(request.a, request.b, request.options))
+        sys.exit(run_app(request.a, request.b, request.options, request.further))
     if request.a is None:
         raise click.UsageError("Name one or two traces: the file picker needs a terminal.")
     from kernelpair_tui.cli.report import run_report

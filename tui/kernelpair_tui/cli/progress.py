@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import suppress
 
-from kernelpair.model.events import Event, LayerAligned, Progress, TraceReady
+from kernelpair.model.events import Event, LayerAligned, Progress, RunRead, TraceReady
 from kernelpair_tui.cli.streams import terminal_width
 
 _SECONDS_BETWEEN_LINES = 0.1
@@ -34,6 +34,9 @@ class ProgressLine:
                 self._sides[side] = "ready"
             case LayerAligned(_, _, done, total):
                 self.show(f"Pairing kernels: {done} of {total}", urgent=done == total)
+                return
+            case RunRead(done, total):
+                self.show(f"Read {done} of {total} runs")
                 return
             case _:
                 return

@@ -69,7 +69,8 @@ def _compare(request: Request, progress: ProgressLine) -> Comparison:
     from kernelpair.pipeline.run import run
 
     assert request.a is not None
-    with closing(run(request.a, request.b, request.options)) as events:
+    a, b = [request.a, *request.further[0]], request.b and [request.b, *request.further[1]]
+    with closing(run(a, b, request.options)) as events:
         for event in events:
             if isinstance(event, Finished):
                 return event.comparison

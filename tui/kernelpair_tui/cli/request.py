@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 import click
@@ -26,10 +27,11 @@ class Request:
     a: TraceInput | None
     b: TraceInput | None
     options: Options
+    further: tuple[tuple[TraceInput, ...], ...] = ((), ())  # each side's runs after its first
 
     @property
     def files(self) -> list[FilePath]:
-        traces = [trace for trace in (self.a, self.b) if trace]
+        traces = [trace for trace in (self.a, self.b, *chain(*self.further)) if trace]
         graphs = (trace.execution_trace for trace in traces if trace.execution_trace)
         return [*(trace.path for trace in traces), *graphs, *self.options.rules]
 
@@ -93,6 +95,7 @@ def comparison_options(command: Function) -> Function:
 
 def make_request(paths: Sequence[str], given: dict[str, Any]) -> Request:
     """`given` holds the values of `comparison_options`."""
+    paths, further = _first_and_further(paths)
     ranks, devices = parse_each("--rank", given["rank"]), parse_each("--device", given["device"])
     graphs = given["execution_trace"]
     if len(paths) == 1 and (ranks[0] != ranks[1] or devices[0] != devices[1]):
@@ -103,7 +106,7 @@ def make_request(paths: Sequence[str], given: dict[str, Any]) -> Request:
     if not paths and (given["rank"] or given["device"]):
         option = "--rank" if given["rank"] else "--device"
         raise InputError(option, "No trace is named for it to choose from.", "Name the trace too.")
-    if "" in paths:
+    if "" in chain(paths, *further):
         raise InputError('""', "A trace's name is empty.", "Check the variable that holds it.")
     a, b = (
         TraceInput(paths[n], ranks[n], devices[n], graphs[n] or None if n < len(graphs) else None)
@@ -111,10 +114,26 @@ def make_request(paths: Sequence[str], given: dict[str, Any]) -> Request:
         else None
         for n in range(2)
     )
-    return Request(a, b, _options(given))
+    runs = (tuple(TraceInput(x, ranks[n], devices[n]) for x in further[n]) for n in range(2))
+    return Request(a, b, make_options(given), tuple(runs))
 
 
-def _options(given: dict[str, Any]) -> Options:
+def _first_and_further(words: Sequence[str]) -> tuple[Sequence[str], list[Sequence[str]]]:
+    """`A1 A2 vs B1 B2` gives A1 and B1, and each side's other runs."""
+    if "vs" not in words or len(words) == 1:
+        if len(words) > 2:
+            raise click.UsageError(
+                f"Name one or two traces, not {len(words)}. Put 'vs' between repeated runs of A and"
+                " of B, or follow many runs with 'kernelpair trend'."
+            )
+        return words, [(), ()]
+    a, b = words[: words.index("vs")], words[words.index("vs") + 1 :]
+    if not a or not b or "vs" in b:
+        raise click.UsageError("Put one 'vs' between the runs of A and the runs of B.")
+    return [a[0], b[0]], [a[1:], b[1:]]
+
+
+def make_options(given: dict[str, Any]) -> Options:
     layers = parse_each("--layers", given["layers"])
     least = Options.min_group if given["min_group"] is None else given["min_group"]
     most = max(Options.max_group, least) if given["max_group"] is None else given["max_group"]

@@ -35,6 +35,9 @@ class Root(click.Group):
 
     def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         formatter.write_usage(ctx.command_path, "[OPTIONS] [A [B]]")
+        formatter.write_usage(
+            ctx.command_path, "[OPTIONS] A... vs B...", prefix=" " * len("Usage: ")
+        )
         formatter.write_usage(ctx.command_path, "COMMAND [ARGS]...", prefix=" " * len("Usage: "))
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:

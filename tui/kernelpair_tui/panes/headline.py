@@ -31,7 +31,9 @@ def headline(session: Session, width: int) -> RenderableType:
     lines = [_traces(session, width)]
     if session.loading:
         lines += [_progress(side, slot, width) for side, slot in session.slots.items()]
-        if aligned := session.aligned:
+        if runs := session.runs_read:
+            lines.append(Text(f"Read {runs.done} of {runs.total} runs; times are of the first two"))
+        elif aligned := session.aligned:
             lines.append(Text(f"Aligning {aligned.done:,}/{aligned.total:,}; totals are partial"))
         elif all(slot.profile for slot in session.slots.values()):
             lines.append(Text("Aligning..."))

@@ -64,8 +64,16 @@ def remarks(row: Row) -> str:
     return ", ".join(remark for remark, holds in holding.items() if holds)
 
 
-_SPREAD = "Standard deviation of that over the counted steps. Null with too few steps."
-_NOISE = "The gap is no larger than the steps vary. False with too few steps to tell."
+def _gap(row: Row) -> str:
+    margin = row.get("margin_us")
+    return GAP.words(row["gap_us"]) + (f" +/-{TIME.words(margin)}" if margin else "")
+
+
+_MARGIN = "Only for repeated runs: the gap's 95% interval is gap_us less and plus this."
+_SPREAD = (
+    "Standard deviation of that over the counted steps, or over repeated runs. Null with too few."
+)
+_NOISE = "The gap is no larger than the steps, or repeated runs, vary. False with too few to tell."
 _RATIO = "a_us / b_us. Null (infinite) where only A has time; 1 where neither has."
 _STACK = "The name of the stack of layers. Null outside the layers."
 _LAYER = "The layer's number as text, or a name for a typical layer or for work outside the layers."
@@ -74,7 +82,7 @@ _LAYER = "The layer's number as text, or a name for a typical layer or for work 
 TIME_COLUMNS = (
     Field("a_us", TIME, "Mean time a step in A.", "A", get="times.a_us", alone="time"),
     Field("b_us", TIME, "Mean time a step in B.", "B", get="times.b_us"),
-    Field("gap_us", GAP, "a_us - b_us.", "A-B", get="times.gap_us", compares=True),
+    Field("gap_us", GAP, "a_us - b_us.", "A-B", get="times.gap_us", words=_gap, compares=True),
     replace(ratio("ratio", _RATIO, "times.ratio"), compares=True),
 )
 TIMES = (
@@ -82,6 +90,7 @@ TIMES = (
     Field("a_spread_us", maybe(TIME), _SPREAD.replace("that", "a_us"), get="times.a_spread_us"),
     Field("b_spread_us", maybe(TIME), _SPREAD.replace("that", "b_us"), get="times.b_spread_us"),
     Field("within_noise", FLAG, _NOISE, get="times.within_noise", compares=True),
+    Field("margin_us", maybe(TIME), _MARGIN, get="times.margin_us", compares=True, of_repeats=True),
 )
 CALLS = (
     Field("a_calls", NUMBER, "Launches a step in A.", "A calls", get="calls_a", alone="calls"),

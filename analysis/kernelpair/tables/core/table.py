@@ -26,11 +26,15 @@ class Field:
     words: Callable[[Row], str] | None = None  # in place of the kind's wording
     alone: str = ""  # the heading for one trace alone, where that differs
     compares: bool = False  # means nothing for one trace alone, like any name that starts `b_`
+    of_repeats: bool = False  # given only for repeated runs
     legend: str = ""  # printed under a table that shows this field
 
     @property
     def needs_two(self) -> bool:
         return self.compares or self.name.startswith("b_")
+
+    def applies(self, comparison: Comparison) -> bool:
+        return bool(comparison.runs if self.of_repeats else comparison.b or not self.needs_two)
 
     def read(self, item: object) -> Any:
         value = (self.get if callable(self.get) else attrgetter(self.get or self.name))(item)
@@ -103,8 +107,8 @@ class Table:
     def resolve(self, fields: Iterable[Field | str]) -> list[Field]:
         return [self.by_name[each] if isinstance(each, str) else each for each in fields]
 
-    def data(self, alone: bool) -> list[Field]:
-        return [each for each in self.fields if not (alone and each.needs_two)]
+    def data(self, comparison: Comparison) -> list[Field]:
+        return [each for each in self.fields if each.applies(comparison)]
 
     def shown(self, alone: bool = False, withheld: bool = False) -> list[Field]:
         """The columns that people see, in a report and on the screen."""

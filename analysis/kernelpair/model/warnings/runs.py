@@ -1,0 +1,23 @@
+"""Warnings about repeated runs, snapshots and corrections."""
+
+from kernelpair.model.warnings.code import Code
+
+REPEATED_RUNS = Code(
+    "REPEATED_RUNS",
+    "info",
+    "Times are means over runs, and noise is the variation between runs.",
+    "The runs table has each run's time.",
+)
+FEW_RUNS = Code(
+    "FEW_RUNS",
+    "info",
+    "A side has fewer than three runs, so the intervals are wide.",
+    "Record five runs of each side, in turns.",
+)
+RUNS_LACK_PHASE = Code(
+    "RUNS_LACK_PHASE",
+    "warning",
+    "Some of the repeated runs lack a phase that the first runs have.",
+    "Record the same requests in every run, or choose a phase with --phase.",
+    remark="Some runs lack this phase.",
+)

@@ -1,0 +1,1 @@
+"""Many runs: each is compared with a baseline, and the results are joined."""
