@@ -44,7 +44,7 @@ class SpanKind(IntEnum):
 class Device:
     index: int = 0
     name: str = ""
-    vendor: str = ""  # `NVIDIA`, `AMD`, or empty where unknown
+    vendor: str = ""  # `NVIDIA`, `AMD`, another maker, or empty where unknown
     runtime: str = ""  # `CUDA 12.4`, `HIP 6.2`
     compute_units: int | None = None  # SMs or CUs
     memory_bytes: int | None = None

@@ -29,7 +29,7 @@ async def test_no_stack_without_frames_or_a_launch(read):
 
 
 async def test_a_pipe_cannot_be_read_again(read):
-    with pytest.raises(InputError, match="Save it to a file"):
+    with pytest.raises(InputError, match="Save or unpack it to a file"):
         await python_stack(replace(read(eager_run()), path="/dev/fd/63"), 0)
 
 

@@ -4,6 +4,7 @@ from kernelpair.model.trace import Geometry
 from kernelpair.readers.files import read_file
 from kernelpair.readers.source import compression
 from kernelpair.support.errors import InputError
+from tests.readers.chrome.traces import content
 from tests.readers.formats import writers
 from tests.readers.formats.writers import codes, execute, expected, kernels_of, make_run, read
 
@@ -96,3 +97,33 @@ def test_a_lost_start_is_no_long_kernel(tmp_path):
     script = f"UPDATE rocpd_op SET start = 0 WHERE start = {RUN.kernels[5].start}"
     trace = read(execute(writers.rpd(tmp_path / "trace", RUN), script))
     assert kernels_of(trace)[0] == (RUN.kernels[5].name, 0, 0)
+
+
+def test_rpd_from_the_newer_backend_has_work_items_and_copies_on_gpu_0(tmp_path):
+    script = """
+        UPDATE rocpd_string SET string = 'MEMORY_COPY_HOST_TO_DEVICE' WHERE string GLOB 'Copy*';
+        UPDATE rocpd_op SET gpuId = 0
+            WHERE opType_id = (SELECT id FROM rocpd_string WHERE string GLOB 'MEMORY*');
+        UPDATE rocpd_kernelapi SET gridX = gridX * workgroupX;
+    """
+    trace = read(execute(writers.rpd(tmp_path / "trace", RUN), script))
+    usual = read(writers.rpd(tmp_path / "usual", RUN))
+    assert (trace.geometries, len(trace.events)) == (usual.geometries, len(usual.events))
+
+
+@pytest.mark.parametrize(("grid", "blocks"), [("128 * rowid", {1, 2, 3, 4}), ("256", {256})])
+def test_rpd_with_no_copies_shows_its_backend_by_its_grids(tmp_path, grid, blocks):
+    rows = "(SELECT count(*) FROM rocpd_kernelapi k WHERE k.rowid <= rocpd_kernelapi.rowid)"
+    script = f"UPDATE rocpd_kernelapi SET gridX = {grid.replace('rowid', rows)}"
+    trace = read(execute(writers.rpd(tmp_path / "trace", RUN), script))
+    assert {geometry.grid[0] for geometry in trace.geometries} == blocks
+
+
+def test_rocpd_converts_calls_and_ranges_to_one_table(tmp_path):
+    apart = read(path := writers.rocprof_csv_set(tmp_path / "1", RUN))
+    tables = [tmp_path / f"1_{name}_api_trace.csv" for name in ("hip", "marker")]
+    calls, ranges = (table.read_text() for table in tables)
+    (tmp_path / "1_regions_trace.csv").write_text(calls + ranges.partition("\n")[2])
+    for table in tables:
+        table.unlink()
+    assert content(read(path)) == content(apart)

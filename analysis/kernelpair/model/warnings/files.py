@@ -14,7 +14,8 @@ TRUNCATED_TRACE = Code(
 CORRUPT_TRACE = Code(
     "CORRUPT_TRACE",
     "error",
-    "The checksum does not match, so any name or time may be wrong.",
+    "The checksum does not match, or ranks wrote over one another, so any name or time may "
+    "be wrong.",
     "This happens when several ranks write to one path: give each rank a file of its own. "
     "Otherwise copy the file again.",
     withholds="a file is damaged",
@@ -60,7 +61,7 @@ COUNTERS_COLLECTED = Code(
 HIDDEN_GRAPH_KERNELS = Code(
     "HIDDEN_GRAPH_KERNELS",
     "warning",
-    "Nsight Systems recorded graph replays without their kernels.",
+    "The profiler recorded graph replays without their kernels.",
     "Record again with `nsys profile --cuda-graph-trace=node`.",
     hides_fusion="always",
 )

@@ -10,6 +10,7 @@ from kernelpair.readers.formats.chrome import reader as chrome
 from kernelpair.readers.formats.nsight import gpu_trace_csv, report, sqlite
 from kernelpair.readers.formats.rocm import kernel_trace_csv, results_csv, results_json, rocpd, rpd
 from kernelpair.readers.formats.rows.database import Database, open_database
+from kernelpair.readers.formats.xplane import reader as xplane
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source.stream import Source
 from kernelpair.support.errors import InputError
@@ -31,6 +32,7 @@ FORMATS = (
     DatabaseFormat(rpd.recognizes, rpd.read),
     DatabaseFormat(rocpd.recognizes, rocpd.read),
     FileFormat(report.recognizes, report.read),
+    FileFormat(xplane.recognizes, xplane.read),
     FileFormat(results_json.recognizes, results_json.read),
     FileFormat(gpu_trace_csv.recognizes, gpu_trace_csv.read),
     FileFormat(results_csv.recognizes, results_csv.read),

@@ -43,8 +43,8 @@ _KINDS = (
     (
         # Protobuf starts with field 1 (a newline byte), and soon has control bytes.
         rb"(?s)\n.{0,200}[\x00-\x08\x10-\x1a]",
-        "It is a protobuf trace (Perfetto .pftrace or XLA .xplane.pb), which is not supported.",
-        "Use JSON instead: export_chrome_trace in PyTorch, or the .trace.json.gz that JAX writes.",
+        "It is a protobuf trace, such as Perfetto's .pftrace, and not an .xplane.pb of XLA.",
+        "Use JSON instead: export_chrome_trace in PyTorch, or --output-format json in rocprofv3.",
     ),
     (rb"\s*[\[{]", "It is JSON, but it holds no trace events.", _EXPECTED),
     (rb"", "Its content is not that of any supported trace format.", _EXPECTED),

@@ -18,6 +18,7 @@ from kernelpair.readers.formats.chrome import xla
 from kernelpair.readers.formats.chrome.arguments import read_arguments, read_inputs
 from kernelpair.readers.formats.chrome.events import Args, Event, Label
 from kernelpair.readers.formats.chrome.frames import MODULE_PREFIX
+from kernelpair.readers.formats.chrome.halves import Halves, ended
 from kernelpair.readers.recording import (
     Columns,
     Memo,
@@ -38,12 +39,12 @@ _GPU_KINDS = {
 }
 _GROUPS = {
     **dict.fromkeys(_GPU_KINDS, "gpu"),
-    **dict.fromkeys(["cuda_runtime", "cuda_driver", "runtime", "xpu_runtime"], "calls"),
+    "runtime": "calls",
     **dict.fromkeys(["cpu_op", "operator"], "operators"),
     **dict.fromkeys(["gpu_user_annotation", "user"], "gpu_annotations"),
     "user_annotation": "annotations",
     "python_function": "frames",
-    "": "uncategorized",
+    **dict.fromkeys(["", "gpu_launch"], "uncategorized"),  # XProf marks the ends of its arrows
 }
 # Old profilers file record_function ranges under operators. No operator is named like these.
 _ANNOTATION = re.compile(r"^execute_(context|new|\d)|^[^:]*[#\[]")
@@ -56,6 +57,8 @@ class Collected:
 
     recording: Recording = field(default_factory=lambda: Recording("PyTorch profiler"))
     uncategorized: xla.Uncategorized = field(default_factory=xla.Uncategorized)
+    halves: Halves = field(default_factory=Halves)
+    categories: set[str] = field(default_factory=set)
     repaired: int = 0
     skipped: int = 0
     gpu_skipped: int = 0
@@ -63,6 +66,7 @@ class Collected:
     def absorb(self, other: Collected) -> None:
         self.recording.absorb(other.recording)
         self.uncategorized.absorb(other.uncategorized)
+        self.categories |= other.categories
         self.repaired += other.repaired
         self.skipped += other.skipped
         self.gpu_skipped += other.gpu_skipped
@@ -74,12 +78,12 @@ _GEOMETRY = attrgetter("args.grid", "args.block", "args.registers", "args.shared
 
 
 class Collector:
-    def __init__(self) -> None:
-        self.collected = Collected()
+    def __init__(self, collected: Collected | None = None) -> None:
+        self.collected = collected or Collected()
         into = self._into = self.collected.recording
         self._groups: dict[str, list[Event]] = {name: [] for name in (*_GROUPS.values(), "other")}
         self._group_of: dict[Any, list[Event]] = Memo(
-            lambda cat: self._groups[_GROUPS.get(category(cat), "other")]
+            lambda cat: self._groups[_group(category(cat))]
         )
         self._gpu_kind: Memo[Any] = Memo(lambda cat: _GPU_KINDS[category(cat)])
         self._stream: Memo[Any] = Memo(lambda key: into.streams[_stream(*key)])
@@ -93,11 +97,17 @@ class Collector:
 
     def add(self, events: list[Event]) -> None:
         groups, group_of = self._groups, self._group_of
+        halves: list[Event] = []
         for event in events:
             if event.ph == "X":
                 group_of[event.cat].append(event)
             elif event.ph == "M":
                 self.collected.uncategorized.add_label(event)
+            elif event.ph in ("B", "E"):
+                halves.append(event)
+        for event in self.collected.halves.paired(halves):
+            group_of[event.cat].append(event)
+        self.collected.categories.update(map(category, group_of))
         into, frames = self._into, groups["frames"]
         into.has_python_stacks |= bool(frames)
         modules = [event for event in frames if event.name.startswith(MODULE_PREFIX)]
@@ -116,6 +126,27 @@ class Collector:
             self.collected.uncategorized.add(*self._timed(named))
         for group in groups.values():
             group.clear()
+
+    def absorb(self, later: Collected) -> None:
+        """Add the next part of the file, which may end events that began in this one."""
+        halves = self.collected.halves
+        self.collected.absorb(later)
+        self.add(later.halves.unpaired())
+        halves.latest = max(halves.latest, later.halves.latest)
+
+    def finish(self) -> Collected:
+        """Half a GPU event is damage. An annotation that never ends lasts as long as the rest."""
+        halves, ranges = self.collected.halves, []
+        for half in halves.unpaired():
+            group = _group(category(half.cat))
+            self.collected.skipped += group == "gpu"
+            self.collected.gpu_skipped += group == "gpu"
+            if half.ph == "B" and group == "annotations":
+                ranges.append(half)
+        events = self._into.events
+        last = int(np.max(events["start"] + events["duration"], initial=0)) / 1000
+        self.add([ended(half, max(halves.latest, last)) for half in ranges])
+        return self.collected
 
     def _timed(self, events: list[Event]) -> tuple[list[Event], Nanoseconds, Nanoseconds]:
         """The events that have a start and a duration, and those."""
@@ -190,6 +221,11 @@ def _is_usable_frame(frame: Event) -> bool:
 
 def category(cat: str | None) -> str:
     return (cat or "").strip().lower()
+
+
+def _group(category: str) -> str:
+    """Each accelerator's calls have categories of their own: `cuda_driver`, `xpu_runtime`."""
+    return _GROUPS.get(category, "calls" if category.endswith(("_runtime", "_driver")) else "other")
 
 
 def span_kind(name: str, by_category: SpanKind) -> int:

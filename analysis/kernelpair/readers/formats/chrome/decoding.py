@@ -24,6 +24,7 @@ from kernelpair.readers.formats.repair import Parser
 _LONGEST_REPAIR = 4 << 20
 _GAP = re.compile(r"[\s,]*")
 _RESUME = re.compile(r'\{(?=\s*"?\w)|"\w+"\s*:|\]|\[(?=\s*\[)')
+_ANOTHER_TRACE = re.compile(cutting.EVENTS_KEY.pattern + rb"(?!\s*\])")
 _ANOTHER_ARRAY = re.compile(rb"\}[\s,]*\]\s*(?=\[\s*\{)")
 _PHASE_KEY = re.compile(cutting.PHASE_KEY.pattern.decode())
 
@@ -64,7 +65,7 @@ def _decode(piece: bytes, decoder: Decoder) -> Decoded:
 
 def _one_by_one(piece: bytes, decoder: Decoder) -> Decoded:
     result = Decoded()
-    if other := cutting.EVENTS_KEY.search(piece) or _ANOTHER_ARRAY.search(piece):
+    if other := _ANOTHER_TRACE.search(piece) or _ANOTHER_ARRAY.search(piece):
         piece, result.another_trace = piece[: other.end()], True
     fragments = split_objects(piece)[::-1]
     footer: list[bytes] = []

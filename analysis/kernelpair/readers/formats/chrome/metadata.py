@@ -19,7 +19,7 @@ from kernelpair.support.arrays import used
 
 _AMD_KEYS = ("roctracer_version", "rocprofiler-sdk_version", "hip_runtime_version")
 _NVIDIA_KEYS = ("cupti_version", "cuda_runtime_version")
-_KEYS = ("deviceProperties", "distributedInfo", *_AMD_KEYS, *_NVIDIA_KEYS)
+_KEYS = ("deviceProperties", "distributedInfo", "filteredByVisibility", *_AMD_KEYS, *_NVIDIA_KEYS)
 _RANK_LABEL = re.compile(r"\[[^\]0-9]*([0-9]{1,9})[^\]]*\]|(?i:rank)[ _]?([0-9]{1,9})")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.warnings import files as codes
-from kernelpair.readers.formats import refusals
+from kernelpair.readers.formats import accelerators, refusals
 from kernelpair.readers.formats.chrome import cutting, frames
 from kernelpair.readers.formats.chrome.columns import Collected, Collector
 from kernelpair.readers.formats.chrome.decoding import Decoded, decode
@@ -22,6 +22,7 @@ from kernelpair.readers.formats.chrome.metadata import (
     read_metadata,
     separate_ranks,
 )
+from kernelpair.readers.formats.chrome.mixed_ranks import check_ranks
 from kernelpair.readers.formats.repair import TooDeepError
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source import compression, damage, limits
@@ -48,7 +49,7 @@ def recognizes(head: bytes) -> bool:
 
 
 def read(source: Source) -> Recording:
-    if not (opened := cutting.open_events(source.blocks())):
+    if not (opened := cutting.open_events(source.blocks(), source.path)):
         raise refusals.not_a_trace(source)
     header, blocks = opened
     device = next(iter(devices_in(read_metadata(header)).values()))
@@ -57,21 +58,33 @@ def read(source: Source) -> Recording:
     bounds = _split(source, len(header))
     part = _read_ranges(source, bounds) if len(bounds) > 2 else _read_part(blocks, source.path)
 
-    recording = part.collected.recording
+    collected = Collector(part.collected).finish()
+    recording = collected.recording
     separate_ranks(recording)
+    check_ranks(source.path, recording, bool(collected.repaired or collected.skipped))
     grids_in_blocks(recording)
     if not len(recording.events):
-        recording = part.collected.uncategorized.interpret() or recording
+        recording = collected.uncategorized.interpret() or recording
     metadata = read_metadata(header, part.ending.footer or b"]}")
     recording.devices, recording.rank = devices_in(metadata), rank_in(metadata)
+    labels = [*collected.categories, *collected.uncategorized.processes.values()]
+    accelerators.name_others(recording, labels)
+    accelerators.refuse_others(source.path, recording, labels)
+    if metadata.get("filteredByVisibility"):
+        message = "XProf's viewer left out the events that were too short to see."
+        suggestion = "Open the .xplane.pb, which has them all."
+        recording.warnings.append(codes.PROFILER_DROPPED_EVENTS(message, suggestion))
     is_bare = not cutting.EVENTS_KEY.search(header)
     is_stream_cut = codes.TRUNCATED_TRACE.among([source.broken] if source.broken else [])
     if is_stream_cut and part.ending.footer is not None:
         source.broken = damage.cut_after_events()
     recording.warnings += _warnings(part, len(recording.events), is_bare)
-    if not len(recording.events) and part.collected.gpu_skipped:
+    if not len(recording.events) and collected.gpu_skipped:
         cause = "None of its GPU events has a readable `ts` and `dur`."
-        remedy = "Both must be plain numbers of microseconds. Open the file as it was recorded."
+        remedy = (
+            "Both must be plain numbers of microseconds, and a begin must come before its end. "
+            "Open the file as it was recorded."
+        )
         raise InputError(source.path, cause, remedy)
     return recording
 
@@ -90,7 +103,7 @@ def decoded_pieces(
         following = next(remaining, None)
         is_last = ends_file and following is None
         short = None if is_last else shorten(piece)
-        if len(piece) > 4 * compression.BLOCK_BYTES and _is_swollen(piece):
+        if _is_swollen(piece):
             cause = f"It has an event of more than {limits.EVENT_OBJECTS:,} objects."
             raise InputError(path, cause, _NOT_A_PROFILER)
         try:
@@ -105,7 +118,10 @@ def decoded_pieces(
 
 
 def _is_swollen(piece: bytes) -> bool:
-    return piece.count(b"{") - 10 * piece.count(b'"ph"') > limits.EVENT_OBJECTS
+    """Counts from one event's `ph` to the next. A usual piece is too small to need it."""
+    if len(piece) <= 2 * limits.EVENT_OBJECTS:
+        return False
+    return any(part.count(b"{") > limits.EVENT_OBJECTS for part in piece.split(b'"ph"'))
 
 
 def _read_part(blocks: Iterable[bytes], path: str, *, ends_file: bool = True) -> _Part:
@@ -156,7 +172,7 @@ def _read_ranges(source: Source, bounds: list[int]) -> _Part:
         if whole.ending.another_trace:
             break
         part = parts.pop(index)
-        whole.collected.absorb(part.collected)
+        Collector(whole.collected).absorb(part.collected)
         whole.ending = part.ending
     return whole
 

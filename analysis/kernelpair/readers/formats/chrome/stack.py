@@ -6,6 +6,7 @@ from kernelpair.readers.formats import repair
 from kernelpair.readers.formats.chrome import cutting
 from kernelpair.readers.formats.chrome.columns import category, thread_of
 from kernelpair.readers.formats.chrome.events import Event
+from kernelpair.readers.formats.chrome.halves import Halves
 from kernelpair.readers.formats.chrome.reader import decoded_pieces
 from kernelpair.readers.source.stream import open_source
 from kernelpair.support.text import printable
@@ -15,10 +16,15 @@ def stack_at(path: str, thread: str, time: int) -> tuple[str, ...]:
     """Outermost first. `time` is in nanoseconds, and `thread` is one of Trace.threads."""
     moment = time / 1000
     around: list[Event] = []
+    halves = Halves()
     with open_source(path) as source:
-        _, blocks = cutting.open_events(source.blocks()) or (b"", iter(()))
+        _, blocks = cutting.open_events(source.blocks(), path) or (b"", iter(()))
         for decoded in decoded_pieces(blocks, path, _unless_it_has_no_stack):
-            around += [e for e in decoded.events if 0 <= moment - float(e.ts) < e.dur]
+            events = [
+                *decoded.events,
+                *halves.paired(e for e in decoded.events if e.ph in ("B", "E")),
+            ]
+            around += [e for e in events if 0 <= moment - float(e.ts) < e.dur]
     around = [e for e in around if thread_of(e.pid, e.tid).label == thread]
     around.sort(key=lambda e: (e.ts, -e.dur))
     frames = [e.name for e in around if category(e.cat) == "python_function"]

@@ -10,19 +10,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kernelpair.model.trace import EventKind, Geometry, SpanKind
 from kernelpair.model.warnings import files as codes
+from kernelpair.readers.formats import xla_timeline
 from kernelpair.readers.formats.chrome.events import Event
 from kernelpair.readers.recording import Columns, Recording, Stream, Thread, rows
-from kernelpair.support.arrays import Nanoseconds
+from kernelpair.support.arrays import Nanoseconds, groups
 
-_GPU = re.compile(r"/device:GPU:(\d{1,9})")
-_STREAM = re.compile(r"Stream #(\d{1,20})")
-# Rows that XLA derives from the streams, and that would count each kernel again.
-_DERIVED = re.compile(r"XLA|Steps|Name Scope|Ops$|Source|Launch Stats|NVTX|Overhead")
-_SHAPE = re.compile(r"grid:(\d{1,10}(?:,\d{1,10})*) block:(\d{1,10}(?:,\d{1,10})*)")
-_RESOURCES = re.compile(r"regs:(\d{1,9}) static_shared:(\d{1,9}) dynamic_shared:(\d{1,9})")
-_XLA_EVENT_LIMIT = 1_000_000
+_EVENT_CAPS = (1_000_000, 5_000_000)  # by version, on the JSON only
 
 
 @dataclass
@@ -41,14 +35,14 @@ class Uncategorized:
 
     def add(self, events: list[Event], start: Nanoseconds, duration: Nanoseconds) -> None:
         into = self.timeline
-        shapes = [_geometry(e.args.kernel_details) for e in events]
+        shapes = [xla_timeline.geometry(e.args.kernel_details) for e in events]
         into.events.add(
             start=start,
             duration=duration,
             name=into.names.indices(map(_name, events)),
             kind=0,
             stream=into.streams.indices(Stream(0, 0, f"{e.pid}\0{e.tid}") for e in events),
-            correlation=[_correlation(str(e.args.correlation_id)) for e in events],
+            correlation=[xla_timeline.whole_number(e.args.correlation_id) for e in events],
             geometry=[into.geometries[shape] if shape else -1 for shape in shapes],
         )
 
@@ -61,42 +55,35 @@ class Uncategorized:
         """The recording that these events make, if they come from a profiler that we know."""
         source = self.timeline
         lanes = [_lane(stream) for stream in source.streams]
-        if any(_GPU.search(name) for name in self.processes.values()):
+        if any(xla_timeline.GPU.search(name) for name in self.processes.values()):
             return self._xla(source.events.take(), lanes)
         if any(lane.process == "CUDA functions" for lane in lanes):
             return self._autograd(source.events.take(), lanes)
         return None
 
     def _xla(self, events: Columns, lanes: list[Thread]) -> Recording:
-        names = list(self.timeline.names)
         result = Recording(
             "JAX/XLA", names=self.timeline.names, geometries=self.timeline.geometries
         )
-        kinds = np.array([_event_kind(name) for name in names], np.uint8)
-        is_step = np.array([name.startswith("ProfilerStep#") for name in names], np.bool_)
-        is_frame = np.array([name.startswith("$") for name in names], np.bool_)
-        for index, lane in enumerate(lanes):
-            mine = rows(events, events["stream"] == index)
-            label = self.threads.get(lane, "")
-            if gpu := _GPU.search(self.processes.get(lane.process, "")):
-                stream = _STREAM.search(label)
-                if stream or not _DERIVED.search(label):
-                    place = Stream(int(gpu[1]), int(stream[1]) if stream else index)
-                    mine["kind"], mine["stream"][:] = kinds[mine["name"]], result.streams[place]
-                    result.events.add(**mine)
-                continue
-            thread = result.threads[lane]
-            calls = rows(mine, mine["correlation"] > 0)
-            result.calls.add(**_range(calls), thread=thread, correlation=calls["correlation"])
-            result.frames.add(**_range(rows(mine, is_frame[mine["name"]])), thread=thread)
-            spans = rows(mine, (mine["correlation"] <= 0) & ~is_frame[mine["name"]])
-            kind = np.where(is_step[spans["name"]], SpanKind.ANNOTATION, SpanKind.OPERATOR)
-            result.spans.add(**_range(spans), thread=thread, kind=kind)
-        if 0.99 * _XLA_EVENT_LIMIT <= len(events["start"]) <= _XLA_EVENT_LIMIT:
-            message = (
-                "The trace is at XLA's limit of a million events, so later ones may be missing."
-            )
-            result.warnings.append(codes.TRUNCATED_TRACE(message, "Record fewer steps."))
+        # XProf can show several hosts at once, as in `node2 /device:GPU:0`.
+        host_of = {
+            pid: re.split("/device:|/host:", name)[0] for pid, name in self.processes.items()
+        }
+        hosts = sorted({host_of[pid] for pid, name in self.processes.items() if "/device:" in name})
+        ranks = {host: rank for rank, host in enumerate(hosts)} if len(hosts) > 1 else {}
+        for index, mine in groups(events.pop("stream")):
+            lane = lanes[index]
+            plane, label = self.processes.get(lane.process, ""), self.threads.get(lane, "")
+            lane = lane._replace(rank=ranks.get(host_of.get(lane.process, "")))
+            xla_timeline.add_row(result, plane, label, lane, rows(events, mine))
+        xla_timeline.warn_of_hidden_graphs(result)
+        for cap in _EVENT_CAPS:
+            if 0.99 * cap <= len(events["start"]) <= cap:
+                message = (
+                    f"The JSON is at XLA's limit of {cap:,} events, so later ones may be lost."
+                )
+                suggestion = "Open the .xplane.pb beside it, which has them all."
+                result.warnings.append(codes.TRUNCATED_TRACE(message, suggestion))
         return result
 
     def _autograd(self, events: Columns, lanes: list[Thread]) -> Recording:
@@ -107,7 +94,7 @@ class Uncategorized:
                 mine = rows(mine, np.lexsort((-mine["duration"], mine["start"])))
                 # Operators nest, and only the innermost may count.
                 middle = mine["start"] + mine["duration"] // 2
-                innermost = np.append(middle[1:] >= _range(mine)["end"][:-1], True)
+                innermost = np.append(middle[1:] >= (mine["start"] + mine["duration"])[:-1], True)
                 device = int(lane.thread) if re.fullmatch(r"[0-9]{1,9}", lane.thread) else 0
                 mine["stream"][:] = result.streams[Stream(device, 0)]
                 result.events.add(**rows(mine, innermost))
@@ -124,30 +111,6 @@ def _lane(stream: Stream) -> Thread:
     return Thread(process, thread)
 
 
-def _range(events: Columns) -> Columns:
-    start = events["start"]
-    return {"start": start, "end": start + events["duration"], "name": events["name"]}
-
-
 def _name(event: Event) -> str:
-    """A StepTraceAnnotation may have any name, so it gets the one that marks steps elsewhere."""
-    is_step = event.args.step_num is not None and event.args.correlation_id is None
-    return f"ProfilerStep#{event.args.step_num}" if is_step else event.name
-
-
-def _correlation(text: str) -> int:
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else -1
-
-
-def _geometry(details: str) -> Geometry | None:
-    if not (found := _SHAPE.search(details)):
-        return None
-    grid, block = (tuple(map(int, part.split(","))) for part in found.groups())
-    used = _RESOURCES.search(details)
-    return Geometry(grid, block, *((int(used[1]), int(used[2]) + int(used[3])) if used else ()))
-
-
-def _event_kind(name: str) -> EventKind:
-    if name.startswith("Memcpy"):
-        return EventKind.MEMCPY
-    return EventKind.MEMSET if name.startswith("Memset") else EventKind.KERNEL
+    is_call = event.args.correlation_id is not None
+    return xla_timeline.event_name(event.name, None if is_call else event.args.step_num)

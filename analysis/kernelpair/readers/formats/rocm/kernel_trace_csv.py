@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from kernelpair.model.problems import TraceWarning
@@ -66,6 +67,7 @@ def read(source: Source) -> Recording:
         _read_copies,
         _read_host,
         partial(_read_host, are_ranges=True),
+        _read_host,
     )
     for path, reader in zip(companions(Path(source.path)), readers, strict=False):
         if path.is_file():
@@ -143,15 +145,17 @@ def _read_copies(source: Source, collector: Collector) -> list[TraceWarning]:
 def _read_host(
     source: Source, collector: Collector, are_ranges: bool = False
 ) -> list[TraceWarning]:
+    """`rocpd convert` puts calls and ranges in one file, where their domain tells them apart."""
     rows = _rows(source, "function")
+    is_marker = per_row(lambda domain: are_ranges or "marker" in domain.lower())
     # The process is the guid, if any, and not the pid: kernel rows have only that to join on.
     threads = per_row(lambda guid, thread: collector.thread(guid, rows.number(thread)))
     for batch in rows:
         thread, ids = threads(batch["guid"], batch["threadid"]), rows.ids(batch["correlationid"])
-        if are_ranges:
-            collector.ranges(batch.start, batch.end, batch.names, thread, ids)
-        else:
-            collector.calls(
-                batch.start, batch.end, collector.names.indices(batch.names), thread, ids
-            )
+        marks = is_marker(batch["domain"]) > 0
+        start, end, calls = batch.start, batch.end, ~marks
+        labels = compress(batch.names, marks)
+        collector.ranges(start[marks], end[marks], labels, thread[marks], ids[marks])
+        names = collector.names.indices(compress(batch.names, calls))
+        collector.calls(start[calls], end[calls], names, thread[calls], ids[calls])
     return rows.finish()

@@ -12,10 +12,11 @@ from kernelpair.readers.formats.rocm.agents import gpu
 from kernelpair.readers.formats.rows.collector import Collector
 from kernelpair.readers.formats.rows.database import Database, integer, is_long, is_notable, text
 from kernelpair.readers.recording import Recording, per_row
+from kernelpair.support.arrays import groups, numbered
 
 _KINDS = (
     (r"(?i)barrier|marker", -1),
-    (r"(?i)copy", EventKind.MEMCPY),
+    (r"(?i)copy|memcpy", EventKind.MEMCPY),
     (r"(?i)fill|memset", EventKind.MEMSET),
     (r"", EventKind.KERNEL),  # a graph's kernels have the type `Task`
 )
@@ -31,6 +32,7 @@ def read(database: Database) -> Recording:
     database.expect("rocpd_op", "rocpd_api")
     has_calls = database.has("rocpd_api") and database.has("rocpd_api_ops")
     _read_operations(database, collector, has_calls)
+    _place_copies(collector)
     collector.recording.devices = {place.device: gpu(place.device) for place in collector.places}
     if has_calls:
         _read_calls(database, collector)
@@ -41,6 +43,7 @@ def _read_operations(database: Database, collector: Collector, has_calls: bool) 
     tables = "rocpd_op op"
     call = ["-1", "0", "0"]
     sizes, copied = ["0"] * len(_SIZES), "-1"
+    all_in_work_items = _has_only_work_items(database)
     if has_calls:
         tables += (
             " LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id)"
@@ -69,8 +72,11 @@ def _read_operations(database: Database, collector: Collector, has_calls: bool) 
 
     @per_row
     def geometry(call: int, *sizes: int) -> int:
+        name = string(call) if call else ""
+        if "GraphLaunch" in name:  # its one row describes only one of its kernels
+            return -1
         # These calls take a grid in work-items, and the others one in blocks.
-        in_work_items = bool(call and re.search("(Ext|Hcc)ModuleLaunch", string(call)))
+        in_work_items = all_in_work_items or bool(re.search("(Ext|Hcc)ModuleLaunch", name))
         return collector.geometry(sizes, in_work_items=in_work_items)
 
     name_of = per_row(lambda name, type_: collector.names[string(name) or string(type_)])
@@ -90,6 +96,36 @@ def _read_operations(database: Database, collector: Collector, has_calls: bool) 
             geometry=geometry(*shape),
             bytes=size,
         )
+
+
+def _has_only_work_items(database: Database) -> bool:
+    """The rocprofiler-sdk backend records every grid so, and the file does not name its backend."""
+    if not database.has("rocpd_kernelapi"):
+        return False
+    sizes = database.integers("rocpd_kernelapi", *_SIZES)
+    distinct = np.array(database.all(sizes, "rocpd_kernelapi GROUP BY 1, 2, 3, 4, 5, 6"), np.int64)
+    grid, block = np.hsplit(distinct.reshape(-1, len(_SIZES)), 2)
+    grid, block = grid[(is_known := (block > 0).all(axis=1))], block[is_known]
+    # A few grids in blocks may be multiples of their block by chance.
+    is_sure = len(grid) >= 3 or database.all("1", "rocpd_string WHERE string GLOB 'MEMORY_COPY_*'")
+    return bool(is_sure) and not (grid % block).any()
+
+
+def _place_copies(collector: Collector) -> None:
+    """That backend also puts every copy on GPU 0. Each goes where its process launches next."""
+    events, places = collector.recording.events, list(collector.places)
+    place, ids, kind = events["stream"], events["correlation"], events["kind"]
+    device = np.array([each.device for each in places], np.int64)[place]
+    if device[kind == EventKind.MEMCPY].any():
+        return
+    process = numbered(each.process for each in places)[place]
+    moved = per_row(lambda old, new: collector.places[places[old]._replace(device=new)])
+    for _, mine in groups(process):
+        kernels, copies = (mine[kind[mine] == k] for k in (EventKind.KERNEL, EventKind.MEMCPY))
+        if len(kernels):
+            kernels = kernels[np.argsort(ids[kernels])]
+            following = np.searchsorted(ids[kernels], ids[copies]).clip(max=len(kernels) - 1)
+            place[copies] = moved(place[copies].tolist(), device[kernels[following]].tolist())
 
 
 def _read_calls(database: Database, collector: Collector) -> None:

@@ -18,7 +18,7 @@ from kernelpair.model.host import LONG_CALL_NS
 from kernelpair.readers.formats.rows.collector import CALL_WORDS, Collector
 from kernelpair.readers.recording import Recording
 from kernelpair.readers.source import damage
-from kernelpair.readers.source.scratch import scratch_folder
+from kernelpair.readers.source.scratch import no_room, scratch_folder
 from kernelpair.readers.source.stream import Source
 from kernelpair.support.errors import InputError
 
@@ -210,6 +210,8 @@ def open_database(path: Path, source: Source) -> Iterator[Database]:
                 raise database.unusable("its list of tables is missing")
             yield database
         except (sqlite3.Error, UnicodeDecodeError) as error:
+            if "disk is full" in str(error):  # SQLite sorts large results in the temporary folder
+                raise no_room(source.path, "it is full") from None
             detail = ascii(str(error))[:100] if isinstance(error, sqlite3.Error) else "bad text"
             state = "cut off" if is_cut else "damaged"
             raise InputError(source.path, f"The database is {state} ({detail}).", _AGAIN) from None

@@ -1,0 +1,1 @@
+"""The .xplane.pb that JAX, TensorFlow and XLA write."""
