@@ -167,6 +167,11 @@ def test_a_tpu_is_refused_by_its_name(saved, write):
         )
 
 
+def test_a_run_on_the_cpu(saved):
+    with pytest.raises(InputError, match=r"host activity only.*jax\.devices"):
+        read(saved(space({"/host:CPU": HOST})))
+
+
 def test_a_cut_costs_the_plane_that_it_is_in(saved):
     trace = read(saved(space()[:-20]))
     assert (len(trace.events), len(trace.launches), codes(trace)) == (3, 0, ["TRUNCATED_TRACE"])

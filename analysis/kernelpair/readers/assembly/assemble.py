@@ -104,6 +104,9 @@ def _no_kernels(path: str, recording: Recording) -> NoKernelsError:
     elif not (recording.names or recording.has_python_stacks):
         cause = "The trace holds no GPU kernels, and no events of a profiler that we know."
         remedy = "Check that the profiler was running, with GPU activity on, while the model ran."
+    elif recording.format == "JAX/XLA":
+        cause = "The trace holds host activity only, and no GPU kernels."
+        remedy = "Check that `jax.devices()` lists a GPU, and the log for CUPTI or ROCm errors."
     elif any(map(launches_kernels, recording.names)):
         cause = "The trace holds host activity only: it has kernel launches, but no GPU kernels."
         remedy = (
