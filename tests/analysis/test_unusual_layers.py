@@ -1,6 +1,7 @@
 """Layers where names say little, or where the stack is not a row of equal blocks."""
 
 from dataclasses import replace
+from random import Random
 
 import pytest
 
@@ -31,6 +32,26 @@ def test_depth_and_steps_need_no_name(recorded, architecture, fused, phase, step
 def test_a_loop_with_no_work_around_it_has_steps_and_no_layers(recorded):
     profile = recorded([[Kernel(f"k{i}", 5) for i in range(9)]] * 20)
     assert (profile.stack_sizes, len(profile.steps)) == ((), 20)
+
+
+@pytest.mark.parametrize("names", [list, blind])
+def test_kernels_that_turn_up_anywhere_move_no_layer(recorded, names):
+    random, whole = Random(0), names(Model(layers=12).step())
+    steps = [list(whole) for _ in range(10)]
+    for step in steps:
+        for _ in range(24):
+            step.insert(random.randrange(3, len(step) - 6), Kernel("side", 2, work="stray"))
+    profile, plain = recorded(steps), recorded([whole] * 10)
+    steady = [k.work != "stray" for step in steps for k in step]
+    assert profile.layer[steady].tolist() == plain.layer.tolist()
+    assert (profile.stack_sizes, len(profile.steps)) == ((12,), 10)
+
+
+def test_long_work_after_a_short_last_layer_does_not_make_the_step_a_cut_one(recorded):
+    step = Model(layers=6).step()
+    last = max(i for i, k in enumerate(step) if k.work == "attention.output")
+    profile = recorded([step[: last + 1] + [Kernel(kernel_name("mul"), 3)] * 100])
+    assert (profile.stack_sizes, profile.steps[0].flaw) == ((6,), "")
 
 
 def test_a_benchmark_of_attention_has_no_layers(recorded):

@@ -46,13 +46,14 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     OPTIMIZER,
     UNKNOWN,
     GUESSED,  # unclassified, but given a part by its neighbours
+    STRAY,  # runs anywhere among the others, as kernels of a side stream do
     HELPER,
     SCAN_HELPER,
     BACKWARD,  # a gradient kernel
     IN_AUTOGRAD,  # launched by the backward pass, as recomputed forward kernels are too
     PREFILL,
     DECODE,
-) = (1 << bit for bit in range(36))
+) = (1 << bit for bit in range(37))
 
 MIXER = ATTENTION | SSM
 HEAVY = GEMM | MIXER | CONVOLUTION

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from kernelpair.structure.layers.handovers import split_at_handovers
 from kernelpair.structure.layers.stacks import Design, FoundStack
 from kernelpair.support.arrays import Indices, Mask
 
+_Source = Callable[[Run, bool], list[FoundStack]]
+
 
 class LayerFinder:
     """Finds the layers in runs of one trace's kernels."""
@@ -36,6 +39,7 @@ class LayerFinder:
         self._trees = [tree for tree in trees if tree.exists]
         self._is_marker, self._depth = is_marker, depth
         self._judge = Judge()
+        self._found: dict[tuple[object, ...], list[FoundStack]] = {}
         self._kinds: dict[tuple[bytes, bool], str] = {}
 
     def stacks(
@@ -50,10 +54,10 @@ class LayerFinder:
         for start, stop in zip(bounds[::2], bounds[1::2], strict=True):
             rest = run[start:stop]
             if not stacks or rest.count(t.MIXER | t.SOFTMAX) > 1:
-                for stack in mixer_stacks(rest, backward=backward):
+                for stack in self._read(mixer_stacks, rest, backward):
                     stacks += split_at_handovers(run, launch, stack.moved(start))
         stacks.sort(key=lambda stack: stack.start)
-        stacks = stacks or repeated_stacks(run, backward=backward)
+        stacks = stacks or self._read(repeated_stacks, run, backward)
         stacks = self._judge.weigh(run, stacks, backward=backward)
 
         if self._is_marker is not None:
@@ -69,11 +73,25 @@ class LayerFinder:
             stacks = with_depth(run, stacks, self._depth, one_pass=one_pass)
         return stacks
 
+    def _read(self, source: _Source, run: Run, backward: bool) -> list[FoundStack]:
+        """Runs that differ only in strays are read once. A stray goes with the kernel before it."""
+        if run.count(t.STRAY):
+            kept = np.flatnonzero(run.traits & t.STRAY == 0).astype(np.int32)
+            places = [0, *kept[1:].tolist(), len(run)]
+            return [
+                replace(stack, layers=tuple((places[a], places[b]) for a, b in stack.layers))
+                for stack in self._read(source, run[kept], backward)
+            ]
+        key = source, run.key, backward
+        if key not in self._found:
+            self._found[key] = source(run, backward)
+        return self._found[key]
+
     def designs(self, run: Run, stacks: list[FoundStack], backward: bool) -> list[Design]:
         """The kind of each layer. It is worked out once for the kernels that tell it."""
-        telling = np.flatnonzero(run.traits & TELLS_THE_KIND)
+        telling = np.flatnonzero((run.traits & TELLS_THE_KIND != 0) & (run.traits & t.STRAY == 0))
         traits = run.traits[telling].tobytes()
-        places = np.searchsorted(telling, np.arange(len(run) + 1)) * run.traits.itemsize
+        places = (np.searchsorted(telling, np.arange(len(run) + 1)) * run.traits.itemsize).tolist()
 
         def kind(start: int, stop: int) -> str:
             key = traits[places[start] : places[stop]], backward

@@ -22,7 +22,7 @@ _LONGEST_CYCLE = 12  # layers before a hybrid runs one of the same kind
 _SAMPLE = 2000
 
 
-def mixer_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
+def mixer_stacks(run: Run, backward: bool) -> list[FoundStack]:
     if backward:  # read from its end, a backward pass has the order of a forward one
         found = _stacks(_gradients_only(run[::-1]), backward=True)
         return [stack.mirrored(len(run)) for stack in reversed(found)]
@@ -135,7 +135,10 @@ def _stack(
         bounds.append(mixers[-1].stop + tail.boundary(stop.ffn, post_norm=False))
     bounds.append(mixers[-1].stop + stop.position)
 
-    at_start, at_end = floor == 0, ceiling == len(stretches.run)
+    # What the recording leaves of a layer is no longer than a whole one.
+    longest = max(b.stop - a.start for a, b in pairwise(mixers))
+    at_start = floor == 0
+    at_end = ceiling == len(stretches.run) and len(tail) <= longest
     first_is_cut = at_start and (start.is_cut or sizes[0] < max(sizes))
     last_is_cut = at_end and (stop.is_cut or sizes[-1] < max(sizes))
     if first_is_cut:

@@ -29,7 +29,7 @@ def is_blind(run: Run) -> bool:
     return run.count(t.UNKNOWN) > _MOSTLY_UNKNOWN * len(run)
 
 
-def repeated_stacks(run: Run, *, backward: bool = False) -> list[FoundStack]:
+def repeated_stacks(run: Run, backward: bool = False) -> list[FoundStack]:
     kept = np.flatnonzero(run.traits & t.HELPER == 0).astype(np.int32)
     main = run[kept]
     # Gradients of convolutions are summed at other places than the ends of blocks.

@@ -55,7 +55,7 @@ def last_layer_stop(tail: Stretch, kind: str, joints: Joints, *, may_be_bare: bo
     alike = [joint for joint in joints if joint.left == kind]
     ffn, gap = _closing_gap(tail, joints, alike, may_be_bare=may_be_bare)
     if gap > len(tail.gemms):
-        return Edge(len(tail), is_cut=True)
+        return Edge(min(len(tail), max(len(joint.stretch) for joint in joints)), is_cut=True)
     model = joints.usual([joint for joint in alike or joints if joint.gap == gap])
     closing = range(model.stretch.gap(model.gap).start, joints.boundary(model))
     wanted = Counter(model.stretch.tokens[i] for i in closing)

@@ -11,6 +11,7 @@ from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.structure.layers.from_repetition import is_blind, repeated_stacks
 from kernelpair.structure.layers.mixers import MOST_MIXERS, find_mixers
+from kernelpair.structure.layers.strays import stray_tokens
 from kernelpair.support.arrays import Indices, Integers, Mask, Nanoseconds
 
 _SAMPLE = 50_000  # kernels, from the middle of the trace
@@ -20,13 +21,20 @@ _AHEAD = 3  # a mixer is at most this many GEMMs behind its RoPE or convolution
 
 def with_guesses(sites: Run, site: Indices, duration: Nanoseconds) -> Run:
     """`sites` has one entry for each site; `site` and `duration` one for each event, in order."""
-    if not sites.count(t.UNKNOWN | t.CAUSAL_CONVOLUTION):
-        return sites
     middle = slice(max(len(site) - _SAMPLE, 0) // 2, (len(site) + _SAMPLE) // 2)
-    sample, duration = sites[site[middle]], duration[middle]
+    sample, traits = sites[site[middle]], sites.traits.copy()
+    for token, guess in _guesses(sample, duration[middle]).items():
+        traits[sites.tokens == token] = guess | t.GUESSED
+    traits[np.isin(sites.tokens, stray_tokens(sample)) & (traits & t.GUESSED == 0)] |= t.STRAY
+    return Run(sites.tokens, traits)
+
+
+def _guesses(sample: Run, duration: Nanoseconds) -> dict[int, int]:
     light = duration[sample.traits & (t.HEAVY | t.UNKNOWN | t.COMMUNICATION | t.HELPER) == 0]
-    if not len(light) or not sample.count(t.ANY_NORM):
-        return sites
+    if not (
+        len(light) and sample.count(t.ANY_NORM) and sample.count(t.UNKNOWN | t.CAUSAL_CONVOLUTION)
+    ):
+        return {}
     times = {
         token: float(np.median(duration[sample.tokens == token]))
         for token in np.unique(sample.tokens[sample.where(t.UNKNOWN)]).tolist()
@@ -41,10 +49,7 @@ def with_guesses(sites: Run, site: Indices, duration: Nanoseconds) -> Run:
         is_long = times[token] > _HEAVY_FACTOR * np.median(light)
         if is_long and between_gemms[main.tokens == token].mean() <= 0.5:
             guesses.setdefault(token, t.GEMM)
-    traits = sites.traits.copy()
-    for token, guess in guesses.items():
-        traits[sites.tokens == token] = guess | t.GUESSED
-    return Run(sites.tokens, traits)
+    return guesses
 
 
 def _prepared_mixers(run: Run, unknown: list[int]) -> dict[int, int]:
