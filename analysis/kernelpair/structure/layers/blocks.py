@@ -38,7 +38,9 @@ class Blocks:
 def find_blocks(search: Search, fits: Fits) -> list[Blocks]:
     """The finest repeats that explain much of the sequence, and that other work surrounds."""
     cuttings = [
-        (x, fits(x.anchors) & (np.diff(x.anchors) >= _FEWEST_KERNELS)) for x in search.cuttings()
+        (x, fits(x.anchors) & (np.diff(x.anchors) >= _FEWEST_KERNELS))
+        for x in search.cuttings()
+        if x.repeats.any() and np.median(x.evenness[x.repeats]) >= _EVEN
     ]
     taken = np.zeros(len(search.tokens), bool)
     found: list[Blocks] = []
@@ -67,8 +69,7 @@ def finest(cuttings: list[tuple[Cutting, Mask]]) -> tuple[Cutting, Mask] | None:
     for index, ((cutting, usable), own) in enumerate(zip(cuttings, repeats, strict=True)):
         runs = np.count_nonzero(own[1:] & ~own[:-1])
         needed = _FINER_IN_LONG_RUNS if own.sum() >= 3 * runs else _FINER
-        is_enough = scores[index] >= max(needed * max(scores), _LEAST_SHARE)
-        if is_enough and np.median(cutting.evenness[own]) >= _EVEN:
+        if scores[index] >= max(needed * max(scores), _LEAST_SHARE):
             even = usable & _of_usual_size(cutting, own)
             beside = usable & ~even & (np.roll(even, 1) | np.roll(even, -1))
             votes[index] = even.sum() - beside.sum()
@@ -95,12 +96,13 @@ def _groups(search: Search, cutting: Cutting, usable: Mask) -> Iterator[Position
     repeats = cutting.repeats & usable
     inside = usable & _of_usual_size(cutting, repeats)
     found = joints(search.tokens, cutting.anchors)
+    counts = Counter(found.values())
     for piece, joint in found.items():
         nearby = (found.get(piece + x) for x in range(-_LONGEST_CYCLE, _LONGEST_CYCLE + 1) if x)
-        is_odd_block = joint in nearby  # as in a hybrid
-        inside[piece] &= not (
-            joint.holds_an_end or (joint.new_pairs >= _MANY_NEW_PAIRS and not is_odd_block)
-        )
+        # A head and an embedding are many new kernels, or a few that come again and again.
+        is_new = joint.new_pairs >= (_EXTRA if counts[joint] > 2 else _MANY_NEW_PAIRS)
+        if joint.holds_an_end or (is_new and joint not in nearby):
+            inside[piece] = False
     cuts = [-1, *np.flatnonzero(~inside).tolist(), len(inside)]
     for before, after in pairwise(cuts):
         if repeats[before + 2 : after].any():

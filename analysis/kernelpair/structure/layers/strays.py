@@ -13,6 +13,7 @@ from kernelpair.support.arrays import Integers, number_distinct
 
 _LANDMARKS = t.HEAVY | t.ANY_NORM | t.PASS_EDGE | t.LOOKUP | t.MOE | t.ADD | t.SOFTMAX
 _FEWEST_PLACES = 6
+_MOST = 0.2  # of all kernels; with more, there is no order for them to stray from
 _INSERTED = 0.7  # of a kernel's calls
 
 
@@ -32,4 +33,5 @@ def stray_tokens(run: Run) -> Integers:
     calls = np.bincount(own)
     inserted = np.bincount(own, is_inserted, len(calls))
     places = np.bincount(own[examples], is_inserted[examples], len(calls))
-    return np.flatnonzero((inserted > _INSERTED * calls) & (places >= _FEWEST_PLACES))
+    strays = np.flatnonzero((inserted > _INSERTED * calls) & (places >= _FEWEST_PLACES))
+    return strays if calls[strays].sum() < _MOST * len(own) else strays[:0]
