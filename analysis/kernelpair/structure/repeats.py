@@ -51,10 +51,6 @@ class Cutting:
         lengths = np.diff(self.anchors)
         return np.asarray(np.minimum(lengths / np.roll(lengths, 1), np.roll(lengths, 1) / lengths))
 
-    @cached_property
-    def explained(self) -> float:
-        return float((self.sizes * self.likeness)[self.repeats].sum())
-
 
 @dataclass(frozen=True)
 class Loop:
