@@ -14,7 +14,7 @@ SCHEMA = Path(__file__).parents[1] / "analysis/kernelpair/reports/schema.json"
 ABOUT = (
     "Times are microseconds. For one trace alone, the fields about B and about the comparison are"
     " absent. With scope.table set, there is no other table but the warnings. Fields may be added"
-    " within a schema version."
+    " within a schema version, so an older report may lack some."
 )
 
 
@@ -29,12 +29,9 @@ def value(field):
     }
 
 
-def record(fields=(), optional=None, **required):
-    return {
-        "type": "object",
-        "required": [*(field.name for field in fields if not field.needs_two), *required],
-        "properties": {field.name: value(field) for field in fields} | required | (optional or {}),
-    }
+def record(fields=(), more=None, **named):
+    properties = {field.name: value(field) for field in fields} | named | (more or {})
+    return {"type": "object", "properties": properties}
 
 
 def ref(name, description):
@@ -56,27 +53,27 @@ def schema():
             if wanted(t)
         }
 
-    iteration = record(optional=rows(lambda table: table.iteration))
+    def judged(tables, **more):
+        times = record(**{name: ref("times", doc) for name, (_, doc) in MEASURES.items()})
+        verdict = ref("verdict", "Who is faster.")
+        return record(as_json.PHASE, rows(tables), verdict=verdict, times=times, **more)
+
     report = record(
-        optional=rows(lambda table: not table.per_phase and table.in_json != "always")
-        | ({"iteration": iteration} if iteration["properties"] else {}),
         schema_version={"const": as_json.SCHEMA_VERSION},
         verdict=ref(
             "verdict", "The verdict of the training iteration, or else of the first phase."
         ),
         scope=record(as_json.SCOPE),
-        traces=record(optional={"b": ref("trace", "B.")}, a=ref("trace", "A.")),
-        **rows(lambda table: table.in_json == "always"),
+        traces=record(a=ref("trace", "A."), b=ref("trace", "B.")),
+        **rows(lambda table: not table.per_phase),
+        iteration=judged(lambda table: table.iteration),
         phases=array("phase", "The one with the most time first.") | {"minItems": 1},
     )
     definitions = {
         "verdict": record(as_json.VERDICT, wall=ref("times", "Its wall time.")),
         "trace": record(as_json.PROFILE + as_json.COUNTED),
-        "phase": record(
-            as_json.PHASE,
-            rows(lambda table: table.per_phase),
-            verdict=ref("verdict", "Who is faster."),
-            times=record(**{name: ref("times", doc) for name, (_, doc) in MEASURES.items()}),
+        "phase": judged(
+            lambda table: table.per_phase,
             stacks=array("stack", "Each stack of layers added up, in running order."),
         ),
         "times": record(TIMES),
@@ -84,6 +81,7 @@ def schema():
     } | {table.name: record(table.fields) for table in tables}
     draft = "https://json-schema.org/draft/2020-12/schema"
     head = {"$schema": draft, "title": "kernelpair report", "description": ABOUT}
+    head["required"] = ["schema_version", "verdict", "scope", "traces", "warnings", "phases"]
     return laid_out(head | report | {"$defs": definitions}, "") + "\n"
 
 

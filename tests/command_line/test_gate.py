@@ -24,7 +24,7 @@ def test_any_phase_over_the_limit_fails_and_the_report_is_still_written(
     command, traces, percent, status
 ):
     done = command("report", *traces, "--fail-on-regression", percent)
-    assert done.returncode == status and "Largest causes" in done.stdout
+    assert done.returncode == status and "The mean step" in done.stdout
     assert "passed: prefill" in done.stderr
     assert ("FAILED: decode" in done.stderr) == bool(status)
 

@@ -86,7 +86,7 @@ def test_without_a_terminal_the_text_report_is_printed(command, traces):
     done = command(*traces)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout == command("report", *traces).stdout
-    assert "A is 1.10x faster" in done.stdout
+    assert re.search(r"decode: A is 1\.\d\dx faster", done.stdout)
 
 
 def test_a_file_takes_its_format_from_its_name_and_is_not_replaced_unasked(
@@ -99,7 +99,7 @@ def test_a_file_takes_its_format_from_its_name_and_is_not_replaced_unasked(
     done = command("report", *traces, "-o", path, "-f", "md")
     assert done.returncode == 2 and "--force" in done.stderr
     assert command("report", *traces, "-o", path, "-f", "md", "--force").returncode == 0
-    assert path.read_text().startswith("###")
+    assert path.read_text().startswith("## ")
 
 
 def test_the_output_is_checked_before_the_traces_are_read(command, tmp_path):

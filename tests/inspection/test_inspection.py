@@ -4,7 +4,7 @@ import kernelpair
 from kernelpair.inspection.details import histogram, median, pair_details
 from kernelpair.inspection.evidence import evidence, example_layer, typical_layers
 from kernelpair.inspection.steps import step_kernels, step_plot
-from kernelpair.inspection.timeline import timeline
+from kernelpair.inspection.timeline import even_edges, layer_runs
 from sample_traces.generator import Model, slowed, write_trace
 
 LAYERS, STEPS = 6, 5
@@ -73,22 +73,12 @@ def test_details_of_one_layer_leave_the_others_out(comparison):
 def test_timeline_lanes_share_a_scale_and_hold_the_layers_busy_time(comparison, cells):
     phase = comparison.phases[0]
     layer = numbered(phase, 2)
-    found = timeline(comparison, phase, layer, attention(layer), cells)
-
-    assert found.span_us == max(lane.wall_us for lane in found.lanes.values())
-    assert max(len(lane.cells) for lane in found.lanes.values()) == cells
-    for side, busy_us in (("a", layer.times.a_us), ("b", layer.times.b_us)):
-        lane = found.lanes[side]
-        assert sum(cell.busy for cell in lane.cells) * found.span_us / cells == pytest.approx(
-            busy_us
-        )
-        assert lane.wall_us - lane.idle_us == pytest.approx(busy_us)
-        selected = lane.cells_of(attention(layer))
-        assert selected
-        assert selected >= {
-            i for i, cell in enumerate(lane.cells) if cell.pair == attention(layer).id
-        }
-        assert all(lane.cells[i].busy for i in selected)
+    _, runs = layer_runs(comparison, phase, layer, attention(layer))
+    edges = even_edges(max(run.wall_ns for run in runs.values()), cells)
+    for side, run in runs.items():
+        assert run.kernels.cells(edges).busy.sum() / 1e3 == pytest.approx(layer.times.of(side))
+        selected = run.selected.cells(edges).busy.sum() / 1e3
+        assert selected == pytest.approx(attention(layer).times.of(side))
 
 
 def test_the_example_of_a_typical_layer_is_not_its_outlier(comparison):

@@ -5,7 +5,7 @@ import pytest
 
 import kernelpair
 from kernelpair.model.problems import TraceWarning
-from sample_traces.generator import Kernel, Model, slowed, write_trace
+from sample_traces.generator import Kernel, Model, Pause, slowed, write_trace
 from tests.reports.new_table import new_table  # noqa: F401 (a fixture)
 
 PAIRS = Path(__file__).parents[2] / "sample_traces" / "pairs"
@@ -65,6 +65,16 @@ def hostile(tmp_path_factory, hostile_names):
     return replace(comparison, warnings=(said, *comparison.warnings))
 
 
-@pytest.fixture(params=["serving", "fusing", "alone", "withheld", "hostile"])
+@pytest.fixture(scope="package")
+def training(tmp_path_factory):
+    """A's DataLoader makes each iteration 5 ms longer."""
+    folder, steps = tmp_path_factory.mktemp("training"), [Model("training", 2).step()] * 5
+    how = {"annotations": "profiler_step", "host": "operators"}
+    stall = Pause(us=5000, calls=("train", "DataLoader.__next__"))
+    a = write_trace(folder / "a.json", steps, pauses=(stall,), **how)
+    return kernelpair.compare(a, write_trace(folder / "b.json", steps, **how))
+
+
+@pytest.fixture(params=["training", "serving", "fusing", "alone", "withheld", "hostile"])
 def any_comparison(request):
     return request.getfixturevalue(request.param)

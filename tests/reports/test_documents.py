@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from kernelpair import InputError
 from kernelpair.reports import TABLES, Scope, render
 from kernelpair.support.text import duration, printable
+from kernelpair.tables.core.words import stacks_in_words, with_calls
 
 FORMATS = ["text", "md", "html"]
 
@@ -61,12 +62,19 @@ def words(text):
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_verdict_comes_first_and_nothing_that_qualifies_it_is_lost(any_comparison, format):
     text = seen(any_comparison, format)
-    first = any_comparison.phases[0]
-    assert text.removeprefix(f"{first.name}: ").startswith(first.verdict.text)
+    verdict, names = any_comparison.verdict, any_comparison.traces.values()
+    title = " against ".join(words(trace.profile.name) for trace in names)
+    assert (
+        text.removeprefix(f"{title} ")
+        .removeprefix(f"{verdict.phase}: ")
+        .startswith(f"{verdict.text} {verdict.caveat}".strip())
+    )
+    assert text.count(verdict.text) == 1
     for phase in any_comparison.phases:
-        assert phase.verdict.text in text and phase.verdict.caveat in text
-        for measure in (phase.times.kernel, phase.times.busy, phase.times.idle, phase.times.step):
-            assert duration(measure.a_us) in text
+        assert phase.verdict.text in text
+        assert all(code.remark in text for code in phase.verdict.codes)
+        for measure in (phase.times.kernel, phase.times.busy, phase.times.idle, phase.times.wall):
+            assert not measure.a_us or duration(measure.a_us) in text
     for warning in any_comparison.warnings:
         assert warning.code in text
         assert words(warning.message) in text and words(warning.suggestion) in text
@@ -92,7 +100,7 @@ def test_gaps_within_noise_are_marked(serving, format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_withheld_verdict_is_followed_by_its_reason_and_by_no_causes(withheld, fusing, format):
     text = seen(withheld, format)
-    for confident in ("Largest", "A-B", "A/B", "Fusion differences"):
+    for confident in ("Where the difference", "compute", "A-B", "A/B", "Fusion differences"):
         assert confident in seen(fusing, format) and confident not in text
     assert text.index("Half of the kernels are gone") < text.index("GPU busy")
 
@@ -128,7 +136,46 @@ def test_names_add_no_markup(hostile, format):
     assert not {"img", "em", "a"} & set(found.tags)
     assert found.tags.count("script") == (format == "html")
     assert not any(name.startswith("on") for name in found.attributes)
-    assert found.tables and all(len(set(cells)) == 1 for cells in found.tables)
+    assert found.tables and all(len(set(cells) - {1}) == 1 for cells in found.tables)
+
+
+@pytest.mark.parametrize("format", ["md", "html"])
+def test_what_is_not_folded_has_the_iteration_its_bars_its_cause_and_its_parts(training, format):
+    text = written(training, format).partition("<details")[0]
+    text = Page(MarkdownIt().enable("table").render(text) if format == "md" else text).text
+    assert "an iteration" in training.verdict.text
+    expected = (training.verdict.text, "idle", "forward part", "optimizer part", "Where the")
+    assert sorted(expected, key=text.index) == list(expected)
+    assert "GPU idle: host work in DataLoader" in text and "called by train" in text
+    assert "Give the DataLoader more workers" in text
+
+
+def test_the_bars_are_to_scale_and_the_causes_add_up(serving):
+    text, wall = written(serving, "text"), serving.verdict.wall
+    a, b = (len(bar) for bar in re.findall(r"^[AB]  ([#=+.]+) ", text, re.M))
+    assert a / b == pytest.approx(wall.ratio, rel=0.03)
+    causes = text[text.index("Where the difference") : text.index("add up to wall time")]
+    gaps = re.findall(r"  ([+-][\d.]+) (us|ms)  ", causes)
+    assert "smaller parts" in causes
+    total = sum(float(size) * (1000 if unit == "ms" else 1) for size, unit in gaps)
+    assert total == pytest.approx(wall.gap_us, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "said"),
+    [
+        ((2, 2, 2, 2), "4 stacks of 2 layers"),
+        ((3, 4, 6), "3 stacks of 3, 4 and 6 layers"),
+        ((1, 2, 3, 4, 5, 9), "6 stacks of 1 to 9 layers"),
+    ],
+)
+def test_stacks_are_put_in_words(sizes, said):
+    assert stacks_in_words(sizes) == said
+
+
+def test_a_count_of_calls_is_said_only_where_it_tells_something():
+    said = [with_calls("cat", calls) for calls in (0.04, 0.99, 1.02, 2.98)]
+    assert said == ["cat (in 4% of cases)", "cat", "cat", "3 x cat"]
 
 
 def test_markdown_mentions_nobody_and_fits_a_comment(hostile, serving):
@@ -141,7 +188,7 @@ def test_markdown_mentions_nobody_and_fits_a_comment(hostile, serving):
 def test_html_loads_nothing_and_has_its_charts(serving):
     html = written(serving, "html")
     assert not re.search(r"""src=|href="[^#]|url\(|@import|https?:""", html)
-    for chart in ("The mean step", "Busy time by layer", "Busy time by step", "set aside"):
+    for chart in ("The mean step", "Busy time by layer", "Wall time by step", "set aside"):
         assert chart in html
 
 
@@ -151,13 +198,15 @@ def test_text_fits_the_terminal_and_is_ascii(serving, fusing, width):
         text = written(comparison, "text", width)
         assert text.isascii()
         assert max(text.splitlines(), key=len)[width or 100 :] == ""
-        assert ".." not in text[text.index("Largest") : text.index("By operation")]
+        assert not re.search(
+            r"\w\.\.\w", text[text.index("Where the") : text.index("By operation")]
+        )
 
 
 def test_a_cut_table_says_how_to_see_the_rest(fusing):
-    assert "more rows; --table causes lists all" in seen(fusing, "md")
-    whole = seen(fusing, "md", table="causes")
-    assert all(cause.name in whole for cause in fusing.phases[0].causes)
+    assert "more rows; --table operations lists all" in seen(fusing, "md")
+    whole = seen(fusing, "md", table="operations")
+    assert all(each.name in whole for each in fusing.phases[0].operations)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_a_file_is_replaced_only_when_asked(alone, tmp_path, monkeypatch, links)
         export(alone, path)
     assert path.read_text() == "mine"
     export(alone, path, overwrite=True)
-    assert path.read_text().startswith("###") and path.stat().st_mode & 0o777 == 0o600
+    assert path.read_text().startswith("## ") and path.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_new_file_has_the_mode_that_the_umask_gives(alone, tmp_path):

@@ -1,5 +1,6 @@
 import json
 from importlib.resources import files
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -37,19 +38,30 @@ def test_the_schema_and_the_manual_follow_the_declarations():
     assert all(f"| `{name}` |" in make_fields.manual() for name in TABLES)
 
 
-def test_a_new_table_is_in_every_format(fusing, new_table):
+def test_a_new_table_is_in_every_format(training, new_table):
     for format in ("text", "md", "html"):
-        text = "".join(render(fusing, format))
-        assert text.count("Heaviest work") == 2 and "1.50 ms" in text
-    rows = "".join(render(fusing, "csv", table="heaviest")).splitlines()
+        assert "Heaviest work" in "".join(render(training, format))
+        assert "1.50 ms" in "".join(render(training, format, table="heaviest"))
+    rows = "".join(render(training, "csv", table="heaviest")).splitlines()
     assert rows[:2] == ["phase,name,time_us,pairs", "iteration,everything,1500,"]
-    assert rows[2].startswith(f"{fusing.phases[0].name},gemm,")
-    found = report(fusing)
+    assert rows[2].startswith(f"{training.phases[0].name},gemm,")
+    found = report(training)
     jsonschema.validate(found, closed(json.loads(make_fields.schema())))
     assert found["iteration"]["heaviest"][0]["time_us"] == 1500
     assert found["phases"][0]["heaviest"][0]["name"] == "gemm"
-    assert report(fusing, filter="gemm").get("iteration") is None
     assert "| `heaviest` | heavy operation |" in make_fields.manual()
+
+
+def test_a_report_of_the_first_release_follows_the_schema():
+    VALIDATOR.validate(json.loads(Path(__file__).with_name("released_report.json").read_text()))
+
+
+def test_the_iteration_has_its_verdict_and_a_ledger_that_adds_up(training):
+    found = report(training)
+    whole = found["iteration"]
+    assert whole["verdict"] == found["verdict"] and whole["verdict"]["phase"] == "iteration"
+    total = sum(row["a_us"] for row in whole["ledger"])
+    assert total == pytest.approx(whole["times"]["wall"]["a_us"], abs=0.01)
 
 
 def test_the_schema_is_valid():

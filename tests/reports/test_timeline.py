@@ -29,8 +29,20 @@ def test_a_is_above_b_and_each_has_one_step_from_zero(any_comparison):
     assert from_the_top == sorted(from_the_top)
     for side in any_comparison.traces:
         (step,) = slices(found, side, "step")
-        assert step["ts"] == min(kernel["ts"] for kernel in slices(found, side, "stream")) == 0
-        assert step["args"]["verdict"] == any_comparison.phases[0].verdict.text
+        assert step["ts"] == 0
+        inside = slices(found, side, "stream") + slices(found, side, "idle")
+        assert min(each["ts"] for each in inside) == 0
+        assert step["args"]["verdict"] == any_comparison.verdict.text
+
+
+def test_idle_time_has_its_cause_and_fills_the_step(serving):
+    found = tracks(serving)
+    idle, (step,) = slices(found, "a", "idle"), slices(found, "a", "step")
+    longest = max(idle, key=lambda each: each["dur"])
+    assert longest["name"] == "host work in build_metadata"
+    assert "called by prepare_inputs" in longest["args"]["host"]
+    everything = sum(each["dur"] for each in idle + slices(found, "a", "stream"))
+    assert abs(everything - step["dur"]) < 0.01
 
 
 def test_layers_and_pairs_are_marked_in_the_phase_asked_for(serving):

@@ -9,6 +9,7 @@ import kernelpair
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.pipeline.run import run
 from kernelpair_tui.app.application import KernelpairApp
+from sample_traces.generator import Model, Pause, write_trace
 from tests.reports.new_table import new_table  # noqa: F401 (a fixture)
 
 SAMPLES = Path(__file__).parents[2] / "sample_traces" / "pairs"
@@ -68,6 +69,16 @@ def _input(trace):
 def recorded():
     """The pipeline's events for two samples or paths; the last holds the comparison."""
     return cache(lambda a, b=None: list(run(_input(a), _input(b), Options())))
+
+
+@pytest.fixture(scope="session")
+def training_files(tmp_path_factory):
+    """A's DataLoader stalls before each iteration."""
+    folder, steps = tmp_path_factory.mktemp("training"), [Model("training", 2).step()] * 5
+    how = {"annotations": "profiler_step", "host": "operators"}
+    stall = Pause(us=5000, calls=("train", "DataLoader.__next__"))
+    a = write_trace(folder / "a.json", steps, pauses=(stall,), **how)
+    return a, write_trace(folder / "b.json", steps, **how)
 
 
 @pytest.fixture

@@ -4,12 +4,14 @@ import re
 from dataclasses import replace
 
 import pytest
+from rich.text import Text
 
 from kernelpair import render
 from kernelpair.model.events import Finished
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.warnings import CODES
 from kernelpair.support.text import duration
+from kernelpair_tui.panes.names import Abbreviator
 from sample_traces.generator import Model, write_trace
 
 
@@ -24,71 +26,124 @@ def replaying(comparison):
 async def test_the_first_screen_answers(start, recorded, size):
     phase = recorded("moe_amd", "moe_nvidia")[-1].comparison.phases[0]
     async with start(size=size) as user:
-        headline = " ".join(user.pane("headline").split())
-        assert phase.verdict.text in headline
-        gaps = user.pane("headline").split("\n")[-3:]
-        for line, cause in zip(gaps, phase.causes, strict=False):
-            in_words = f"A slower by {duration(cause.times.gap_us)}"
-            assert re.search(f"{re.escape(cause.name)} +{in_words}", line)
-        assert len({line.index("A slower") for line in gaps}) == 1
+        verdict, a, b, caveat, *causes = lines = user.pane("headline").split("\n")
+        assert phase.verdict.text in verdict and phase.verdict.caveat in caveat
+        assert len(causes) >= 3 and (len(lines) <= 7 or size[1] > 24)
+        for line, cause in zip(causes, phase.ledger, strict=False):
+            assert re.search(
+                f"A slower by {duration(cause.times.gap_us)} .*{re.escape(cause.name)}", line
+            )
+        a, b = (len(re.search("[█▓▒░]{5,}", line)[0]) for line in (a, b))
+        assert a / b == pytest.approx(phase.times.wall.ratio, rel=0.06)
         for text in ("MI300X", "B200", "decode", "1 Layers", "2 Kernel pairs", "3 Warnings"):
             assert text in user.screen
-        assert user.cursor("layers").startswith("all 24 layers")
-        typical = phase.stacks[0].typical[0].times
-        assert f"{duration(typical.a_us)} {duration(typical.b_us)}" in user.cursor("layers")
-        assert "mean of 24" in user.pane("layers")
-        assert "▇" in user.pane("layers")
-        assert user.cursor("pairs").startswith("~ attention")
+        total = sum(layer.times.a_us for layer in phase.layers if layer.stack == 0)
+        assert user.cursor("layers").startswith(f"▸ 24 attn+moe layers {duration(total)}")
+        assert "layer 17 !" in user.pane("layers") and "layer 16" not in user.pane("layers")
+        assert "GPU idle" in user.pane("layers")
+        assert "mean of 24 layers" in user.pane("pairs") and "add+norm" in user.rows("pairs")[0]
         assert "? help  q quit" in user.pane("footer")
-        assert ("Timeline" in user.screen) == (size[1] > 24)
+        assert ("One layer in time" in user.screen) == (size[1] > 24)
         assert ("Details" in user.screen) == (size[1] == 60)
 
 
-async def test_moving_between_panes_and_layers(start):
+async def test_the_rows_of_the_layers_add_up_to_wall_time(start):
     async with start() as user:
+        rows = [row for row in user.app.focused.rows if row.role != "member"]
+        wall = user.app.session.phase.times.wall
+        assert sum(row.times.gap_us for row in rows) == pytest.approx(wall.gap_us, abs=0.01)
+
+
+async def test_moving_between_panes_and_layers(start):
+    async with start(size=(130, 45)) as user:
         path = {"tab": "pairs", "l": "warnings", "h": "pairs", "1": "layers", "enter": "pairs"}
         for key, pane in path.items():
             await user.press(key)
             assert user.focus == pane
-        await user.press("k", "k")
-        assert "rope" in user.cursor("pairs")
-        await user.press("]", "]", "]", "[")
-        assert user.cursor("layers").startswith("layer 0")
-        assert "Kernel pairs: layer 0" in user.screen
         assert "attention" in user.cursor("pairs")
-        await user.press("k", "k", "]")
+        await user.press("k", "k", "]", "]", "]", "[")
+        assert user.cursor("layers").startswith("layer 1")
+        assert "Kernel pairs: layer 1" in user.screen
         assert "rope" in user.cursor("pairs")
-        await user.press("escape", "escape")
-        assert user.focus == "layers"
-        assert user.app.is_running
+        await user.press("escape", "escape", "space")
+        assert user.cursor("layers").startswith("▸ 24") and "layer 16" not in user.screen
+        await user.press("space")
+        assert user.cursor("layers").startswith("▾ 24") and "layer 16" in user.screen
 
 
 async def test_a_pair_that_is_jumped_to_is_shown_between_its_neighbours(start):
     async with start(size=(80, 24)) as user:
-        await user.press("n", "n", "g", "n")
-        rows = user.rows("pairs")
+        await user.press("n", "n", "n", "g", "n")
+        rows = user.rows("pairs")[:-1]  # the last spells out the names
         assert "moe_gemm+act" in user.cursor("pairs")
         assert not rows[0].startswith(">") and not rows[-1].startswith(">")
 
 
-async def test_n_walks_the_causes_and_the_timeline_marks_the_pair(start):
+async def test_n_walks_the_ledger_and_the_layers_timeline_marks_the_pair(start):
     async with start(size=(80, 24)) as user:
         await user.press("n")
+        assert "host work in build" in user.cursor("ledger")
+        assert "called by prepare_inputs" in user.screen and "Shorten this code" in user.screen
+        await user.press("n")
         assert user.cursor("pairs").startswith("~ attention")
-        assert "Gap 1 of" in user.pane("footer")
+        assert "2 of" in user.pane("footer")
+        assert "paged_attention_ll4mi_QKV_mfma16" in user.rows("pairs")[-1]
         await user.press("n")
         assert user.cursor("pairs").startswith("* rope")
         assert "B fuses RoPE" in user.pane("pairs")
         await user.press("N", "t")
-        assert user.cursor("pairs").startswith("~ attention")
-        a, b = (line.count("█") for line in user.pane("timeline").split("\n")[2:4])
-        assert a > b > 0
+        marks = user.pane("timeline").split("\n")[2]
+        assert marks.count("▲") > marks.count("▼") > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "short"),
+    [
+        ("triton_red rms_norm 0", 17, "triton rms_norm 0"),
+        ("triton_red rms_norm 0", 12, "…rms_norm 0"),
+        ("4 x mul strided bf16 +3", 19, "mul strided bf16 +3"),
+        ("rotary_embedding", 13, "rotary_embed…"),
+        ("ck_tile_fmha_fwd", 12, "ck_tile…_fwd"),
+    ],
+)
+def test_a_shortened_name_keeps_what_tells_it_apart(name, width, short):
+    known = [
+        "triton_red rms_norm 0",
+        "triton_red softmax 1",
+        "ck_tile_fmha_fwd",
+        "ck_tile_fmha_bwd",
+    ]
+    assert Abbreviator(known)(Text(name), width).plain == short
+
+
+async def test_a_groups_key_goes_through_its_views_that_have_rows(start):
+    async with start("eager", "fused") as user:
+        seen = []
+        while not seen or user.focus != seen[0] or len(seen) == 1:
+            await user.press("w")
+            seen.append(user.focus)
+        assert seen[0] == "ledger" and {"causes", "operations", "fusion"} <= set(seen)
+        await user.press("u")
+        assert "9 Steps" in user.pane("tabs") and "Ranks" not in user.pane("tabs")
+
+
+async def test_training_is_headed_by_its_iteration(start, training_files):
+    async with start(*training_files, size=(80, 24)) as user:
+        headline = user.pane("headline")
+        assert "an iteration" in headline and "host work in DataLoader" in headline
+        assert re.search("forward .* backward .* optimizer", headline)
+        assert len(headline.split("\n")) <= 7 and "Layers: forward" in user.screen
+        await user.press("p")
+        assert user.pane("headline") == headline and "Layers: forward" not in user.screen
+        await user.press("3", "/", *"idle", "enter", "enter")
+        assert "host work in Data" in user.cursor("ledger_of_an_iteration")
 
 
 async def test_filter_sort_and_enlarge(start):
     async with start() as user:
         await user.press("s")
-        assert user.cursor("layers").startswith("layer 17 !")
+        assert "layer 17 !" in user.rows("layers")[1]  # after the idle time
+        await user.press("j")
         await user.press("2", "/", *"rope")
         assert re.search(r"/rope: 1 of \d+", user.pane("pairs"))
         await user.press("enter", "]")
@@ -150,7 +205,7 @@ async def test_steps_show_what_was_set_aside(start):
     async with start() as user:
         await user.press("9")
         assert re.search(r"o +o +x", user.screen)
-        assert "idle" in user.screen
+        assert "Wall time of each step" in user.screen
         await user.press("n")
         assert "warm-up" in user.cursor("steps")
         await user.press("enter")
@@ -200,7 +255,7 @@ async def test_doubts_are_visible_on_a_small_screen(start, recorded):
     doubtful = replace(comparison, phases=(replace(phase, verdict=verdict, stacks=(stack,)),))
     async with start(stream=replaying(doubtful), size=(80, 24)) as user:
         await user.sees("Hard to say.")
-        for text in ("! Lost kernels.", "low confidence"):
+        for text in ("Lost kernels.", "low confidence"):
             assert text in user.screen
         assert re.match(r"\S\? .* ≈\+1.00 us", user.cursor("pairs"))
 
@@ -213,7 +268,7 @@ async def test_the_screen_withholds_what_the_reports_withhold(start, recorded):
         await user.sees("No verdict.")
         for key in "25684":
             await user.press(key)
-            assert not re.search("A-B|A/B|slower by|▇▇", user.screen.split("Details")[0]), key
+            assert not re.search("A-B|A/B|slower by|▇▇▇▇", user.screen.split("Details")[0]), key
             assert "slower by" not in user.screen
         assert "the verdict is withheld" in user.pane("causes")
 
@@ -227,14 +282,16 @@ async def test_a_list_view_has_the_words_of_the_report(start, recorded):
         assert set(first.replace("|", " ").split()) <= set(user.cursor("operations").split())
 
 
-async def test_a_new_table_is_reached_through_the_list_of_views_and_the_palette(start, new_table):
-    async with start("eager", "fused", size=(80, 24)) as user:
+async def test_a_new_table_is_reached_through_the_list_of_views_and_the_palette(
+    start, new_table, training_files
+):
+    async with start(*training_files, size=(80, 24)) as user:
         await user.press("v")
-        assert "Heaviest: each heavy operation" in user.screen
+        assert "w Heaviest: each heavy operation" in user.screen
         assert "Ranks" not in user.screen  # one GPU in each trace
-        await user.press("G", "enter")
+        await user.press("escape", "ctrl+p", *"heavi", "enter")
         assert user.cursor("heaviest_of_an_iteration").startswith("everything 1.50 ms")
-        await user.press("ctrl+p", *"heavi", "enter")
+        await user.press("w")
         assert user.cursor("heaviest").startswith("gemm")
         await user.press("enter")
         assert "gemm" in user.cursor("pairs")
@@ -243,17 +300,18 @@ async def test_a_new_table_is_reached_through_the_list_of_views_and_the_palette(
 async def test_a_view_without_rows_is_not_offered(start):
     async with start("moe_amd", None) as user:
         await user.press("v")
-        assert "Kernels: each" in user.screen
+        assert "All kernels: each" in user.screen
         assert "Same kernels" not in user.screen and "Throughput" not in user.screen
 
 
 async def test_one_trace_alone_has_no_b_columns(start):
     async with start("hybrid_amd", None, size=(200, 60)) as user:
-        assert "Most time" in user.screen
-        for key in "14579":
+        assert re.search(r"time +share +idle before", user.pane("layers"))
+        assert re.search(r"layers .* \d+% ", user.cursor("layers"))
+        for key in "14579waz":
             await user.press(key)
             assert not re.search(r"\bB\b", user.screen), key
-        await user.press("6")
+        await user.press("escape", "6")
         assert "needs two traces" in user.screen
         await user.press("x")
         assert "nothing to swap" in user.screen
@@ -264,8 +322,7 @@ async def test_stacks_are_grouped(start, tmp_path):
     path = write_trace(tmp_path / "stacks.json", [model.step("prefill")] * 2, host="modules")
     async with start(path, None, size=(200, 60)) as user:
         for number, size in enumerate(model.stack_sizes, 1):
-            for row in (f"all {size}", "total", str(size - 1)):
-                assert f"stack {number}: {row} " in user.pane("layers")
+            assert re.search(rf"▸ stack {number}: {size} .*layers", user.pane("layers"))
 
 
 async def test_markup_and_escapes_in_names_are_shown_as_text(start, tmp_path):
@@ -299,7 +356,7 @@ async def test_any_size_and_ascii_only(start):
     async with start("eager", "fused", ascii_only=True) as user:
         for size in ((80, 24), (20, 6), (200, 60)):
             await user.pilot.resize_terminal(*size)
-            for key in ("9", "2", "enter", "escape"):
+            for key in ("9", "z", "L", "escape", "2", "enter", "escape"):
                 await user.press(key)
                 assert user.screen.isascii()
         assert "?" not in user.pane("pairs") + user.pane("timeline") + user.pane("details")

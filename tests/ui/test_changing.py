@@ -18,7 +18,7 @@ async def test_phase_swap_and_steps_need_no_file(start, tmp_path):
         a.unlink(), b.unlink()
         await user.press("p")
         assert "prefill (2/2), 2 steps" in user.screen
-        await user.press("p", "j", "j", "j", "x")
+        await user.press("p", "]", "]", "x")
         await user.sees("A is 1.")
         assert user.screen.index("B200") < user.screen.index("MI300X")
         assert user.cursor("layers").startswith("layer 1 ")
@@ -66,9 +66,10 @@ async def test_ranks_name_the_straggler_and_switch(start, tmp_path):
     async with start(folder, None) as user:
         await user.press("3", "/", *"strag", "enter", "enter", "G")
         assert "straggler" in user.cursor("ranks")
+        assert ["▇" in row for row in user.rows("ranks")] == [False, False, True]
         await user.press("k", "enter")
         await user.sees("A rank 1")
-        await user.sees("Most time")
+        await user.sees("with the GPU busy")
         assert "chosen" in user.cursor("ranks")
         await user.press("d", "j", "enter")
         await user.sees("A rank 2")
@@ -95,7 +96,7 @@ async def test_enter_alone_exports_and_never_overwrites_unasked(start, tmp_path)
 
 async def test_export_of_the_present_view_holds_its_rows(start, tmp_path):
     async with start("mamba_amd", "mamba_nvidia") as user:
-        await user.press("j", "j", "2", "/", *"gemm", "enter")
+        await user.press("]", "2", "/", *"gemm", "enter")
         shown = len(user.app.focused.rows)
         await user.press("e", "left", "left", "tab", "right")
         assert "[csv]" in user.screen

@@ -34,7 +34,7 @@ async def test_progress_devices_and_layers_appear_as_they_come(start, recorded):
         feed.send(*(event for event in coming if isinstance(event, events.DeviceFound)))
         feed.send(events.Progress("a", 250_000_000, 10**9), events.Progress("b", 5 * 10**6, None))
         await user.sees("25%  250.0 MB of 1.0 GB")
-        assert "B reading: 5.0 MB" in user.screen
+        assert "reading: 5.0 MB" in user.screen
         assert "MI300X" in user.screen
 
         feed.send(*aligned[:5])
@@ -52,12 +52,12 @@ async def test_progress_devices_and_layers_appear_as_they_come(start, recorded):
 async def test_every_key_is_taken_while_reading_and_quitting_closes_the_stream(start):
     feed = Feed()
     async with start(stream=feed) as user:
-        await user.press(*"jG[]nNsSyt++4590231", "enter", "tab", "/", "a", "escape")
+        await user.press(*"jG[]nNsSyt++wfauz4590231", "enter", "tab", "/", "a", "escape")
         for key in "exprd":
             await user.press(key)
             assert "Still reading" in user.screen
         await user.press("?")
-        assert "Next largest gap" in user.screen
+        assert "Next largest cause" in user.screen
         await user.press("escape", "q")
     assert feed.closed
 

@@ -15,9 +15,10 @@ from kernelpair.model.problems import SIDES, Side, TraceWarning
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
 from kernelpair.tables.core.table import Listing, Row, Table
+from kernelpair.tables.ledger import LEDGER, ranked
 
 if TYPE_CHECKING:
-    from kernelpair.model.comparison import Comparison, PhaseComparison
+    from kernelpair.model.comparison import Comparison, Judged, PhaseComparison
     from kernelpair.model.pairs import Layer
     from kernelpair.model.profile import Profile
     from kernelpair.model.trace import Device, RankTimes
@@ -30,7 +31,7 @@ Further = Sequence[tuple[TraceInput, ...]]  # each side's runs after its first
 _HEAVY_MODULES = (
     "kernelpair_tui.screens.details",
     "kernelpair.inspection.steps",
-    "kernelpair.inspection.timeline",
+    "kernelpair_tui.screens.timeline",
 )
 
 
@@ -71,6 +72,8 @@ class Session:
     warnings: list[TraceWarning] = field(default_factory=list)
     comparison: Comparison | None = None
     error: InputError | None = None
+    views: dict[str, set[str]] = field(default_factory=dict)  # with rows, for each phase
+    _streamed: str | None = None  # the phase of `layers`
 
     @classmethod
     def of(cls, slots: list[Slot], options: Options, phase_name: str | None = None) -> Session:
@@ -93,16 +96,29 @@ class Session:
         if not self.comparison:
             return None
         phases = self.comparison.phases
-        return next((phase for phase in phases if phase.name == self.phase_name), phases[0])
+        parts = (phase for phase in phases if phase.in_iteration)
+        first = max(parts, key=lambda phase: abs(phase.times.wall.gap_us), default=phases[0])
+        return next((phase for phase in phases if phase.name == self.phase_name), first)
+
+    @property
+    def judged(self) -> Judged | None:
+        """What the headline is of: the phase, or the training iteration that it is in."""
+        phase = self.phase
+        return (
+            self.comparison.iteration if self.comparison and phase and phase.in_iteration else phase
+        )
 
     @property
     def withheld(self) -> bool:
-        return self.phase is not None and self.phase.verdict.outcome == "withheld"
+        return self.judged is not None and self.judged.verdict.outcome == "withheld"
+
+    @property
+    def causes(self) -> list[Row]:
+        of = self.listing(LEDGER, of_iteration=self.judged is not self.phase)
+        return ranked(of) if of else []
 
     def phase_of(self, pairs: Sequence[int]) -> PhaseComparison | None:
-        """The phase that has the first of these pairs."""
-        phases = self.comparison.phases if self.comparison and pairs else ()
-        return next((phase for phase in phases if phase.find(pairs[0])), None)
+        return self.comparison.phase_of(pairs) if self.comparison else None
 
     def listing(self, table: Table, *, of_iteration: bool = False) -> Listing | None:
         if not self.comparison or not self.phase:
@@ -158,8 +174,8 @@ class Session:
                 self.warnings.append(warning)
             case events.LayerAligned():
                 self.aligned = event
-                self.phase_name = self.phase_name or event.phase
-                if event.phase == self.phase_name:
+                self._streamed = self._streamed or self.phase_name or event.phase
+                if event.phase == self._streamed:
                     self.layers.append(event.layer)
             case events.RunRead():
                 self.runs_read = event

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kernelpair.model.comparison import PhaseComparison, Total
+    from kernelpair.model.comparison import PhaseComparison
     from kernelpair.model.pairs import Layer, Pair
 
 
@@ -14,12 +14,6 @@ def typical_layers(phase: PhaseComparison) -> list[Layer]:
     """The typical layers of all stacks, the one that stands for the most time first."""
     layers = [layer for stack in phase.stacks for layer in stack.typical if layer.repeats > 1]
     return sorted(layers, key=lambda layer: -layer.repeats * (layer.times.a_us + layer.times.b_us))
-
-
-def ranked_causes(phase: PhaseComparison) -> list[Total]:
-    """The largest gap first, and those within noise last. Without a verdict there are none."""
-    causes = () if phase.verdict.outcome == "withheld" else phase.causes
-    return sorted(causes, key=lambda cause: cause.times.within_noise)
 
 
 def evidence(phase: PhaseComparison, pair_ids: Sequence[int]) -> list[tuple[Layer, Pair]]:

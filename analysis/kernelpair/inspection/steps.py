@@ -18,7 +18,7 @@ from kernelpair.support.arrays import number_distinct, numbered
 @dataclass(frozen=True)
 class StepBar:
     steps: range
-    busy_us: float  # of the slowest
+    wall_us: float  # of the slowest
     mark: Literal["counted", "set aside", "other phase"]  # `set aside` if any of them is
 
 
@@ -34,12 +34,12 @@ def step_plot(
         counted, plot[side] = set(phase.steps_a if side == "a" else phase.steps_b), []
         for start in range(0, len(trace.set_aside), each):
             steps = range(start, start + each)
-            busy = max(step.busy_us for step in trace.profile.steps[start : steps.stop])
+            wall = max(step.wall_us for step in trace.profile.steps[start : steps.stop])
             if any(trace.set_aside[start : steps.stop]):
-                plot[side].append(StepBar(steps, busy, "set aside"))
+                plot[side].append(StepBar(steps, wall, "set aside"))
             else:
                 elsewhere = counted.isdisjoint(steps)
-                plot[side].append(StepBar(steps, busy, "other phase" if elsewhere else "counted"))
+                plot[side].append(StepBar(steps, wall, "other phase" if elsewhere else "counted"))
     return plot
 
 

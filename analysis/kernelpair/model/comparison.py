@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -147,6 +148,10 @@ class Comparison:
     @property
     def verdict(self) -> Verdict:
         return self.judged[0].verdict
+
+    def phase_of(self, pairs: Sequence[int]) -> PhaseComparison | None:
+        """The phase that has the first of these pairs."""
+        return next((phase for phase in self.phases if pairs and phase.find(pairs[0])), None)
 
     def __repr__(self) -> str:
         lines = (f"{x.name}: {x.verdict.text}. {x.verdict.caveat}".strip() for x in self.judged)

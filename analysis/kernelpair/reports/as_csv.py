@@ -35,9 +35,7 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
         for side, trace in comparison.traces.items():
             yield from _launches(side, trace)
     for of in listings if table.per_phase else listings[:1]:
-        given = (
-            {"phase": "iteration" if of.of_iteration else of.phase.name} if table.per_phase else {}
-        )
+        given = {"phase": of.judged.name} if table.per_phase else {}
         for row in of.rows():
             yield ",".join([_cell(given.get(name) or row[name]) for name in names]) + "\n"
 

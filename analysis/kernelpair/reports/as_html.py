@@ -11,8 +11,9 @@ from kernelpair.model.comparison import Comparison
 from kernelpair.reports import charts
 from kernelpair.reports.outline import outline
 from kernelpair.reports.sections import Section
-from kernelpair.support.text import printable
+from kernelpair.support.text import duration, printable
 from kernelpair.tables.core.table import Field, Row, Scope
+from kernelpair.tables.ledger import by_kind
 
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
@@ -30,6 +31,8 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
         comparison=comparison,
         folds=not scope.table,
         charts=charts,
+        by_kind=by_kind,
+        duration=duration,
         sort_key=_sort_key,
         widest_gap=_widest_gap,
     )

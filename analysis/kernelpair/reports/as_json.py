@@ -9,14 +9,15 @@ from typing import Any
 
 import orjson
 
-from kernelpair.model.comparison import Comparison, PhaseComparison, Verdict
+from kernelpair.model.comparison import Comparison, Judged, PhaseComparison, Verdict
+from kernelpair.model.pairs import Times
 from kernelpair.reports.choices import iteration_listings, phases_in
 from kernelpair.support.text import printable
 from kernelpair.tables import TABLES
 from kernelpair.tables.core.common import TIMES
 from kernelpair.tables.core.kinds import COUNT, FLAG, INDEX, TEXT, Kind, list_of, maybe
 from kernelpair.tables.core.table import Field, Listing, Scope, Table
-from kernelpair.tables.summary import OUTCOME, SUMMARY
+from kernelpair.tables.summary import MEASURES, OUTCOME
 
 # Fields may be added within a version. Removing one, or changing its meaning, raises it.
 SCHEMA_VERSION = 1
@@ -79,21 +80,26 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     def read(fields: Iterable[Field], item: object) -> dict[str, Any]:
         return {f.name: _rounded(f.read(item)) for f in fields if f.applies(comparison)}
 
+    def times(each: Times) -> dict[str, Any]:
+        return read(TIMES, SimpleNamespace(times=each))
+
     def verdict(verdict: Verdict) -> dict[str, Any]:
-        return read(VERDICT, verdict) | {"wall": read(TIMES, SimpleNamespace(times=verdict.wall))}
+        return read(VERDICT, verdict) | {"wall": times(verdict.wall)}
+
+    def judged(each: Judged) -> dict[str, Any]:
+        measures = {name: times(getattr(each.times, name)) for name in MEASURES}
+        return read(PHASE, each) | {"verdict": verdict(each.verdict), "times": measures}
 
     def of_phase(phase: PhaseComparison) -> dict[str, Any]:
-        measures = Listing(SUMMARY, comparison, phase).rows()
         return {
-            **read(PHASE, phase),
-            "verdict": verdict(phase.verdict),
-            "times": {row["measure"]: read(TIMES, row.item) for row in measures},
+            **judged(phase),
             "stacks": [read(STACK, stack) for stack in phase.stacks],
             **_tables(Listing(t, comparison, phase, scope) for t in tables if t.per_phase),
         }
 
     phases, tables = phases_in(comparison, scope), [t for t in TABLES.values() if _wanted(t, scope)]
-    iteration = _tables(of for of in iteration_listings(comparison, scope) if of.table in tables)
+    whole = iteration_listings(comparison, scope)
+    iteration = whole and judged(whole[0].judged) | _tables(x for x in whole if x.table in tables)
     report = {
         "schema_version": SCHEMA_VERSION,
         "verdict": verdict(phases[0].verdict if scope.phase else comparison.verdict),
@@ -103,7 +109,7 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
             for side, trace in comparison.traces.items()
         },
         **_tables(Listing(t, comparison, phases[0], scope) for t in tables if not t.per_phase),
-        **({"iteration": iteration} if any(iteration.values()) else {}),
+        **({"iteration": iteration} if iteration else {}),
         "phases": [of_phase(phase) for phase in phases],
     }
     yield from _lines(report, "")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from html import escape
 
 from kernelpair.model.comparison import Comparison
+from kernelpair.reports.as_text import bars
 from kernelpair.reports.outline import Notice, Outline, outline
 from kernelpair.reports.sections import Section
 from kernelpair.support.text import count, printable
@@ -18,59 +20,54 @@ _SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
-    blocks = _blocks(outline(comparison, scope, "md"), scope)
+    blocks = _blocks(outline(comparison, scope, "md"), folds=not scope.table)
     for position, block in enumerate(filter(None, blocks)):
         yield ("\n" if position else "") + block + "\n"
 
 
-def _blocks(report: Outline, scope: Scope) -> Iterator[str]:
-    several = len(report.parts) > 1
-    for part in report.parts:
-        verdict = part.phase.verdict
-        yield "### " + _prose(f"{part.phase.name}: {verdict.text}" if several else verdict.text)
-        yield f"> {_prose(verdict.caveat)}" if verdict.caveat else ""
+def _blocks(report: Outline, *, folds: bool) -> Iterator[str]:
+    verdict = report.headline.verdict
+    yield "## " + " against ".join(_code(trace.name) for trace in report.traces)
+    yield f"**{_prose(report.verdict)}**"
+    yield _prose(verdict.caveat)
+    if lines := bars(report, "█▓▒░", 72):
+        yield "\n".join(("```text", *lines, "```"))
     yield "\n".join(
-        f"- {f'**{trace.side}** ' if trace.side else ''}{_code(trace.name)} on "
-        + _prose(f"{trace.gpu}: {trace.model}; {trace.steps}")
+        f"- {f'**{trace.letter}** ' if trace.letter else ''}{_code(trace.name)} on "
+        + _prose(f"{trace.gpu}: {trace.facts}")
         for trace in report.traces
     )
-    yield _prose(report.scope)
-    if report.warnings:
-        yield from ("**Warnings**", _warnings(report.warnings))
-    for section in report.iteration:
-        yield from _section(section)
+    yield from (_prose(report.subject), _prose(report.scope))
+    yield "\n".join(f"- {_prose(f'{name}: {text}')}" for name, text in report.others)
+    if report.alerts:
+        yield from ("### Warnings", _warnings(report.alerts))
+    for section in report.leads:
+        yield from _section(section, "###")
     for position, part in enumerate(report.parts):
-        yield from (f"#### {_prose(part.title)}", _prose(part.note))
-        shown = [s for s in part.sections if scope.table or s.table.printed.standing == "leads"]
-        for section in shown:
-            yield from _section(section)
-        if position < _DETAILED_PHASES:
-            yield from _folded([s for s in part.sections if s not in shown])
-    for section in report.sections:
-        yield from _section(section) if scope.table else _folded([section])
+        heading = [f"### {_prose(part.title)}", _prose(part.note)]
+        blocks = [*heading, *(x for each in part.sections for x in _section(each, "####"))]
+        if not folds:
+            yield from blocks
+        elif position < _DETAILED_PHASES or not part.phase:
+            name = part.phase.name if part.phase else "the whole recording"
+            yield from _folded(f"Details of {name}", blocks)
     if report.notes:
-        yield f"<details><summary>{count(len(report.notes), 'note')}</summary>"
-        yield from (_warnings(report.notes), "</details>")
+        yield from _folded(count(len(report.notes), "note"), [_warnings(report.notes)])
 
 
-def _folded(sections: list[Section]) -> Iterator[str]:
-    if sections:
-        titles = dict.fromkeys(section.table.title.lower() for section in sections)
-        yield f"<details><summary>{', '.join(titles).capitalize()}</summary>"
-        for section in sections:
-            yield from _section(section)
-        yield "</details>"
+def _folded(summary: str, blocks: Iterable[str]) -> list[str]:
+    return [f"<details><summary>{escape(summary)}</summary>", *blocks, "</details>"]
 
 
 def _warnings(warnings: list[Notice]) -> str:
     return "\n".join(
-        f"- {w.severity} {_code(w.code)}{w.where}: {_prose(f'{w.message} {w.suggestion}')}"
+        f"- {_prose(f'{w.message} {w.suggestion}')} ({w.severity} {_code(w.code)})"
         for w in warnings
     )
 
 
-def _section(section: Section) -> Iterator[str]:
-    yield f"**{_prose(section.title)}**"
+def _section(section: Section, level: str) -> Iterator[str]:
+    yield f"{level} {_prose(section.title)}"
     if not section.rows:
         yield "None."
         return

@@ -1,4 +1,4 @@
-"""One step of A above one of B as a Chrome trace, with layers and pairs marked."""
+"""One step of A above one of B as a Chrome trace, with layers, pairs and idle causes marked."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import orjson
 
+from kernelpair.inspection.gaps import gap_in_words
 from kernelpair.model.comparison import ComparedTrace, Comparison, PhaseComparison
 from kernelpair.model.pairs import Layer, Pair
-from kernelpair.model.profile import Step
+from kernelpair.model.profile import Profile, Step
 from kernelpair.reports.choices import phases_in
 from kernelpair.support.text import printable
 from kernelpair.tables.core.table import Scope
@@ -29,7 +30,8 @@ class _Slice:
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     phase = phases_in(comparison, scope)[0]
-    about = {"phase": phase.name, "verdict": phase.verdict.text, "caveat": phase.verdict.caveat}
+    verdict = phase.verdict if scope.phase else comparison.verdict
+    about = {"phase": phase.name, "verdict": verdict.text, "caveat": verdict.caveat}
     for number, warning in enumerate(comparison.warnings, 1):
         side = f" in {warning.trace.upper()}" if warning.trace else ""
         about[f"warning {number}"] = f"{warning.code}{side}: {warning.message}"
@@ -68,8 +70,10 @@ def _tracks(
 ) -> dict[str, list[_Slice]]:
     profile, events = trace.profile, trace.profile.trace.events
     chosen = np.flatnonzero((profile.step == step.index) & trace.counted)
-    starts = events.start[chosen] - (events.start[chosen[0]] if len(chosen) else 0)
-    ends = starts + np.maximum(events.duration[chosen], 0)
+    origin = int(events.start[chosen[0]]) if len(chosen) else step.start_ns
+    if step.wait_is_known:  # the step's wall time begins with the wait before it
+        origin = min(origin, int(profile.clock.edges[step.index]))
+    starts, ends = events.start[chosen] - origin, profile.clock.end[chosen] - origin
     layers: dict[int, _Slice] = {}
     pairs: dict[int, _Slice] = {}
     streams: dict[int, list[_Slice]] = {}
@@ -92,7 +96,16 @@ def _tracks(
     title = f"step {step.index} ({step.phase}) of {profile.name} on {profile.trace.device.label}"
     whole = _Slice(printable(title), 0, int(ends.max(initial=0)), about)
     tracks = {"step": [whole], "layers": list(layers.values()), "pairs": list(pairs.values())}
+    tracks["GPU idle"] = list(_idle(profile, origin, origin + whole.end))
     return tracks | {f"stream {stream}": streams[stream] for stream in sorted(streams)}
+
+
+def _idle(profile: Profile, begin: int, end: int) -> Iterator[_Slice]:
+    gaps = profile.clock.gaps
+    for gap in np.flatnonzero((gaps.start >= begin) & (gaps.end <= end)).tolist():
+        name, callers, advice = gap_in_words(profile, gap)
+        args = {"reason": gaps.causes[gaps.cause[gap]].reason, "host": callers, "advice": advice}
+        yield _Slice(name, int(gaps.start[gap]) - begin, int(gaps.end[gap]) - begin, args)
 
 
 def _title(layer: Layer) -> str:

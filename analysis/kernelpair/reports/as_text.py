@@ -9,9 +9,10 @@ from itertools import zip_longest
 from kernelpair.model.comparison import Comparison
 from kernelpair.reports.outline import Notice, Outline, outline
 from kernelpair.reports.sections import Section
-from kernelpair.support.text import printable
+from kernelpair.support.text import duration, printable, shorten
 from kernelpair.tables.core.kinds import Style
 from kernelpair.tables.core.table import Field, Scope
+from kernelpair.tables.ledger import KINDS, bar_cells
 
 _WIDTH = 100  # of prose, and of tables where no terminal gives one
 _NARROWEST_NAME = 18
@@ -26,27 +27,37 @@ def _lines(report: Outline, width: int) -> Iterator[str]:
     def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
         return _wrap(text, width, first, " " * len(first) if rest is None else rest)
 
-    for part in report.parts:
-        label = f"{part.phase.name}: " if len(report.parts) > 1 else ""
-        yield from wrap(part.phase.verdict.text, label)
-        yield from wrap(part.phase.verdict.caveat, " " * len(label))
-    yield ""
+    verdict = report.headline.verdict
+    yield from (*wrap(report.verdict), *wrap(verdict.caveat), "")
+    if lines := bars(report, "#=+.", min(width, _WIDTH)):
+        yield from (*lines, "")
     for trace in report.traces:
-        side = f"{trace.side}  " if trace.side else ""
-        yield from wrap(f"{trace.name} on {trace.gpu}", side)
-        yield from wrap(f"{trace.model}; {trace.steps}", " " * len(side))
-    if report.scope:
-        yield from ("", *wrap(report.scope))
-    yield from _warnings("Warnings", report.warnings, width)
-    for section in report.iteration:
+        letter = f"{trace.letter}  " if trace.letter else ""
+        yield from wrap(f"{trace.name} on {trace.gpu}", letter)
+        yield from wrap(trace.facts, " " * len(letter))
+    yield from ("", *wrap(report.subject), *wrap(report.scope))
+    for name, text in report.others:
+        yield from wrap(f"{name}: {text}", "  ", "    ")
+    yield from _warnings("Warnings", report.alerts, width)
+    for section in report.leads:
         yield from _section(section, width)
     for part in report.parts:
         yield from ("", f"== {part.title} ==", *wrap(part.note))
         for section in part.sections:
             yield from _section(section, width)
-    for section in report.sections:
-        yield from _section(section, width)
     yield from _warnings("Notes", report.notes, width)
+
+
+def bars(report: Outline, glyphs: str, width: int) -> list[str]:
+    """Each side's wall time as a stacked bar, and the legend. They hold no text from a trace."""
+    judged, lines = report.headline, []
+    for trace in report.traces if report.has_bars else ():
+        cells = bar_cells(judged, trace.side, width - 13)
+        bar = "".join(glyph * size for glyph, size in zip(glyphs, cells, strict=True))
+        lines.append(f"{trace.letter:2} {bar} {duration(judged.times.wall.of(trace.side))}")
+    present = {row.kind for row in judged.ledger}
+    legend = (f"{x} {kind}" for x, kind in zip(glyphs, KINDS, strict=True) if kind in present)
+    return lines and [*lines, "   " + "  ".join(legend)]
 
 
 def _wrap(text: str, width: int, first: str, rest: str) -> list[str]:
@@ -64,7 +75,7 @@ def _warnings(title: str, warnings: list[Notice], width: int) -> Iterator[str]:
     if warnings:
         yield from ("", title)
     for warning in warnings:
-        yield f"  {warning.severity} {warning.code}{warning.where}"
+        yield f"  {warning.severity} {warning.code}"
         yield from _wrap(f"{warning.message} {warning.suggestion}", width, "    ", "    ")
 
 
@@ -125,7 +136,5 @@ def _widths(grid: list[Sequence[str]], styles: list[Style], width: int) -> dict[
 
 
 def _fit(text: str, width: int, style: str) -> str:
-    if len(text) > width:  # what tells kernels apart is often at the end
-        tail = (width - 2) // 3
-        text = f"{text[: width - 2 - tail]}..{text[-tail:]}"
+    text = shorten(text, width)
     return text.rjust(width) if style in ("number", "gap") else text.ljust(width)

@@ -13,21 +13,6 @@ LEFT, RIGHT, TOP, BOTTOM = 58, 512, 10, 176
 
 
 @dataclass(frozen=True)
-class Share:
-    name: str
-    style: str
-    percent: float
-    text: str
-
-
-@dataclass(frozen=True)
-class StepBar:
-    side: str
-    total: str
-    shares: list[Share]
-
-
-@dataclass(frozen=True)
 class Series:
     label: str
     style: str  # CSS classes
@@ -43,27 +28,6 @@ class Plot:
 
 
 Points = list[tuple[int, float]]
-
-
-def step_bars(comparison: Comparison, phase: PhaseComparison) -> list[StepBar]:
-    """The mean step of each trace taken apart, on one scale."""
-    times, bars = phase.times, []
-    longest = max(times.step.a_us, times.step.b_us) or 1.0
-    for side in comparison.traces:
-        us = {name: getattr(each, f"{side}_us") for name, each in vars(times).items()}
-        parts = (
-            ("compute", side, us["busy"] - us["exposed_communication"] - us["copies"]),
-            ("communication", "communication", us["exposed_communication"]),
-            ("copies", "copies", us["copies"]),
-            ("idle", "idle", us["idle"]),
-        )
-        shares = [
-            Share(name, style, round(100 * time / longest, 2), duration(time))
-            for name, style, time in parts
-            if time > 0
-        ]
-        bars.append(StepBar(side.upper(), duration(us["step"]), shares))
-    return bars
 
 
 def layer_plot(phase: PhaseComparison) -> Plot | None:
@@ -87,9 +51,9 @@ def step_plot(comparison: Comparison) -> Plot | None:
         counted = dots[side.upper(), f"dots {side}"] = []
         aside = dots[f"{side.upper()}, set aside", f"crosses {side}"] = []
         for step, reason in zip(trace.profile.steps, trace.set_aside, strict=True):
-            (aside if reason else counted).append((step.index, step.busy_us))
+            (aside if reason else counted).append((step.index, step.wall_us))
     most = max(len(trace.profile.steps) for trace in comparison.traces.values())
-    return _plot("Busy time by step", dots, list(map(str, range(most)))) if most > 2 else None
+    return _plot("Wall time by step", dots, list(map(str, range(most)))) if most > 2 else None
 
 
 def _plot(title: str, lines: dict[tuple[str, str], Points], labels: list[str]) -> Plot:

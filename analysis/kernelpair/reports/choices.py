@@ -65,5 +65,6 @@ def phases_in(comparison: Comparison, scope: Scope) -> list[PhaseComparison]:
 
 def iteration_listings(comparison: Comparison, scope: Scope) -> list[Listing]:
     """The tables of a whole training iteration, which a report of one phase leaves out."""
-    tables = (table for table in REGISTRY if table.iteration and not scope.phase)
-    return [Listing(t, comparison, comparison.phases[0], scope, of_iteration=True) for t in tables]
+    parts = [phase for phase in comparison.phases if phase.in_iteration and not scope.phase]
+    tables = (table for table in REGISTRY if table.iteration and parts)
+    return [Listing(table, comparison, parts[0], scope, of_iteration=True) for table in tables]

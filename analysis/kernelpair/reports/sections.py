@@ -25,12 +25,7 @@ def sections(of: Listing, limit: int) -> Iterator[Section]:
     if not shown or not limit or not (of.asked or of.offered):
         return
     rows = list(of.rows())
-    if of.of_iteration:
-        excerpts = [Excerpt(f"{table.title}, for a whole iteration", rows)] if rows else []
-    else:
-        excerpts = (
-            table.excerpts(of, rows, limit) if table.excerpts else [Excerpt(table.title, rows)]
-        )
+    excerpts = table.excerpts(of, rows, limit) if table.excerpts else [Excerpt(table.title, rows)]
     for excerpt in (each for each in excerpts if each.rows or of.asked):
         rows = excerpt.rows[:limit]
         texts = {each: cells for each in shown if any(cells := [each.text(row) for row in rows])}

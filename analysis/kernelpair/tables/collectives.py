@@ -126,6 +126,7 @@ COLLECTIVES = Table(
     searched=("kind", "kernel", "dtype", "late"),
     worth_showing=_communicates,
     printed=Printed(6, 6, 50),
+    group="run",
     bar="exposed_us",
     empty="No GPU communicates in these steps.",
     lesser=("group_size", "bus_gb_s", "transfer_us", "calls"),

@@ -1,36 +1,82 @@
-from collections.abc import Iterator
+from __future__ import annotations
 
-from kernelpair.tables.core.common import LAYER_KIND, PLACE, REMARKS, TIME_COLUMNS, TIMES, place
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kernelpair.tables.core.common import (
+    LAYER_KIND,
+    PLACE,
+    REMARKS,
+    TIME_COLUMNS,
+    TIMES,
+    added_up,
+    place,
+)
 from kernelpair.tables.core.kinds import FLAG, INDEX, maybe
 from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, Table
+
+if TYPE_CHECKING:
+    from kernelpair.model.comparison import PhaseComparison
+    from kernelpair.model.pairs import Layer, Times
 
 _MOST_OUTLIERS = 3
 _INDEX = "Its number in {0}'s stack, from 0. Null outside the layers or where {0} lacks it."
 
 
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Like layers, added up. Any other layer, and work outside the layers, is a fold of one."""
+
+    layers: list[Layer]
+    typical: Layer  # whose pairs stand for them
+    times: Times
+
+    @property
+    def name(self) -> str:
+        return f"{len(self.layers):,} {self.typical.kind} layers".replace("  ", " ")
+
+    @property
+    def outliers(self) -> list[Layer]:
+        """Those with the largest gaps, of the layers that stand out."""
+        found = (layer for layer in self.layers if layer.outlier and self.layers[1:])
+        return sorted(found, key=lambda layer: -abs(layer.times.gap_us))[:_MOST_OUTLIERS]
+
+
+def folds(phase: PhaseComparison) -> Iterator[Fold]:
+    """In running order. Their times add up to GPU busy time."""
+    alike: dict[object, list[Layer]] = {}
+    for layer in phase.layers:
+        key = id(layer) if layer.stack is None else (layer.stack, layer.kind)
+        alike.setdefault(key, []).append(layer)
+    for first, *others in alike.values():
+        if first.stack is None or not others:
+            yield Fold([first], first, first.times)
+            continue
+        means = phase.stacks[first.stack].typical
+        typical = next((x for x in means if x.kind == first.kind and x.repeats > 1), first)
+        # The typical layer leaves out those that one side lacks.
+        noise = typical.repeats > len(others) and typical.times.within_noise
+        times = added_up((x.times for x in (first, *others)), within_noise=noise)
+        yield Fold([first, *others], typical, times)
+
+
 def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
-    if len(rows) > limit:
-        return [Excerpt("Layers in brief", list(_in_brief(of, rows)))]
-    return [Excerpt(of.table.title, rows)]
-
-
-def _in_brief(of: Listing, rows: list[Row]) -> Iterator[Row]:
-    """Each stack as one row, so that the rows add up to the step, with its worst outliers."""
-    seen = set()
-    for layer in of.phase.layers:
-        where = place(of, layer)
-        if layer.stack is None:
-            yield of.row(layer, **where)
-        elif layer.stack not in seen:
-            seen.add(layer.stack)
-            stack = of.phase.stacks[layer.stack]
-            sizes = dict.fromkeys(filter(None, (stack.layers_a, stack.layers_b)))
-            kinds = dict.fromkeys(x.kind for x in of.phase.layers if x.stack == layer.stack)
-            where["layer"] = f"all {' / '.join(map(str, sizes))} layers"
-            yield of.row(stack, **where, kind=", ".join(kinds), outlier=False)
-            outliers = (row.item for row in rows if row["outlier"] and row["stack"] == stack.name)
-            for each in sorted(outliers, key=lambda x: -abs(x.times.gap_us))[:_MOST_OUTLIERS]:
-                yield of.row(each, **where | {"layer": f"of them, {each.name}"})
+    if len(rows) <= limit or of.scope.filter:
+        return [Excerpt(of.table.title, rows)]
+    brief = []
+    for fold in folds(of.phase):
+        where = place(of, fold.layers[0])
+        if fold.layers[1:]:
+            where["layer_in_words"] = f"{fold.name}, added up"
+            brief.append(of.row(fold, **where, kind="", outlier=False))
+        else:
+            brief.append(of.row(fold.typical, **where))
+        for layer in fold.outliers:
+            brief.append(
+                of.row(layer, **where | {"layer_in_words": f"of them, layer {layer.name}"})
+            )
+    return [Excerpt(of.table.title, brief)]
 
 
 LAYERS = Table(

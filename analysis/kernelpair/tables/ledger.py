@@ -1,43 +1,112 @@
-from collections.abc import Iterator
+from __future__ import annotations
 
-from kernelpair.tables.core.common import EVIDENCE, REMARKS, TIME_COLUMNS, TIMES
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from kernelpair.model.problems import Side
+from kernelpair.support.text import count
+from kernelpair.tables.core.common import EVIDENCE, REMARKS, TIME_COLUMNS, TIMES, added_up
 from kernelpair.tables.core.kinds import PROSE, TEXT, maybe, one_of
 from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, Table
+from kernelpair.tables.core.words import brief_names
 
+if TYPE_CHECKING:
+    from kernelpair.model.comparison import Comparison, Judged
+    from kernelpair.model.ledger import LedgerRow
+
+KINDS = ("compute", "communication", "copy", "idle")
 _REASONS = one_of("queued", "synchronization", "host work", "launch overhead", "unknown")
 
 
+def by_kind(judged: Judged, side: Side) -> dict[str, float]:
+    """One side's wall time, for its stacked bar."""
+    rows = judged.ledger
+    return {x: max(sum(row.times.of(side) for row in rows if row.kind == x), 0) for x in KINDS}
+
+
+def bar_cells(judged: Judged, side: Side, width: int) -> list[int]:
+    """The length of each of KINDS, where the longer side's bar has `width`."""
+    scale = width / (max(judged.times.wall.a_us, judged.times.wall.b_us) or 1)
+    ends = [min(round(end * scale), width) for end in accumulate(by_kind(judged, side).values())]
+    return [end - start for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def ranked(of: Listing) -> list[Row]:
+    """The rows that explain the verdict: the largest gap first, and those within noise last."""
+    rows = (row for row in of.rows() if row["gap_us"] and not of.withheld)
+    return sorted(rows, key=lambda row: row.comparable and row["within_noise"])
+
+
 def _rows(of: Listing) -> Iterator[Row]:
-    judged = of.comparison.iteration if of.of_iteration else of.phase
-    return of.each(judged.ledger if judged else ())
+    return of.each(of.judged.ledger, comparison=of.comparison)
+
+
+def _cause(row: Row) -> str:
+    return row["name"] if row["kind"] != "idle" else f"GPU idle: {row['name']}"
+
+
+def _evidence(row: Row) -> str:
+    item: LedgerRow = row.item
+    comparison: Comparison = row["comparison"]
+    phase = comparison.phase_of(item.pairs)
+    if not phase or not (found := phase.find(item.pairs[0])):
+        return item.where
+    pair = found[1]
+    a, b = (brief_names(uses, "and {} more") or "nothing" for uses in (pair.a, pair.b))
+    if a == item.name and not comparison.b:
+        return item.where
+    runs = a if not comparison.b else f"both run {a}" if a == b else f"A runs {a}; B runs {b}"
+    return phase.note(pair) or f"{runs} ({item.where})"
 
 
 def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
-    if of.alone:
-        return [Excerpt("Where the time goes", rows)]
-    return [Excerpt("Where the difference is", [x for x in rows if x["gap_us"] or of.asked])]
+    """The rows that do not fit become one, so that the table still adds up."""
+    title = "Where the time goes" if of.alone else "Where the difference comes from"
+    rows = rows if of.asked else ranked(of)
+    if len(rows) > limit:
+        shown = rows[: limit - 1]
+        rest = [x for x in of.judged.ledger if all(x is not row.item for row in shown)]
+        times, where = added_up(x.times for x in rest), "--table ledger lists them"
+        name = count(len(rest), "smaller part")
+        one = replace(
+            rest[0], kind="compute", name=name, where=where, times=times, pairs=(), advice=""
+        )
+        rows = [*shown, of.row(one, comparison=of.comparison)]
+    return [Excerpt(title, rows)]
 
+
+CAUSE = Field("cause", TEXT, heading="cause", words=_cause, alone="part")
+EXPLANATION = Field("evidence", PROSE, heading="evidence", words=_evidence)
 
 LEDGER = Table(
     "ledger",
-    "Ledger",
-    "part of wall time, largest gap first; they add up to it",
+    "Wall time",
+    "part of wall time, largest gap first",
     _rows,
     iteration=_rows,
     fields=(
+        Field("kind", one_of(*KINDS), "What the GPU did.", "kind"),
+        Field("name", TEXT, "The work, or why the GPU waited."),
         Field(
-            "kind", one_of("compute", "communication", "copy", "idle"), "What the GPU did.", "kind"
+            "where", TEXT, "The place in the model, or the host's code with its callers.", "where"
         ),
-        Field("name", TEXT, "The work, or why the GPU waited.", "name"),
-        Field("where", PROSE, "The place in the model, or the host's code with its callers."),
         *TIMES,
         Field("reason", maybe(_REASONS), "Why the GPU was idle. Null in the other rows."),
-        Field("advice", PROSE, "What could shorten an idle row. Empty in the other rows."),
+        Field(
+            "advice", PROSE, "What could shorten an idle row. Empty in the others.", "what to try"
+        ),
         EVIDENCE,
     ),
-    columns=("kind", "name", *TIME_COLUMNS, REMARKS, "where", "advice"),
+    columns=(CAUSE, "kind", *TIME_COLUMNS, REMARKS, EXPLANATION, "advice"),
+    note="The rows add up to wall time.",
+    searched=("kind", "name", "where"),
     needs_verdict=True,
-    printed=Printed(8, 5, 20, "leads"),
+    printed=Printed(7, 7, 9, "leads"),
     excerpts=_excerpts,
-    lesser=("remarks", "ratio"),
+    tab="Wall time",
+    screen_only=("kind",),
+    lesser=("remarks", "kind", "ratio"),
+    details=("where", "advice"),
 )

@@ -13,26 +13,17 @@ from kernelpair.tables.core.common import (
 )
 from kernelpair.tables.core.kinds import TEXT
 from kernelpair.tables.core.table import Field, Listing, Printed, Row, Table
+from kernelpair.tables.core.words import calls_by_time
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Total
-    from kernelpair.model.pairs import KernelUse
 
 
 def total_rows(of: Listing, totals: Iterable[Total]) -> Iterator[Row]:
     for total in totals:
         pairs = [found[1] for found in map(of.phase.find, total.pairs) if found]
         a, b = (use for pair in pairs for use in pair.a), (use for pair in pairs for use in pair.b)
-        yield of.row(total, a_kernels=by_time(a), b_kernels=by_time(b))
-
-
-def by_time(uses: Iterable[KernelUse]) -> list[str]:
-    """Short names, the one with the most time first."""
-    times: dict[str, float] = {}
-    for use in uses:
-        name = use.site.kernel.short_name
-        times[name] = times.get(name, 0) + use.time_us
-    return sorted(times, key=times.__getitem__, reverse=True)
+        yield of.row(total, a_kernels=list(calls_by_time(a)), b_kernels=list(calls_by_time(b)))
 
 
 OPERATIONS = Table(

@@ -1,7 +1,8 @@
 from kernelpair.support.text import duration
-from kernelpair.tables.core.common import EVIDENCE, TRACE, WHERE, folded
+from kernelpair.tables.core.common import EVIDENCE, TRACE, WHERE
 from kernelpair.tables.core.kinds import COUNT, FACTOR, PROSE, TEXT, TIME, list_of, maybe, one_of
 from kernelpair.tables.core.table import Field, Printed, Row, Table
+from kernelpair.tables.core.words import folded
 
 _FUSED = "Time a step of the same work in the other trace, where that runs it fused."
 
@@ -23,9 +24,9 @@ OPPORTUNITIES = Table(
         TRACE,
         Field("pattern", TEXT, "rms_norm, activation, attention and so on.", "pattern"),
         Field("instances", COUNT, "Occurrences in all counted steps.", "instances"),
-        Field("time_us", TIME, "Measured time a step.", "measured"),
-        Field("saving_us", TIME, "Estimated saving a step.", "est. saving"),
-        Field("speedup", FACTOR, "Estimated speed-up of these kernels.", "est. speed-up"),
+        Field("time_us", TIME, "Measured time a step.", "takes"),
+        Field("saving_us", TIME, "Estimated saving a step.", "could save"),
+        Field("speedup", FACTOR, "Estimated speed-up of these kernels.", "speed-up"),
         Field("basis", TEXT, "What the estimate rests on.", "estimate from"),
         Field("measured_fused_us", maybe(TIME), _FUSED, compares=True),
         Field("operations", list_of(TEXT), "The operations to fuse.", "operations"),
@@ -43,9 +44,10 @@ OPPORTUNITIES = Table(
         "speedup",
         Field("advice", PROSE, heading="chain and remedy", words=_chain_and_remedy),
     ),
-    note="Savings are estimates, not measurements. Instances are those of all counted steps.",
+    note="Savings and speed-ups are estimates. Instances are those of all counted steps.",
     searched=("pattern", "dtype", "operations"),
-    printed=Printed(html=100),
+    printed=Printed(3, 3, 5, "leads"),
+    group="fix",
     bar="saving_us",
     screen_only=("operations", "where"),
     lesser=("instances", "speedup", "where"),

@@ -8,8 +8,18 @@ from kernelpair.tables.core.table import Field, Listing, Printed, Row, Table
 
 def _rows(of: Listing) -> Iterator[Row]:
     for side, trace in of.comparison.traces.items():
-        for rank in trace.profile.ranks:
-            yield of.row(rank, trace=side, exposed_communication_us=rank.communication_us)
+        ranks = trace.profile.ranks
+        # A collective ends on all ranks at once, so it is shortest on the one that comes last.
+        longest = max((rank.communication_us for rank in ranks if rank.ran_model), default=0)
+        for rank in ranks:
+            late = longest - rank.communication_us if rank.ran_model and longest else None
+            yield of.row(
+                rank, trace=side, exposed_communication_us=rank.communication_us, late=late
+            )
+
+
+def _lateness(row: Row) -> str:
+    return "How much less it communicates than the rank that waits most." * bool(row["late"])
 
 
 def _standing(row: Row) -> str:
@@ -36,16 +46,22 @@ RANKS = Table(
     ),
     columns=(
         *("trace", "rank", "device", "gpu", "kernels", "compute_us", "exposed_communication_us"),
-        *("idle_us", REMARKS),
+        *("idle_us", REMARKS, Field("late", maybe(TIME), heading="late by")),
     ),
     note="Times are of the whole recording. Communication is what compute does not hide.",
     searched=("rank", "device", "gpu", "straggler"),
     per_phase=False,
     worth_showing=lambda of: any(t.profile.ranks[1:] for t in of.comparison.traces.values()),
     printed=Printed(32, 16, 1000),
-    bar="compute_us",
+    group="run",
+    bar="late",
     empty="Each trace holds one GPU. Open a folder of per-rank traces to see its ranks.",
-    screen_only=("gpu",),
-    lesser=("gpu", "kernels"),
-    details=(Field("standing", TEXT, heading="straggler", words=_standing), "gpu", "path"),
+    screen_only=("gpu", "late"),
+    lesser=("gpu", "kernels", "device", "idle_us"),
+    details=(
+        Field("standing", TEXT, heading="straggler", words=_standing),
+        "gpu",
+        "path",
+        Field("lateness", TEXT, heading="late by", words=_lateness),
+    ),
 )

@@ -28,8 +28,8 @@ SAME_KERNELS = Table(
         OP,
         *TIMES,
         *CALLS,
-        Field("a_call_us", TIME, "Mean raw duration in A.", "A a call", get="call_a_us"),
-        Field("b_call_us", TIME, "Mean raw duration in B.", "B a call", get="call_b_us"),
+        Field("a_call_us", TIME, "Mean raw duration in A.", "A per call", get="call_a_us"),
+        Field("b_call_us", TIME, "Mean raw duration in B.", "B per call", get="call_b_us"),
         ratio("call_ratio", "a_call_us / b_call_us. Null where infinite."),
         Field("shapes_agree", maybe(FLAG), "Null where shapes were not recorded."),
         WHERE,
@@ -45,6 +45,7 @@ SAME_KERNELS = Table(
     searched=("name", "op"),
     needs_two=True,
     needs_verdict=True,
+    group="kernels",
     screen_only=("op", "gap_us"),
     lesser=("remarks", "op", "a_calls b_calls", "gap_us"),
     details=(

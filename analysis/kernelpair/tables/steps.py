@@ -21,7 +21,7 @@ def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
 STEPS = Table(
     "steps",
     "Steps",
-    "step of each trace, with its own times",
+    "step of each trace",
     _rows,
     fields=(
         TRACE,
@@ -56,8 +56,9 @@ STEPS = Table(
     in_json="asked",  # there may be thousands, and `traces` sums them up
     printed=Printed(0, 0, 1000, "appendix"),
     excerpts=_excerpts,
-    bar="busy_us",
+    group="run",
+    bar="wall_us",
     screen_only=("label", "tokens"),
     lesser=("label", "batch tokens", "kernels"),
-    details=("phase", "label", "counted", "set_aside", "kernel_us", "busy_us", "step_us"),
+    details=("phase", "label", "counted", "set_aside", "kernel_us", "busy_us", "wall_us"),
 )

@@ -10,7 +10,10 @@ from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, 
 MEASURES = {
     "kernel": ("kernels, added up", "Raw kernel durations, added up."),
     "busy": ("GPU busy", "Time in which the GPU ran anything. Layers and pairs add up to it."),
-    "exposed_communication": ("of it, exposed comm.", "The part of busy with only communication."),
+    "exposed_communication": (
+        "of it, only communicating",
+        "The part of busy with only communication.",
+    ),
     "copies": ("of it, copies", "The part of busy in memcpys and memsets."),
     "idle": ("idle within a step", "The part of step in which the GPU ran nothing."),
     "step": (
@@ -35,7 +38,7 @@ def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
 
 SUMMARY = Table(
     "summary",
-    "GPU time",
+    "The mean step",
     "measure of the step: " + ", ".join(MEASURES),
     _rows,
     fields=(
@@ -49,13 +52,15 @@ SUMMARY = Table(
     columns=(
         "measure",
         *TIME_COLUMNS,
-        replace(TIMES[4], heading="A s.d.", alone="s.d."),
-        replace(TIMES[5], heading="B s.d."),
+        replace(TIMES[4], heading="A varies by", alone="varies by"),
+        replace(TIMES[5], heading="B varies by"),
         REMARKS,
     ),
     searched=(),
     in_json="never",  # a phase's `times` and `verdict` hold it
-    printed=Printed(len(MEASURES), len(MEASURES), len(MEASURES), "leads"),
+    printed=Printed(len(MEASURES), len(MEASURES), len(MEASURES)),
     excerpts=_excerpts,
+    group="run",
+    tab="Mean step",
     lesser=("remarks", "a_spread_us b_spread_us"),
 )

@@ -23,5 +23,6 @@ THROUGHPUT = Table(
     needs_verdict=True,
     part_of="pairs",
     printed=Printed(html=15),
+    group="fix",
     bar="",
 )

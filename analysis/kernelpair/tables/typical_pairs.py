@@ -47,6 +47,8 @@ TYPICAL_PAIRS = Table(
     needs_verdict=True,
     printed=Printed(14, 15),
     excerpts=_excerpts,
+    group="kernels",
+    tab="Typical layers",
     screen_only=("stack", "kind"),
     lesser=("remarks", "a_kernels b_kernels", "ratio"),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -25,12 +26,14 @@ from kernelpair.support.text import printable
 from kernelpair_tui.app import questions
 from kernelpair_tui.app.terminal import THEME, AsciiFilter
 from kernelpair_tui.app.typeahead import OrderedKeysApp
+from kernelpair_tui.panes.views import views_with_rows
 from kernelpair_tui.screens.ask import Choice
 from kernelpair_tui.screens.browser import Browser
 from kernelpair_tui.screens.export import ExportDialog
 from kernelpair_tui.screens.help import help_page, keys_of, own_bindings
 from kernelpair_tui.screens.page import Page
 from kernelpair_tui.screens.pane_screen import PaneScreen
+from kernelpair_tui.screens.timeline_keys import TIMELINE_KEYS
 from kernelpair_tui.session import Further, Session, Slot, Stream, import_for_views
 from kernelpair_tui.widgets.lines import Lines
 from kernelpair_tui.widgets.table import Table
@@ -110,6 +113,7 @@ class KernelpairApp(OrderedKeysApp):
                 async for event in coming:
                     if isinstance(event, Finished):
                         await import_for_views()
+                        session.views = await asyncio.to_thread(views_with_rows, event.comparison)
                     session.apply(event)
                     if isinstance(event, Finished):
                         self._last_result = session
@@ -185,8 +189,8 @@ class KernelpairApp(OrderedKeysApp):
             for binding in own_bindings(owner)
             if binding.key not in ("ctrl+p", "ctrl+c")
         ]
-        views = (view for view in browser.offered_views() if view.key == "v")
-        commands += [(f"{view.title} (v)", f"pane('{view.name}')", browser) for view in views]
+        for view in (view for view in browser.views if not view.digit):
+            commands.append((view.title(self.session), f"pane('{view.name}')", browser))
         labels = [label for label, _, _ in commands]
         place = await self.push_screen_wait(Choice("Commands", labels, search=True))
         if place is not None:
@@ -213,12 +217,15 @@ class KernelpairApp(OrderedKeysApp):
             self.browser.say(Text.assemble(("Wrote ", "bold green"), printable(str(path))))
 
     async def action_help(self) -> None:
-        sections: dict[str, list[type[DOMNode]]] = {
-            "Explore": [Browser, Table],
-            "Compare": [KernelpairApp],
-            "Move": [Lines],
-            "Panes": [PaneScreen],
+        sections = {
+            "Explore": list(own_bindings(Browser, Table)),
+            "Compare": list(own_bindings(KernelpairApp)),
+            "Move": list(own_bindings(Lines)),
+            "Panes and views": list(own_bindings(PaneScreen)),
+            "In the timeline": TIMELINE_KEYS,
         }
+        if self.screen is not self.browser:
+            sections = {"In the timeline": TIMELINE_KEYS} | sections
         await self.push_screen(Page("Help", partial(help_page, sections)))
 
 

@@ -30,7 +30,7 @@ def details(
     comparison: Comparison, phase: PhaseComparison, layer: Layer, pair: Pair, width: int
 ) -> RenderableType:
     sides = pair_details(comparison, pair)
-    times, each = pair.times, "a layer" if layer.repeats > 1 else "a step"
+    times, each = pair.times, "per layer" if layer.repeats > 1 else "per step"
     rows: list[tuple[str | Text, RenderableType]] = []
     if comparison.b:
         factor = f", A/B {kinds.ratio(times.ratio)}" if pair.a and pair.b else ""
@@ -96,7 +96,7 @@ def _kernel(found: KernelDetails, each: str) -> RenderableType:
     return Fields(
         [
             ("calls", f"{kinds.number(found.calls)} {each}, {len(calls):,} measured"),
-            ("a call", per_call),
+            ("per call", per_call),
             ("launch", ", ".join(launch)),
             (
                 "operator",
@@ -104,7 +104,7 @@ def _kernel(found: KernelDetails, each: str) -> RenderableType:
             ),
             ("shapes", ", ".join(f"{list(s)} {t.removeprefix('c10::')}" for s, t in shapes if s)),
             ("module", site.module.replace("/", " > ")),
-            ("kind", ", ".join(filter(None, (kernel.op, kernel.library, kernel.dtype)))),
+            ("kind", ", ".join(filter(None, (kernel.op, kernel.library, kernel.dtypes)))),
             ("name", kernel.demangled),
             ("in the file", kernel.name if kernel.name != kernel.demangled else ""),
         ]

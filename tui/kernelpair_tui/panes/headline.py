@@ -1,71 +1,57 @@
-"""The top of the screen: the traces, the verdict and the largest causes."""
+"""The top of the screen: the verdict, each side's wall time as a bar, and the largest causes."""
 
 from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from kernelpair.inspection.evidence import evidence, ranked_causes
 from kernelpair.model.problems import Side
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import count, duration, printable
+from kernelpair.tables.core.common import SHARE
+from kernelpair.tables.core.table import Row
+from kernelpair.tables.core.words import named_verdict, stacks_in_words
+from kernelpair.tables.ledger import CAUSE, EXPLANATION, KINDS, bar_cells
 from kernelpair_tui.panes import look
-from kernelpair_tui.panes.pairs import brief_names
 from kernelpair_tui.session import Session, Slot
 from kernelpair_tui.widgets.text import KEY, file_size, gauge, hints, shorten
 
 if TYPE_CHECKING:
-    from kernelpair.model.comparison import PhaseComparison, Total
+    from kernelpair.model.comparison import Judged
+    from kernelpair.model.pairs import Times
 
-_LEAST_EXPLANATION = 24  # columns; fewer would say nothing
+_GLYPHS = dict(zip(KINDS, "█▓▒░", strict=True))
+_LEAST_EXPLANATION = 16  # columns; fewer would say nothing
+_MOST_CAUSES = 4
 
 
-def headline(session: Session, width: int) -> RenderableType:
+def headline(session: Session, width: int, rows: int) -> RenderableType:
+    """The causes give way to stay within `rows`, all but the first. A caveat is never cut."""
     if not session.slots:
         return Text.assemble(("kernelpair", "bold"), "  Press ", ("o", KEY), " to open traces.")
-    phase = session.phase
-    lines = [_traces(session, width)]
-    if session.loading:
-        lines += [_progress(side, slot, width) for side, slot in session.slots.items()]
-        if runs := session.runs_read:
-            lines.append(Text(f"Read {runs.done} of {runs.total} runs; times are of the first two"))
-        elif aligned := session.aligned:
-            lines.append(Text(f"Aligning {aligned.done:,}/{aligned.total:,}; totals are partial"))
-        elif all(slot.profile for slot in session.slots.values()):
-            lines.append(Text("Aligning..."))
-    if phase:
-        verdict = phase.verdict
-        lines.append(Text(verdict.text, "bold red" if session.withheld else "bold"))
-        if verdict.caveat:
-            caveat = "\n  ".join(textwrap.wrap(verdict.caveat, max(width - 2, 1)))
-            lines.append(Text.assemble(("! ", "bold yellow"), caveat))
-        lines += _causes(phase, session.paired, width)
-    return Group(*lines)
-
-
-def _context(session: Session) -> list[str]:
-    """What is compared, the most important first."""
-    phase, comparison = session.phase, session.comparison
-    if not phase or not comparison:
-        return []
-    steps = [len(phase.steps_a), len(phase.steps_b)][: len(session.slots)]
-    counted = (
-        count(steps[0], "step") if len(set(steps)) == 1 else "{:,} and {:,} steps".format(*steps)
-    )
-    if session.chosen_steps:
-        counted += f" ({session.chosen_steps})"
-    phases = comparison.phases
-    place = f" ({phases.index(phase) + 1}/{len(phases)})" if len(phases) > 1 else ""
-    models = dict.fromkeys(
-        f"{trace.profile.architecture.name}, "
-        + (f"{'+'.join(map(str, trace.profile.stack_sizes)) or 'no'} layers")
-        for trace in comparison.traces.values()
-    )
-    return [f"{phase.name}{place}, {counted}", " against ".join(models)]
+    comparison, judged = session.comparison, session.judged
+    if not comparison or not judged:
+        return Group(*_reading(session, width))
+    verdict, causes = judged.verdict, session.causes
+    text = named_verdict(comparison, judged)
+    lines = [Text(x, "bold red" if session.withheld else "bold") for x in _wrap(text, width)]
+    model = Text(_model(session), "dim")
+    if (room := width - lines[0].cell_len - model.cell_len) > 2:
+        lines[0] = Text.assemble(lines[0], " " * room, model)
+    lines += _bars(session, judged, width)
+    doubtful = any(code.remark for code in verdict.codes) or not verdict.like_for_like
+    mark = Text.styled("! " * doubtful, "bold yellow")
+    lines += [mark + x for x in _wrap(verdict.caveat, width - len(mark))]
+    if rows - len(lines) > 2 and (parts := _parts(session, width)):
+        lines.append(parts)
+    most = min(max(rows - len(lines), 1), _MOST_CAUSES)
+    shown = [row for row in causes[:most] if not (row.comparable and row["within_noise"])]
+    return Group(*lines, *_causes(shown, width))
 
 
 def error_message(error: InputError, *, recovered: bool) -> RenderableType:
@@ -78,76 +64,125 @@ def error_message(error: InputError, *, recovered: bool) -> RenderableType:
     )
 
 
-def _traces(session: Session, width: int) -> Text:
-    facts = _context(session)
-    for brief, shown in ((False, 2), (True, 2), (True, 1)):
+def cause_size(row: Row) -> Text:
+    if row.comparable:
+        return look.gap_in_words(row.item.times)
+    return Text(f"{duration(row['a_us']):>7} {SHARE.text(row):>4}")
+
+
+def trace_labels(session: Session, width: int) -> list[Text]:
+    """Of one length: `A NVIDIA H100 80GB HBM3 before.json.gz`, or else `A H100 before`."""
+    for brief in (False, True):
         labels = [_label(side, slot, brief=brief) for side, slot in session.slots.items()]
-        right = Text(" · ".join(facts[:shown]))
-        room = width - right.cell_len
-        if sum(label.cell_len + 3 for label in labels) <= room:
+        if (longest := max(label.cell_len for label in labels)) <= width:
             break
-    else:
-        labels = [shorten(label, room // len(labels) - 3, middle=True) for label in labels]
-    left = Text("   ").join(labels)
-    return shorten(left + Text(" " * max(room - left.cell_len, 1)) + right, width)
+    labels = [shorten(label, width, middle=True) for label in labels]
+    return [label + " " * (min(longest, width) - label.cell_len) for label in labels]
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, max(width, 1))
+
+
+def _model(session: Session) -> str:
+    profiles = (slot.profile for slot in session.slots.values() if slot.profile)
+    models = (
+        f"{each.architecture.name}, ".removeprefix("unknown, ") + stacks_in_words(each.stack_sizes)
+        for each in profiles
+    )
+    return " against ".join(dict.fromkeys(models))
+
+
+def _bars(session: Session, judged: Judged, width: int) -> list[Text]:
+    if session.withheld:
+        return trace_labels(session, width)
+    labels, sides = trace_labels(session, width // 3), list(session.slots)
+    seen = zip(KINDS, *(bar_cells(judged, side, width // 2) for side in sides), strict=True)
+    present = [kind for kind, *cells in seen if any(cells)]
+    words = [
+        f"{_GLYPHS[x]} {'comm.' if x == 'communication' and width < 110 else x}" for x in present
+    ]
+    each = -(-len(words) // len(sides))
+    legends = [" ".join(words[n * each : (n + 1) * each]) for n in range(len(sides))]
+    room = max(width - labels[0].cell_len - max(map(len, legends)) - 11, 1)
+    lines = []
+    for side, label, legend in zip(sides, labels, legends, strict=True):
+        cells = zip(_GLYPHS.values(), bar_cells(judged, side, room), strict=True)
+        bar = "".join(glyph * size for glyph, size in cells)
+        time = f" {duration(judged.times.wall.of(side))}".ljust(room - len(bar) + 10)
+        line = Text.assemble(label, " ", (bar, look.SIDE[side]), time, (legend, "dim"))
+        lines.append(shorten(line, width))
+    return lines
+
+
+def _parts(session: Session, width: int) -> Text | None:
+    """The phases of a training iteration."""
+    comparison = session.comparison
+    if not comparison or session.judged is not comparison.iteration or session.withheld:
+        return None
+    parts = sorted((x for x in comparison.phases if x.in_iteration), key=lambda x: x.steps_a[0])
+
+    def line(start: str, words: Callable[[Times], str]) -> Text:
+        styles = ("bold" if x is session.phase else "" for x in parts)
+        texts = map(Text, (f"{x.name} {words(x.times.wall)}" for x in parts), styles)
+        return Text(start) + Text(" · ").join(texts)
+
+    both = line("", lambda wall: " against ".join(duration(wall.of(x)) for x in session.slots))
+    gaps = line("A-B: ", lambda wall: duration(wall.gap_us, signed=True))
+    return shorten(gaps if both.cell_len > width and session.paired else both, width)
+
+
+def _causes(rows: list[Row], width: int) -> list[Text]:
+    sizes, names = [cause_size(row) for row in rows], [CAUSE.text(row) for row in rows]
+    size_width, lines = max(map(len, sizes), default=0), []
+    for row, size, name in zip(rows, sizes, names, strict=True):
+        line = Text.assemble(size, " " * (size_width - len(size) + 2), name)
+        if width - line.cell_len > _LEAST_EXPLANATION:
+            line.append(f" - {EXPLANATION.text(row)}", "dim")
+        lines.append(shorten(line, width))
+    return lines
 
 
 def _label(side: Side, slot: Slot, *, brief: bool) -> Text:
-    """Briefly, `A H100 before` for `A NVIDIA H100 80GB HBM3 before.json.gz`."""
     gpu, name = slot.device.label if slot.device else "", slot.name
     if brief:
-        gpu = next((word for word in gpu.split() if not word.isalpha()), gpu)
-        gpu = gpu.removesuffix(" GPU")
+        gpu = next((word for word in re.split("[ -]", gpu) if not word.isalpha()), gpu)
+        gpu = gpu.removesuffix(" GPU").removeprefix("unknown")
         name = re.sub(r"(?<=.)(\.[a-z]\w*)+$", "", name)
     if slot.profile and len(slot.profile.ranks) > 1:
         trace = slot.profile.trace
         by_rank = len({times.rank for times in slot.profile.ranks}) > 1
         gpu = f"{f'rank {trace.rank}' if by_rank else f'GPU {trace.device.index}'} {gpu}"
-    parts = look.side_name(side), Text(gpu, look.SIDE[side]), Text(name)
+    parts = look.side_name(side), Text(gpu.strip(), look.SIDE[side]), Text(name)
     return Text(" ").join(part for part in parts if part)
 
 
-def _progress(side: Side, slot: Slot, width: int) -> Text:
-    line, progress = look.side_name(side) + Text(" "), slot.progress
-    if slot.profile:
-        return line + Text(f"read: {count(len(slot.profile.site), 'GPU event')}")
-    if not progress:
-        return line + Text("opening")
-    done = file_size(progress.done_bytes)
-    if not progress.total_bytes:
-        return line + Text(f"reading: {done}")
-    share, cells = progress.done_bytes / progress.total_bytes, min(width // 2, 50)
-    bar = gauge(share, cells, look.SIDE[side])
-    rest = Text("·" * (cells - bar.cell_len), "dim")
-    return line + bar + rest + Text(f" {share:4.0%}  {done} of {file_size(progress.total_bytes)}")
-
-
-def _causes(phase: PhaseComparison, paired: bool, width: int) -> list[Text]:
-    causes = [c for c in ranked_causes(phase)[:3] if c.times.gap_us and not c.times.within_noise]
-    sizes = [
-        look.gap_in_words(cause.times) if paired else Text(duration(cause.times.a_us))
-        for cause in causes
+def _reading(session: Session, width: int) -> list[Text]:
+    lines = trace_labels(session, width // 3 if session.loading else width)
+    if not session.loading:
+        return lines
+    lines = [
+        shorten(label + " " + _progress(side, slot, min(width // 4, 50)), width)
+        for label, (side, slot) in zip(lines, session.slots.items(), strict=True)
     ]
-    title = "Largest gaps" if paired else "Most time"
-    size_width = max(map(len, sizes), default=0)
-    name_width = max((len(cause.name) for cause in causes), default=0)
-    name_width = max(min(name_width, width - len(title) - size_width - 4), 1)
-    lines: list[Text] = []
-    for size, cause in zip(sizes, causes, strict=True):
-        name = shorten(Text(cause.name), name_width, middle=True)
-        name.align("left", name_width)
-        size.align("left" if paired else "right", size_width)
-        line = Text("  ").join([Text(" " * len(title) if lines else title), name, size])
-        if width - line.cell_len > _LEAST_EXPLANATION:
-            line.append(f"  {_explanation(phase, cause, paired)}", "dim")
-        lines.append(shorten(line, width))
+    if runs := session.runs_read:
+        lines.append(Text(f"Read {runs.done} of {runs.total} runs; times are of the first two"))
+    elif aligned := session.aligned:
+        lines.append(Text(f"Aligning {aligned.done:,}/{aligned.total:,}; totals are partial"))
+    elif all(slot.profile for slot in session.slots.values()):
+        lines.append(Text("Aligning..."))
     return lines
 
 
-def _explanation(phase: PhaseComparison, cause: Total, paired: bool) -> str:
-    (_, pair), *others = evidence(phase, cause.pairs)
-    more = f", and {count(len(others), 'more pair' if paired else 'more place')}" if others else ""
-    if not paired:
-        return brief_names(pair.a) + more
-    a, b = brief_names(pair.a) or "nothing", brief_names(pair.b) or "nothing"
-    return phase.note(pair) or (f"{a} on both" if a == b else f"{a} against {b}") + more
+def _progress(side: Side, slot: Slot, cells: int) -> Text:
+    if slot.profile:
+        return Text(f"read: {count(len(slot.profile.site), 'GPU event')}")
+    if not (progress := slot.progress):
+        return Text("opening")
+    done = file_size(progress.done_bytes)
+    if not progress.total_bytes:
+        return Text(f"reading: {done}")
+    share = progress.done_bytes / progress.total_bytes
+    bar = gauge(share, cells, look.SIDE[side])
+    words = f" {share:4.0%}  {done} of {file_size(progress.total_bytes)}"
+    return Text.assemble(bar, ("·" * (cells - bar.cell_len), "dim"), words)

@@ -1,18 +1,20 @@
-"""The Layers pane: the typical layers, then every layer in running order."""
+"""The Layers pane: a step in running order, with like layers folded into one row."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from rich.text import Text
 
-from kernelpair.inspection.evidence import typical_layers
+from kernelpair.support.text import count
+from kernelpair.tables.core.common import added_up
 from kernelpair.tables.core.table import Row
-from kernelpair.tables.layers import LAYERS
-from kernelpair_tui.panes.columns import time_columns, timed_sheet
+from kernelpair.tables.core.words import layer_in_words
+from kernelpair.tables.layers import LAYERS, folds
+from kernelpair_tui.panes.columns import idle_column, time_columns, timed_sheet
 from kernelpair_tui.session import Session
 from kernelpair_tui.widgets.sheet import Column, Sheet
 
@@ -20,110 +22,100 @@ if TYPE_CHECKING:
     from kernelpair.model.comparison import PhaseComparison
     from kernelpair.model.pairs import Layer, Times
 
-_FIRST_ROW = "first row"
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LayerRow:
+    """The rows that are no member of a fold add up to the step's wall time."""
+
     key: Hashable
     name: str
-    layer: Layer  # whose pairs it shows
+    role: Literal["fold", "member", "single", "idle", "partial total"]
     times: Times
-    summary: bool = False  # a typical layer, or the heading of a stack
-    heading: bool = False
+    layer: Layer | None = None  # whose pairs it shows
+    fold: Hashable = None  # the key of the fold that it is or is in
+    stands_out: bool = False  # a member that is listed even while its fold is closed
+    caption: str = ""
+    pairs: tuple[int, ...] = ()  # all that it adds up
 
 
-def layers_sheet(session: Session) -> Sheet[LayerRow]:
-    phase = session.phase
-    rows = _finished_rows(phase) if phase else _rows_so_far(session.layers)
-    several_kinds = len({row.layer.kind for row in rows} - {""}) > 1
-    columns: list[Column[LayerRow]] = [
-        Column("layer", _name, least=16),
-        Column("kind", _kind, least=8, optional=1 if several_kinds else 2),
-        *time_columns(session),
-    ]
+def layers_sheet(session: Session, opened: Collection[Hashable]) -> Sheet[LayerRow]:
+    """`opened` holds the keys of the folds that are open."""
+
+    def name(row: LayerRow) -> Text:
+        if row.role == "fold":
+            return Text(f"{'▾' if row.key in opened else '▸'} {row.name}", "bold")
+        mark = " !" * bool(row.layer and row.layer.outlier)
+        return Text.assemble(
+            "    " if row.role == "member" else "  ", row.name, (mark, "bold yellow")
+        )
+
+    def listed(row: LayerRow, is_flat: bool) -> bool:
+        if is_flat:
+            return row.role != "fold"
+        return row.role != "member" or row.stands_out or row.fold in opened
+
+    rows = list(_finished_rows(session.phase) if session.phase else _rows_so_far(session.layers))
+    columns: list[Column[LayerRow]] = [Column("layer", name, least=18), *time_columns(session)]
+    columns += idle_column(session, lambda row: row.pairs)
     sheet = timed_sheet(session, rows, columns, lambda row: row.key)
-    return replace(
-        sheet,
-        matches=_matches,
-        # A stack's total would dwarf the bars of its layers.
-        weight=sheet.weight and (lambda row: 0 if row.heading else abs(row.times.gap_us)),
-        empty="Reading..." if session.loading else "",
+    return replace(sheet, matches=_matches, listed=listed, empty="Reading..." * session.loading)
+
+
+def layer_name(phase: PhaseComparison | None, layer: Layer) -> str:
+    """`layer 12`, `stack 2: mean of 12 layers`, `before layers`."""
+    return _stack(phase, layer) + layer_in_words(layer)
+
+
+def _stack(phase: PhaseComparison | None, layer: Layer) -> str:
+    several = phase and phase.stacks[1:]
+    return (
+        f"{phase.stacks[layer.stack].name}: "
+        if phase and several and layer.stack is not None
+        else ""
     )
 
 
 def _matches(text: str, row: LayerRow) -> bool:
-    return not row.heading and Row(LAYERS, row.layer, {"layer": row.layer.name}).matches(text)
+    if row.layer is None:
+        return text.casefold() in row.name.casefold()
+    return Row(LAYERS, row.layer, {"layer_in_words": row.layer.name}).matches(text)
 
 
-def layer_name(phase: PhaseComparison | None, layer: Layer) -> str:
-    """`layer 12`, `stack 2: all 12 layers`, `before layers`."""
-    is_one = layer.index_a is not None or layer.index_b is not None
-    name = f"layer {layer.name}" if is_one else layer.name
-    if phase and len(phase.stacks) > 1 and layer.stack is not None:
-        return f"{phase.stacks[layer.stack].name}: {name}"
-    return name
+def _rows_so_far(layers: list[Layer]) -> Iterator[LayerRow]:
+    if layers:
+        yield LayerRow("total", "partial total", "partial total", added_up(x.times for x in layers))
+    seen = Counter[Hashable]()
+    yield from (_row(None, layer, seen) for layer in layers)
 
 
-def layer_caption(row: LayerRow) -> str:
-    """What the row's times are of. Names the kind, which a narrow pane has no column for."""
-    layer = row.layer
-    if row.heading:
-        return "layers added up"
-    if row.summary:
-        return f"mean of {layer.repeats:,} {layer.kind} layers"
-    return f"! unlike the other {layer.kind} layers" if layer.outlier else layer.kind
-
-
-def _name(row: LayerRow) -> Text:
-    name = Text(row.name, "bold" if row.summary else "")
-    return name + Text(" !", "bold yellow") if row.layer.outlier and not row.summary else name
-
-
-def _kind(row: LayerRow) -> str:
-    return "" if row.heading else row.layer.kind
-
-
-def _rows_so_far(layers: list[Layer]) -> list[LayerRow]:
-    if not layers:
-        return []
-    from kernelpair.model.pairs import Layer, Times  # imports numpy
-
-    # Holds the place of the typical layer, so that nothing moves when that arrives.
-    times = Times(sum(x.times.a_us for x in layers), sum(x.times.b_us for x in layers))
-    partial = Layer("partial total", None, None, None, "", (), times)
-    first = LayerRow(_FIRST_ROW, partial.name, partial, times, summary=True, heading=True)
-    return [first, *_running_order(None, layers)]
-
-
-def _finished_rows(phase: PhaseComparison) -> list[LayerRow]:
-    rows = [
-        LayerRow(
-            ("typical", place) if place else _FIRST_ROW,
-            layer_name(phase, layer).replace(" layers", "" if len(phase.stacks) > 1 else " layers"),
-            layer,
-            layer.times,
-            summary=True,
+def _finished_rows(phase: PhaseComparison) -> Iterator[LayerRow]:
+    seen = Counter[Hashable]()
+    for fold in folds(phase):
+        members = [_row(phase, layer, seen) for layer in fold.layers]
+        if not members[1:]:
+            yield replace(members[0], name=f"{members[0].name} {fold.typical.kind}".strip())
+            continue
+        key, outliers = (fold.typical.stack, fold.typical.kind), set(map(id, fold.outliers))
+        standing_out = sum(layer.outlier for layer in fold.layers)
+        caption = "added up" + f"; {count(standing_out, 'stands', 'stand')} out" * bool(
+            standing_out
         )
-        for place, layer in enumerate(typical_layers(phase))
-    ]
-    stacks_seen = set()
-    for row in _running_order(phase, phase.layers):
-        number = row.layer.stack
-        if len(phase.stacks) > 1 and number is not None and number not in stacks_seen:
-            stacks_seen.add(number)
-            stack = phase.stacks[number]
-            layer = max(stack.typical, key=lambda layer: layer.repeats, default=row.layer)
-            name = f"{stack.name}: total"
-            rows.append(LayerRow(stack.name, name, layer, stack.times, summary=True, heading=True))
-        rows.append(row)
-    return rows
+        name = _stack(phase, fold.typical) + fold.name
+        pairs = tuple(pair for member in members for pair in member.pairs)
+        yield LayerRow(
+            key, name, "fold", fold.times, fold.typical, key, caption=caption, pairs=pairs
+        )
+        for row in members:
+            yield replace(row, role="member", fold=key, stands_out=id(row.layer) in outliers)
+    if idle := [row.times for row in phase.ledger if row.kind == "idle"]:
+        times = added_up(idle, within_noise=all(each.within_noise for each in idle))
+        yield LayerRow("idle", "GPU idle", "idle", times, caption="within steps and between them")
 
 
-def _running_order(phase: PhaseComparison | None, layers: Iterable[Layer]) -> Iterator[LayerRow]:
-    seen = Counter[tuple[int | None, str]]()
-    for layer in layers:
-        place = layer.stack, layer.name
-        seen[place] += 1
-        name = layer_name(phase, layer).replace(": layer ", ": ")
-        yield LayerRow((*place, seen[place]), name, layer, layer.times)
+def _row(phase: PhaseComparison | None, layer: Layer, seen: Counter[Hashable]) -> LayerRow:
+    seen[place := (layer.stack, layer.name)] += 1
+    caption = f"! unlike the other {layer.kind} layers" if layer.outlier else layer.kind
+    key, pairs = (*place, seen[place]), tuple(pair.id for pair in layer.pairs)
+    return LayerRow(
+        key, layer_name(phase, layer), "single", layer.times, layer, caption=caption, pairs=pairs
+    )

@@ -14,11 +14,11 @@ from textual.containers import Vertical
 from kernelpair.inspection.evidence import evidence
 from kernelpair.support.text import count, duration
 from kernelpair.tables.core.table import Listing, Row
+from kernelpair.tables.core.words import brief_names
 from kernelpair.tables.steps import STEPS
 from kernelpair_tui.panes import look
 from kernelpair_tui.panes.columns import columns
 from kernelpair_tui.panes.layers import layer_name
-from kernelpair_tui.panes.pairs import brief_names
 from kernelpair_tui.panes.steps import steps_overview
 from kernelpair_tui.panes.views import View
 from kernelpair_tui.session import Session
@@ -37,8 +37,7 @@ class ListView(Vertical):
     def __init__(self, view: View) -> None:
         super().__init__(id=f"{view.name}-view", classes="view")
         self.view, self._plots = view, view.table is STEPS
-        heading = f"{view.key} {view.title}: each {view.table.each}"
-        self.table: Table[Row] = Table(heading, id=view.name)
+        self.table: Table[Row] = Table(id=view.name)
         self._about = TextPane().add_class("plot" if self._plots else "about")
         self._about.border_subtitle = hints([("space", "read in full")] * (not self._plots))
         self._session = Session()
@@ -49,6 +48,8 @@ class ListView(Vertical):
 
     def show(self, session: Session) -> None:
         self._session, of = session, self.view.listing(session)
+        view = self.view
+        self.table.heading = f"{view.digit} {view.title(session)}: each {view.table.each}".strip()
         if not of:
             self.table.show(Sheet(empty="Reading..." if session.loading else ""))
         elif of.table.needs_two and of.alone:
@@ -114,7 +115,7 @@ def _places(phase: PhaseComparison, row: Row, paired: bool) -> Iterator[tuple[st
         head = Text(pair.label)
         if row.comparable or not paired:
             size = look.gap_in_words(pair.times) if paired else duration(pair.times.a_us)
-            head = Text.assemble(head, ": ", size, " a layer" * (layer.repeats > 1))
+            head = Text.assemble(head, ": ", size, " per layer" * (layer.repeats > 1))
         kernels = Text("  ").join(
             Text.assemble(look.side_name(side) + " " if paired else "", brief_names(uses))
             for side, uses in (("a", pair.a), ("b", pair.b))

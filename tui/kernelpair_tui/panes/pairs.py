@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -12,10 +11,11 @@ from rich.text import Text
 from kernelpair.model.problems import Side
 from kernelpair.tables.core.kinds import number
 from kernelpair.tables.core.table import Row
-from kernelpair.tables.operations import by_time
+from kernelpair.tables.core.words import brief_names, calls_by_time, with_calls
 from kernelpair.tables.pairs import MATCH, PAIRS
 from kernelpair_tui.panes import look
-from kernelpair_tui.panes.columns import time_columns, timed_sheet
+from kernelpair_tui.panes.columns import abbreviator, idle_column, time_columns, timed_sheet
+from kernelpair_tui.panes.names import Abbreviator
 from kernelpair_tui.session import Session
 from kernelpair_tui.widgets.sheet import Column, Sheet
 
@@ -31,16 +31,18 @@ def pairs_sheet(session: Session, layer: Layer | None) -> Sheet[Pair]:
         message = session.phase.note(pair) if session.phase else ""
         return Text(f"└ {message}" if message else "", "green")
 
-    label: Column[Pair] = Column("operation", lambda p: p.label, least=17, sort=lambda p: p.label)
+    label: Column[Pair] = Column("operation", lambda p: p.label, least=14, sort=lambda p: p.label)
     columns: list[Column[Pair]]
-    a, *others = time_columns(session)
+    repeats, names = layer.repeats if layer else 1, abbreviator(session)
+    a, *others = time_columns(session, repeats)
     if session.paired:
         b, *gaps = others
-        columns = [Column("", mark), label, _kernels("a", "A runs"), a, _kernels("b", "B runs"), b]
-        columns += gaps
+        runs = _kernels("a", "A runs", names), _kernels("b", "B runs", names)
+        columns = [Column("", mark), label, runs[0], a, runs[1], b, *gaps]
     else:
-        calls: Column[Pair] = Column("calls", _calls, number=True, optional=1)
-        columns = [label, _kernels("a", "kernels"), calls, a]
+        calls: Column[Pair] = Column("calls", _calls, number=True, optional=2)
+        columns = [label, _kernels("a", "kernels", names), calls, a, *others]
+        columns += idle_column(session, lambda pair: pair.members, repeats)
     sheet = timed_sheet(session, layer.pairs if layer else (), columns, lambda pair: pair.id)
     return replace(sheet, note=note, matches=lambda text, pair: Row(PAIRS, pair).matches(text))
 
@@ -58,23 +60,6 @@ def pair_caption(phase: PhaseComparison | None, pair: Pair) -> str:
     return f"{mark(pair)} {doubt}{note or look.match_in_words(pair)}"
 
 
-def kernel_names(uses: Sequence[KernelUse]) -> tuple[list[str], list[str]]:
-    """Short names (`2x mul`), the most time first: those of most steps, and rare variants."""
-    names, calls = by_time(uses), defaultdict[str, float](float)
-    for use in uses:
-        calls[use.site.kernel.short_name] += use.calls
-    usual = [name for name in names if calls[name] >= 0.5] or names[:1]
-    counted = [
-        name if calls[name] < 1.5 else f"{number(round(calls[name], 1))}x {name}" for name in usual
-    ]
-    return counted, [name for name in names if name not in usual]
-
-
-def brief_names(uses: Sequence[KernelUse]) -> str:
-    names, _ = kernel_names(uses)
-    return "" if not names else names[0] + (f" +{len(names) - 1}" if names[1:] else "")
-
-
 def pair_as_text(pair: Pair) -> str:
     sides = (("A", pair.a), ("B", pair.b))
     return "\n".join(
@@ -88,13 +73,13 @@ def _calls(pair: Pair) -> str:
     return number(sum(use.calls for use in pair.a))
 
 
-def _kernels(side: Side, title: str) -> Column[Pair]:
+def _kernels(side: Side, title: str, shorten: Abbreviator) -> Column[Pair]:
     def uses(pair: Pair) -> Sequence[KernelUse]:
         return pair.a if side == "a" else pair.b
 
     def lines(pair: Pair) -> Text:
-        usual, variants = kernel_names(uses(pair))
-        names = [*map(Text, usual), *(Text.styled(f"or {name}", "dim") for name in variants)]
+        calls = calls_by_time(uses(pair))
+        names = [Text(with_calls(x, n), "dim" if n < 0.5 else "") for x, n in calls.items()]
         if len(names) > _MOST_LINES:
             names[_MOST_LINES - 1 :] = [
                 Text.styled(f"and {len(names) - _MOST_LINES + 1} more", "dim")
@@ -102,5 +87,5 @@ def _kernels(side: Side, title: str) -> Column[Pair]:
         return Text("\n").join(names) or Text(" ")
 
     return Column(
-        title, lines, least=13, middle=True, brief=lambda pair: brief_names(uses(pair)) or " "
+        title, lines, least=13, shorten=shorten, brief=lambda pair: brief_names(uses(pair)) or " "
     )

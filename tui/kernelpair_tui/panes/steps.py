@@ -1,4 +1,4 @@
-"""Around the list of steps: a plot of their times, the mean step taken apart, and one step."""
+"""Around the list of steps: a plot of their wall times, and the kernels of one."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def steps_overview(
     from kernelpair.inspection.steps import step_plot  # imports numpy
 
     plot = step_plot(comparison, phase, width - 10)
-    top = max((bar.busy_us for bars in plot.values() for bar in bars), default=0) or 1
+    top = max((bar.wall_us for bars in plot.values() for bar in bars), default=0) or 1
     wide = max(min((width - 10) // max(map(len, plot.values())), 4), 1)
     lines = []
     for side, bars in plot.items():
@@ -34,7 +34,7 @@ def steps_overview(
             scale = f"{duration(top):>7} " if level == height - 1 else " " * 8
             line = Text.assemble(look.side_name(side) if not level else " ", " ", (scale, "dim"))
             for bar in bars:
-                eighths = min(round((bar.busy_us / top * height - level) * 8), 8)
+                eighths = min(round((bar.wall_us / top * height - level) * 8), 8)
                 glyph = LEVELS[max(eighths, 1) - 1] if eighths > 0 or not level else " "
                 style = look.SIDE[side] if bar.mark == "counted" else "dim"
                 line.append((glyph * max(wide - 1, 1)).ljust(wide), style)
@@ -46,33 +46,7 @@ def steps_overview(
             line.append("^" if here and mark == " " else mark, "reverse" if here else "yellow")
             line.append(" " * (wide - 1))
         lines.append(line)
-    legend = Text("Busy time of each step: x set aside, o another phase", "dim")
-    return Group(*lines, legend, mean_step(phase, comparison.b is not None))
-
-
-def mean_step(phase: PhaseComparison, paired: bool) -> RenderableType:
-    times = phase.times
-    parts = {
-        "kernels": times.kernel,
-        "busy": times.busy,
-        "copies": times.copies,
-        "exposed comm": times.exposed_communication,
-        "idle": times.idle,
-        "step": times.step,
-    }
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column()
-    for _ in range(len(parts) + 1):
-        grid.add_column(justify="right")
-    grid.add_row("mean", *parts, "busy ±", style="dim")
-    for side in "ab" if paired else "a":
-        spread = times.busy.a_spread_us if side == "a" else times.busy.b_spread_us
-        grid.add_row(
-            look.side_name(side),
-            *(duration(part.a_us if side == "a" else part.b_us) for part in parts.values()),
-            "unknown" if spread is None else duration(spread),
-        )
-    return grid
+    return Group(*lines, Text("Wall time of each step: x set aside, o another phase", "dim"))
 
 
 def step_page(profile: Profile, row: Row) -> RenderableType:

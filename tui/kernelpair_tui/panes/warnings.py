@@ -10,9 +10,9 @@ from rich.text import Text
 from kernelpair.model.problems import TraceWarning
 from kernelpair.support.text import count, printable
 from kernelpair.tables.core.table import Row
+from kernelpair.tables.core.words import stacks_in_words
 from kernelpair.tables.warnings import WARNINGS
 from kernelpair_tui.panes import look
-from kernelpair_tui.panes.steps import mean_step
 from kernelpair_tui.session import Session
 from kernelpair_tui.widgets.sheet import Column, Sheet
 from kernelpair_tui.widgets.text import Fields, hints, shorten
@@ -70,7 +70,7 @@ def traces_page(session: Session) -> RenderableType:
             trace, device = profile.trace, profile.trace.device
             phases = Counter(step.phase for step in profile.steps)
             steps = ", ".join(f"{number:,} {phase}" for phase, number in phases.items())
-            layers = " + ".join(map(str, profile.stack_sizes))
+            layers = profile.stack_sizes and stacks_in_words(profile.stack_sizes)
             rows += [
                 ("format", trace.format),
                 ("GPU", ", ".join(filter(None, (device.label, device.runtime)))),
@@ -82,6 +82,4 @@ def traces_page(session: Session) -> RenderableType:
                 ("shown by", ", ".join(profile.architecture.evidence)),
             ]
         parts += [Fields(rows), Text()]
-    if session.phase:
-        parts.append(mean_step(session.phase, session.paired))
     return Group(*parts)

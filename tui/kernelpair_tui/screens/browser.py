@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.console import Group
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
-from kernelpair.inspection.evidence import evidence, ranked_causes
-from kernelpair.model.problems import TraceWarning
+from kernelpair.inspection.evidence import evidence
+from kernelpair.model.problems import Side, TraceWarning
 from kernelpair.model.warnings import CODES
-from kernelpair.support.text import duration
+from kernelpair.tables.core.table import Row
+from kernelpair.tables.ledger import CAUSE, LEDGER
 from kernelpair.tables.steps import STEPS
-from kernelpair_tui.panes import look
+from kernelpair_tui.panes.headline import cause_size
 from kernelpair_tui.panes.list_view import about, row_key
 from kernelpair_tui.panes.pairs import pair_as_text
 from kernelpair_tui.panes.steps import step_page
-from kernelpair_tui.panes.views import PANES
+from kernelpair_tui.panes.views import PANES, View
 from kernelpair_tui.panes.warnings import about_warning, traces_page
 from kernelpair_tui.screens.page import SENT, Page
 from kernelpair_tui.screens.pane_screen import PaneScreen
 from kernelpair_tui.widgets.table import Table
-from kernelpair_tui.widgets.text import hints
+from kernelpair_tui.widgets.text import hints, shorten
+
+if TYPE_CHECKING:
+    from kernelpair.inspection.whole_run import WholeRun
 
 
 class Browser(PaneScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n", "next_gap(1)", "Next largest gap"),
-        Binding("N", "next_gap(-1)", "Previous largest gap"),
-        Binding("space", "read", "Read all that is known of the row"),
+        Binding("n", "next_gap(1)", "Next largest cause"),
+        Binding("N", "next_gap(-1)", "Previous largest cause"),
+        Binding("space", "read", "Read the row in full; open or close a fold"),
+        Binding("z", "whole_run", "Timeline of the whole run"),
         Binding("y", "copy", "Copy the row; of a pair, its full names"),
         Binding("i", "about", "About the traces"),
     ]
@@ -38,26 +44,59 @@ class Browser(PaneScreen):
     def __init__(self) -> None:
         super().__init__()
         self._walk: tuple[object, int] = (None, 0)  # what `n` last went through, and how far
+        self._walked_to: object = None  # the ledger's row that it went to
+        self._run: WholeRun | None = None
+        self._shared: object = None  # the pair that the panes and the timeline last agreed on
 
     async def action_next_gap(self, direction: int) -> None:
-        phase, (walked, rank) = self.session.phase, self._walk
-        if not phase or not phase.causes:
+        session, (walked, rank), row = self.session, self._walk, self.pane.current
+        if not session.judged:
             return
-        if self.pane.id not in PANES:
+        if self.pane.id not in PANES and not (row and row.item is self._walked_to):
             self.pane.next_heaviest(direction, start=walked is not self.pane.sheet)
             self._walk = self.pane.sheet, 0
             return
-        if not (causes := ranked_causes(phase)):
-            self.say("No gaps are given, since the verdict is withheld.")
+        if not (causes := session.causes):
+            self.say("No causes are given without a verdict." if session.withheld else "No gaps.")
             return
-        rank = (rank + direction) % len(causes) if walked is phase else 0
-        self._walk, cause = (phase, rank), causes[rank]
-        await self._show_pairs(cause.pairs, remember=False)
-        paired = self.session.paired
-        size = look.gap_in_words(cause.times) if paired else duration(cause.times.a_us)
-        place = f"{'Gap' if paired else 'Time'} {rank + 1} of {len(causes)}: "
-        keys = hints([("n", "next"), ("enter", "details")])
-        self.say(Text.assemble((place, "bold"), f"{cause.name}, ", size, " a step  ", keys))
+        rank = (rank + direction) % len(causes) if walked is session.judged else 0
+        self._walk, cause = (session.judged, rank), causes[rank]
+        self._walked_to = cause.item
+        if cause["pairs"]:
+            await self._show_pairs(cause["pairs"], remember=False)
+        else:
+            await self._show_ledger(cause, remember=False)
+        keys = hints([("n", "next"), ("enter", "details" if cause["pairs"] else "timeline")])
+        place = (f"{rank + 1} of {len(causes)}: ", "bold")
+        words = Text.assemble(place, cause_size(cause), f", {CAUSE.text(cause)}")
+        self.say(shorten(words, self.size.width - len(keys) - 4) + "  " + keys)
+
+    async def action_whole_run(self, cause: Row | None = None) -> None:
+        """It opens on `cause`, or else on a pair that was chosen since it was last open."""
+        if not (comparison := self.session.comparison):
+            self.say("The timeline comes when the traces are compared.")
+            return
+        from kernelpair.inspection.whole_run import WholeRun  # these import numpy
+        from kernelpair_tui.screens import timeline
+
+        if not self._run or self._run.comparison is not comparison:
+            self._run = await asyncio.to_thread(WholeRun, comparison)
+        if self.session.comparison is not comparison or self.app.screen is not self:
+            return
+        run, pair = self._run, self.layers_view.pairs_table.current
+        if cause:
+            timeline.show_cause(run, cause)
+        elif pair and self.pane is self.layers_view.pairs_table and pair is not self._shared:
+            timeline.show_pair(run, pair)
+        opened_on = run.side, run.event
+
+        async def closed(focus: bool | None) -> None:
+            moved = (run.side, run.event) != opened_on and not self.view
+            if (focus or moved) and self.session.phase_of([run.pair]):
+                await self._show_pairs([run.pair], remember=bool(self.view))
+            self._shared = self.layers_view.pairs_table.current
+
+        await self.app.push_screen(timeline.TimelineScreen(self.session, run, cause), closed)
 
     def action_copy(self) -> None:
         if (row := self.pane.current) is not None:
@@ -69,8 +108,10 @@ class Browser(PaneScreen):
         row, view = self.pane.current, self.view
         if row is not None and self.pane is self.warnings:
             await self._read_warning(row)
+        elif self.pane.id == "layers" and self.layers_view.toggle_fold():
+            return
         elif row and view and view.name != "steps" and (page := about(self.session, row)):
-            await self.app.push_screen(Page(view.title, lambda width: page))
+            await self.app.push_screen(Page(view.title(self.session), lambda width: page))
         elif not view or view.name == "steps":
             self.pane.action_open()
 
@@ -82,6 +123,8 @@ class Browser(PaneScreen):
         comparison, phase = self.session.comparison, self.session.phase
         layer = self.layers_view.current_layer
         match event.table.id:
+            case "layers" if row.role == "idle":
+                await self._show_idle(None)
             case "layers":
                 await self.go("pairs")
             case "warnings":
@@ -100,6 +143,8 @@ class Browser(PaneScreen):
                 return  # the app reads that rank
             case _ if row.get("pairs"):
                 await self._show_pairs(row["pairs"], remember=True)
+            case _ if row.table is LEDGER and (row.item.longest_gaps or row["kind"] == "copy"):
+                await self.action_whole_run(row)
             case _:
                 await self.action_read()
         event.stop()
@@ -112,6 +157,18 @@ class Browser(PaneScreen):
             self.show(self.session)
         await self.go("pairs", remember=remember)
         self.layers_view.go_to(*evidence(phase, pair_ids)[0])
+
+    async def _show_ledger(self, row: Row | None, *, remember: bool) -> None:
+        whole = self.session.judged is not self.session.phase
+        await self.go(View(LEDGER, whole).name, remember=remember)
+        if row:
+            self.pane.select(row_key(row))
+
+    async def _show_idle(self, side: Side | None) -> None:
+        """The largest idle row of one side, or the one with the largest gap."""
+        rows = [row for row in self.session.causes if row["kind"] == "idle"]
+        rows.sort(key=lambda row: -row.item.times.of(side) if side else 0)
+        await self._show_ledger(next(iter(rows), None), remember=True)
 
     async def _open_warning(self, warning: TraceWarning) -> None:
         comparison, side = self.session.comparison, warning.trace or "a"
@@ -126,6 +183,8 @@ class Browser(PaneScreen):
             await self.go("steps", remember=True)
             rows = (row for row in self.session.rows(STEPS) if row["trace"] == side)
             self.pane.select(next((row_key(row) for row in rows if row["step"] == step), None))
+        elif comparison and leads_to == "ledger":
+            await self._show_idle(warning.trace)
         elif comparison and leads_to != "traces":
             await self.go(leads_to, remember=True)
         else:

@@ -19,7 +19,7 @@ from kernelpair_tui.panes import look
 from kernelpair_tui.panes.details import details
 from kernelpair_tui.panes.layers import layer_name
 from kernelpair_tui.panes.pairs import pair_as_text
-from kernelpair_tui.panes.timeline import lanes
+from kernelpair_tui.panes.timeline import layer_timeline
 from kernelpair_tui.screens.page import SENT, Page
 from kernelpair_tui.widgets.text import Fields
 
@@ -35,7 +35,7 @@ class DetailsPage(Page):
     ) -> None:
         def draw(width: int) -> RenderableType:
             return Group(
-                lanes(comparison, phase, layer, pair, width),
+                layer_timeline(comparison, phase, layer, pair, width),
                 Text(),
                 details(comparison, phase, layer, pair, width),
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -24,6 +24,7 @@ _MARKS = (
     ("A B", "on that side only"),
     ("?", "paired with low confidence"),
     ("name +2", "and two more kernels; enter lists them"),
+    ("▸ ▾", "like layers, added up; space opens or closes them"),
     ("!", "a layer that stands out from its kind"),
     ("X ! i", "an error, a warning, a note"),
 )
@@ -35,13 +36,13 @@ def own_bindings(*classes: type[DOMNode]) -> Iterator[Binding]:
 
 
 def keys_of(binding: Binding) -> str:
-    return binding.key.replace(",", " ")
+    return binding.key.replace(",", " ").replace("comma", ",")
 
 
-def help_page(sections: Mapping[str, Sequence[type[DOMNode]]], width: int) -> RenderableType:
+def help_page(sections: Mapping[str, Iterable[Binding]], width: int) -> RenderableType:
     blocks = [
-        _block(title, [(keys_of(b), b.description) for b in own_bindings(*classes)], KEY)
-        for title, classes in sections.items()
+        _block(title, [(keys_of(b), b.description) for b in bindings], KEY)
+        for title, bindings in sections.items()
     ]
     blocks.insert(1, _block("Marks", _MARKS, "bold"))
     columns = max(min(width // 58, 3), 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
@@ -18,7 +19,7 @@ from kernelpair_tui.panes.headline import error_message, headline
 from kernelpair_tui.panes.layers_view import LayersView
 from kernelpair_tui.panes.list_view import ListView
 from kernelpair_tui.panes.tabs import view_tabs
-from kernelpair_tui.panes.views import DIGITS, View, list_views, title_of
+from kernelpair_tui.panes.views import DIGITS, GROUPS, View, list_views, title_of
 from kernelpair_tui.panes.warnings import about_warning, warnings_line, warnings_sheet
 from kernelpair_tui.screens.ask import Choice
 from kernelpair_tui.session import Session
@@ -39,12 +40,16 @@ class PaneScreen(Screen[None]):
         Binding("2", "pane('pairs')", "Kernel pairs"),
         Binding("3", "pane('warnings')", "Warnings"),
         *(Binding(key, f"pane('{name}')", title_of(name)) for name, key in DIGITS.items()),
+        *(
+            Binding(x.key, f"group('{name}')", f"{x.title}; again, its next view")
+            for name, x in GROUPS.items()
+        ),
         Binding("v", "views", "List all views"),
         Binding("]", "next_layer(1)", "Next layer"),
         Binding("[", "next_layer(-1)", "Previous layer"),
         Binding("/", "filter", "Filter the pane"),
         Binding("+", "enlarge", "Enlarge the pane, or restore it"),
-        Binding("t", "timeline", "Show or hide the timeline"),
+        Binding("t", "timeline", "Show or hide the layer's timeline"),
         Binding("escape", "back", "Go back, or clear the filter"),
     ]
 
@@ -53,9 +58,9 @@ class PaneScreen(Screen[None]):
         self.session = Session()
         self.layers_view = LayersView()
         self.warnings: Table[TraceWarning] = Table(id="warnings")
-        self.pane: Table[Any] = (
-            self.layers_view.layers_table
-        )  # the focused table, or the filtered one
+        # The focused table, or the one that is being filtered.
+        self.pane: Table[Any] = self.layers_view.layers_table
+        self.views: list[View] = []  # those with something to show
         self._view: LayersView | ListView = self.layers_view
         self._lists = {view.name: ListView(view) for view in list_views()}
         self._came_from: Table[Any] | None = None
@@ -74,6 +79,8 @@ class PaneScreen(Screen[None]):
 
     def show(self, session: Session) -> None:
         self.session = session
+        names = session.views.get(session.phase.name, ()) if session.phase else ()
+        self.views = [each.view for name, each in self._lists.items() if name in names]
         self.layers_view.show(session)
         if self._view is not self.layers_view:
             self._view.show(session)
@@ -91,7 +98,13 @@ class PaneScreen(Screen[None]):
             self._show_headline()
 
     def _show_headline(self) -> None:
-        self._text["headline"].show(lambda width: headline(self.session, width))
+        def draw(width: int) -> RenderableType:
+            return headline(self.session, width, 7 if self.app.size.height < 32 else 9)
+
+        self._text["headline"].show(draw)
+
+    def on_resize(self) -> None:
+        self._show_headline()
 
     def show_error(self, error: InputError | None) -> None:
         """It stays until the next run or, where there is a result to go back to, until Esc."""
@@ -130,13 +143,21 @@ class PaneScreen(Screen[None]):
     async def action_pane(self, name: str) -> None:
         await self.go(name)
 
-    def offered_views(self) -> list[View]:
-        return [each.view for each in self._lists.values() if each.view.has_rows(self.session)]
+    async def action_group(self, group: str) -> None:
+        """To its first view, or from one of its views to the next."""
+        if names := [view.name for view in self.views if view.table.group == group]:
+            here = self.view.name if self.view else ""
+            await self.go(names[(names.index(here) + 1) % len(names) if here in names else 0])
+        else:
+            self.say(
+                "Still reading." if self.session.loading else "There is nothing to show there."
+            )
 
     async def action_views(self) -> None:
         views = {"layers": "1 Layers: each layer, with its kernel pairs"}
-        for view in self.offered_views():
-            views[view.name] = f"{view.key.replace('v', ' ')} {view.title}: each {view.table.each}"
+        for view in self.views:
+            key = view.digit or GROUPS[view.table.group].key
+            views[view.name] = f"{key} {view.title(self.session)}: each {view.table.each}"
 
         async def chosen(place: int | None) -> None:
             if place is not None:
@@ -157,7 +178,7 @@ class PaneScreen(Screen[None]):
     async def action_next_layer(self, direction: int) -> None:
         if self._view is not self.layers_view:
             await self.go("layers", remember=True)
-        self.layers_view.layers_table.action_move(direction)
+        self.layers_view.next_layer(direction)
 
     def action_filter(self) -> None:
         self.add_class("-filtering")
@@ -211,8 +232,7 @@ class PaneScreen(Screen[None]):
         self._show_bars()
 
     def _show_bars(self) -> None:
-        views = [each.view for each in self._lists.values()]
-        self._text["tabs"].show(lambda width: view_tabs(self.session, views, self.view, width))
+        self._text["tabs"].show(lambda width: view_tabs(self.session, self.views, self.view, width))
         if not self.has_class("-saying"):
             self._show_footer()
 
@@ -224,14 +244,15 @@ class PaneScreen(Screen[None]):
             *[("esc", "back")] * (self._came_from is not None),
             ("enter", opens.get(name, "evidence")),
             *[("r", "range of steps")] * (name == "steps"),
-            ("n", "next gap" if session.paired else "next largest"),
+            ("n", "next cause"),
             ("e", "export"),
             *[("p", "phase")] * (phases > 1),
             ("tab", "pane"),
             ("/", "filter"),
             ("s", "sort"),
             ("+", "enlarge"),
-            ("t", "timeline"),
+            ("v", "all views"),
+            ("t", "layer in time"),
             *[("x", "swap")] * session.paired,
             ("y", "copy"),
             ("o", "open"),

@@ -6,6 +6,7 @@ import asyncio
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -19,7 +20,7 @@ from kernelpair_tui.widgets.entry import Entry
 from kernelpair_tui.widgets.lines import TextPane
 from kernelpair_tui.widgets.sheet import Column, Sheet
 from kernelpair_tui.widgets.table import Table
-from kernelpair_tui.widgets.text import file_size
+from kernelpair_tui.widgets.text import file_size, shorten
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,12 @@ class _Item:
 
 
 _COLUMNS: list[Column[_Item]] = [
-    Column("", lambda item: Text(item.label, "bold" if item.enters else ""), least=20, middle=True),
+    Column(
+        "",
+        lambda item: Text(item.label, "bold" if item.enters else ""),
+        least=20,
+        shorten=partial(shorten, middle=True),
+    ),
     Column("", lambda item: "" if item.size is None else file_size(item.size), number=True),
 ]
 

@@ -26,6 +26,8 @@ class Arrangement(Generic[Row]):
         keys: list[Any] = []
         for start in range(0, len(sheet.rows), BATCH):
             batch = sheet.rows[start : start + BATCH]
+            if sheet.listed:
+                batch = [row for row in batch if sheet.listed(row, bool(filter or by))]
             if filter and sheet.matches:
                 batch = [row for row in batch if sheet.matches(filter, row)]
             rows += batch

@@ -24,7 +24,8 @@ class Column(Generic[Row]):
     cell: Callable[[Row], str | Text]
     number: bool = False  # aligned right, and sorted with the greatest first
     least: int | None = None  # may be shortened to this width
-    middle: bool = False  # is shortened in the middle
+    # In place of cutting its end. The table also spells out such a cell of the current row.
+    shorten: Callable[[Text, int], Text] | None = None
     optional: int = 0  # dropped when room is short, the highest number first
     sort: Callable[[Row], float | str] | None = None
     leads: bool = False  # is the first to be sorted by
@@ -37,6 +38,8 @@ class Sheet(Generic[Row]):
     columns: Sequence[Column[Row]] = ()
     key: Callable[[Row], Hashable] = id  # keeps the cursor on its row when the rows change
     matches: Callable[[str, Row], bool] | None = None
+    # Whether a row is listed, given whether the table is flat: filtered or sorted.
+    listed: Callable[[Row, bool], bool] | None = None
     weight: Callable[[Row], float] | None = None  # its gap or time: draws a bar, and guides `n`
     bar_style: Callable[[Row], str] = lambda row: ""
     note: Callable[[Row], Text] | None = None  # a line under the row, where there is room
@@ -119,7 +122,7 @@ def lay_out(sheet: Sheet[Row], measured: Sequence[int], width: int) -> Layout[Ro
 def join(layout: Layout[Row], cells: Sequence[Text]) -> Text:
     line = Text()
     for (column, width), cell in zip(layout.columns, cells, strict=True):
-        text = shorten(cell, width, middle=column.middle)
+        text = (column.shorten or shorten)(cell, width)
         padding = " " * (width - text.cell_len)
         before, after = (padding, "") if column.number else ("", padding)
         line.append(before).append_text(text).append(after + " " * layout.spacing)

@@ -58,9 +58,10 @@ class Table(Lines, Generic[Row], can_focus=True):
         self.cursor = 0
         self._sorted_by: str | None = None
         self._reversed = False
-        self._chosen: Hashable = _NO_ROW  # the selected key; kept if its row goes and returns
+        self.chosen: Hashable = _NO_ROW  # the selected key; kept if its row goes and returns
         self._top = 0
         self._jumped = False  # a row that is jumped to is shown with the rows around it
+        self._from_top = False
         self._caption = Text()
         self._measured: dict[bool, list[int]] = {}
         self._drawn: list[tuple[int | None, Text]] | None = None
@@ -75,10 +76,20 @@ class Table(Lines, Generic[Row], can_focus=True):
     def current(self) -> Row | None:
         return self.rows[self.cursor] if self.rows else None
 
-    def show(self, sheet: Sheet[Row], select: Hashable | None = None) -> None:
-        """The cursor goes to the row with the key `select`, or else stays with its own row."""
+    @property
+    def is_flat(self) -> bool:
+        return bool(self.filter or self._sort_column(self.sheet))
+
+    def show(
+        self, sheet: Sheet[Row], select: Hashable | None = None, *, from_top: bool = False
+    ) -> None:
+        """The cursor goes to the row with the key `select`, or else stays with its own row.
+
+        With `from_top` the first rows stay in view, and the cursor too if `select` is out of it.
+        """
+        self._from_top = from_top
         if select is not None:
-            self._chosen, self._jumped = select, True
+            self.chosen, self._jumped = select, True
         self._newest, arranging = sheet, self._arrange(sheet)
         self.workers.cancel_node(self)
         if len(sheet.rows) <= BATCH:
@@ -108,12 +119,15 @@ class Table(Lines, Generic[Row], can_focus=True):
             self.move_to(self._arranged.places[key])
         else:
             self.filter = ""
+            if self.sheet.listed:  # sorting may hide it too
+                self._sorted_by = None
             self.show(self._newest, key)
 
     def move_to(self, index: int) -> None:
         if self.rows:
+            self._from_top = False
             self._place(max(min(index, len(self.rows) - 1), 0))
-            self._chosen = self.sheet.key(self.rows[self.cursor])
+            self.chosen = self.sheet.key(self.rows[self.cursor])
 
     def next_heaviest(self, direction: int, *, start: bool) -> None:
         """Go to the row with the next largest weight, or the largest."""
@@ -182,7 +196,7 @@ class Table(Lines, Generic[Row], can_focus=True):
             self._measured = {}
         self.sheet, self._arranged = sheet, arranged
         # The row under the cursor also keeps its line on the screen.
-        cursor = arranged.places.get(self._chosen, 0)
+        cursor = arranged.places.get(self.chosen, 0)
         self._top = max(cursor - (self.cursor - self._top), 0) if self.cursor else 0
         self._place(cursor)
         if self.styles.auto_dimensions:
@@ -234,7 +248,11 @@ class Table(Lines, Generic[Row], can_focus=True):
         if sheet.header and height > 1:
             titles = [Text(column.title, "dim") for column, _ in layout.columns]
             header = [(None, Text("  ") + join(layout, titles))]
-        room, drawn = height - len(header), dict[int, list[Text]]()
+        # The last line spells out the names of the current row, where some row's are cut.
+        widths = dict(zip(map(id, sheet.columns), self._measured[tall], strict=True))
+        named = [(c, size) for c, size in layout.columns if c.shorten and c.title]
+        spells = height > 5 and any(size < widths[id(column)] for column, size in named)
+        room, drawn = height - len(header) - spells, dict[int, list[Text]]()
 
         def lines(index: int) -> list[Text]:
             if index not in drawn:
@@ -247,6 +265,11 @@ class Table(Lines, Generic[Row], can_focus=True):
                 last -= 1
             return last
 
+        if self._from_top and height:
+            self._from_top, self._top = False, 0
+            if first_above(self.cursor):
+                self.move_to(0)
+                drawn.clear()
         if self._jumped and not first_above(self.cursor) <= self._top <= self.cursor:
             self._top = first_above(self.cursor, room // 2 + 1)
         self._jumped = False
@@ -258,6 +281,11 @@ class Table(Lines, Generic[Row], can_focus=True):
             if len(body) >= room:
                 break
             body += [(index, line) for line in lines(index)]
+        if spells:
+            row = self.rows[self.cursor]
+            cells = ((c.title, cell_lines(c, row, tall=False)[0].plain.strip()) for c, _ in named)
+            line = Text("  ").join(Text.assemble((f"{x} ", "dim"), y) for x, y in cells if y)
+            body = [*body[:room], (None, shorten(Text("  ") + line, width))]
         return header + body
 
     def _draw_row(self, layout: Layout[Row], index: int, *, tall: bool) -> list[Text]:

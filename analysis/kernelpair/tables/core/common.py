@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from kernelpair.tables.core import kinds
 from kernelpair.tables.core.kinds import FLAG, GAP, INDEX, NUMBER, TEXT, TIME, list_of, maybe
 from kernelpair.tables.core.table import Field, Listing, Row
+from kernelpair.tables.core.words import folded, layer_in_words
 
 if TYPE_CHECKING:
-    from kernelpair.model.pairs import Layer
+    from kernelpair.model.pairs import Layer, Times
 
 
 def ratio(name: str, doc: str, get: str = "") -> Field:
@@ -36,21 +36,26 @@ def kernel_names(side: str, order: str, most: int) -> Field:
     return Field(f"{side}_kernels", kind, doc, heading, words=words, alone="kernels")
 
 
-def folded(names: Sequence[str], calls: Sequence[float] | None = None) -> list[str]:
-    """`3 x gemm` for a run of one name; `0.04 x norm` for one that few layers or steps run."""
-    runs = groupby(zip(names, calls or [1] * len(names), strict=True), key=lambda use: use[0])
-    counts = ((name, kinds.number(sum(use[1] for use in run))) for name, run in runs)
-    return [name if times == "1" else f"{times} x {name}" for name, times in counts]
+def added_up(times: Iterable[Times], *, within_noise: bool = False) -> Times:
+    first, *_ = parts = list(times)
+    a, b = sum(each.a_us for each in parts), sum(each.b_us for each in parts)
+    return type(first)(a, b, within_noise=within_noise)  # importing Times would load numpy
 
 
 def place(of: Listing, layer: Layer) -> dict[str, str | None]:
     """The values of PLACE. People are told the stack only where there are several."""
     stack = None if layer.stack is None else of.phase.stacks[layer.stack].name
+    words = layer_in_words(layer) if layer.repeats > 1 else layer.name
     return {
         "stack": stack,
         "layer": layer.name,
         "stack_if_several": stack if of.phase.stacks[1:] else None,
+        "layer_in_words": words,
     }
+
+
+def _share(row: Row) -> float | None:
+    return (row.get("repeats") or 1) * row["a_us"] / row.wall_us if row.wall_us else None
 
 
 def remarks(row: Row) -> str:
@@ -79,14 +84,16 @@ _STACK = "The name of the stack of layers. Null outside the layers."
 _LAYER = "The layer's number as text, or a name for a typical layer or for work outside the layers."
 
 # These read the item's `times`. TIME_COLUMNS are those that people are shown.
-TIME_COLUMNS = (
+_MEANS = (
     Field("a_us", TIME, "Mean time a step in A.", "A", get="times.a_us", alone="time"),
     Field("b_us", TIME, "Mean time a step in B.", "B", get="times.b_us"),
     Field("gap_us", GAP, "a_us - b_us.", "A-B", get="times.gap_us", words=_gap, compares=True),
     replace(ratio("ratio", _RATIO, "times.ratio"), compares=True),
 )
+SHARE = Field("share", kinds.SHARE, heading="share", of_row=_share, only_alone=True)
+TIME_COLUMNS = (*_MEANS, SHARE)
 TIMES = (
-    *TIME_COLUMNS,
+    *_MEANS,
     Field("a_spread_us", maybe(TIME), _SPREAD.replace("that", "a_us"), get="times.a_spread_us"),
     Field("b_spread_us", maybe(TIME), _SPREAD.replace("that", "b_us"), get="times.b_spread_us"),
     Field("within_noise", FLAG, _NOISE, get="times.within_noise", compares=True),
@@ -98,7 +105,7 @@ CALLS = (
 )
 PLACE = (
     Field("stack", maybe(TEXT), _STACK, "stack", words=lambda row: row["stack_if_several"] or ""),
-    Field("layer", TEXT, _LAYER, "layer"),
+    Field("layer", TEXT, _LAYER, "layer", words=lambda row: row["layer_in_words"]),
 )
 LAYER_KIND = Field("kind", TEXT, "What the layer holds, such as attn+mlp.", "kind")
 OP = Field("op", TEXT, "The operation: primitives joined by +.", "operation")

@@ -61,6 +61,7 @@ INDEX = Kind("integer", style="number")
 COUNT = Kind("integer", number, "number")
 NUMBER = Kind("number", number, "number")
 FACTOR = Kind("number", "{:.1f}x".format, "number")
+SHARE = Kind("number", lambda share: f"{share:.1%}" if share < 0.0995 else f"{share:.0%}", "number")
 TIME = Kind("number", duration, "number")
 GAP = Kind("number", lambda us: duration(us, signed=True), "gap", needs_verdict=True)
 RATIO = Kind("number", ratio, "number", nullable=True, needs_verdict=True)  # JSON has no infinity

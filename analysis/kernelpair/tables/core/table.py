@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from kernelpair.tables.core.kinds import FLAG, SIDE, Kind
 
 if TYPE_CHECKING:
-    from kernelpair.model.comparison import Comparison, PhaseComparison
+    from kernelpair.model.comparison import Comparison, Judged, PhaseComparison
     from kernelpair.model.pairs import Layer
 
 
@@ -23,10 +23,12 @@ class Field:
     heading: str = ""
     _: KW_ONLY
     get: str | Callable[[Any], Any] = ""  # of the row's item: a dotted path; by default, `name`
+    of_row: Callable[[Row], Any] | None = None  # in place of `get`, for a value made from others
     words: Callable[[Row], str] | None = None  # in place of the kind's wording
     alone: str = ""  # the heading for one trace alone, where that differs
     compares: bool = False  # means nothing for one trace alone, like any name that starts `b_`
     of_repeats: bool = False  # given only for repeated runs
+    only_alone: bool = False  # is shown only for one trace alone
     legend: str = ""  # printed under a table that shows this field
 
     @property
@@ -56,7 +58,7 @@ class Printed:
     text: int = 5
     md: int = 5
     html: int = 200
-    # Markdown unfolds only the tables that lead; HTML folds only the appendix, and puts it last.
+    # One that leads comes under the verdict. The rest is folded, and in HTML the appendix twice.
     standing: Literal["leads", "usual", "appendix"] = "usual"
 
 
@@ -93,6 +95,8 @@ class Table:
     printed: Printed = field(default_factory=Printed)
     excerpts: Callable[[Listing, list[Row], int], list[Excerpt]] | None = None  # takes the limit
 
+    group: Literal["why", "fix", "kernels", "run"] = "why"  # of the screen's views
+    tab: str = ""  # its name there; by default, `name` in words
     bar: str = "gap_us"  # the field that sizes a row's bar on the screen
     empty: str = "None were found."
     screen_only: tuple[str, ...] = ()  # columns that reports leave out
@@ -116,6 +120,7 @@ class Table:
             each
             for each in self.resolve(self.columns or (f for f in self.fields if f.heading))
             if not (alone and (each.needs_two or each.kind is SIDE))
+            and (alone or not each.only_alone)
             and not (withheld and each.kind.needs_verdict)
         ]
 
@@ -134,11 +139,13 @@ class Row:
     item: Any
     values: Mapping[str, Any] = field(default_factory=dict)  # what the item cannot tell
     comparable: bool = True  # there are two traces, and a verdict
+    wall_us: float = 0  # of A's step
 
     def __getitem__(self, name: str) -> Any:
         if name in self.values:
             return self.values[name]
-        return self.table.by_name[name].read(self.item)
+        found = self.table.by_name[name]
+        return found.of_row(self) if found.of_row else found.read(self.item)
 
     def get(self, name: str) -> Any:
         return self[name] if name in self.values or name in self.table.by_name else None
@@ -178,7 +185,7 @@ class Scope:
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    """One table of one phase. Rows of a recording or an iteration take only the phase's verdict."""
+    """One table of one phase, or of the iteration that the phase is in."""
 
     table: Table
     comparison: Comparison
@@ -190,9 +197,13 @@ class Listing:
     def alone(self) -> bool:
         return self.comparison.b is None
 
+    @property
+    def judged(self) -> Judged:
+        return (self.of_iteration and self.comparison.iteration) or self.phase
+
     @cached_property
     def withheld(self) -> bool:
-        return self.phase.verdict.outcome == "withheld"
+        return self.judged.verdict.outcome == "withheld"
 
     @property
     def asked(self) -> bool:
@@ -206,7 +217,8 @@ class Listing:
         return not unfit and table.worth_showing(self)
 
     def row(self, item: object, **values: object) -> Row:
-        return Row(self.table, item, values, not self.alone and not self.withheld)
+        wall_us = self.judged.times.wall.a_us
+        return Row(self.table, item, values, not self.alone and not self.withheld, wall_us)
 
     def each(self, items: Iterable[object], **values: object) -> Iterator[Row]:
         return (self.row(item, **values) for item in items)
