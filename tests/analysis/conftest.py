@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import pytest
 
@@ -15,3 +16,14 @@ def recorded(profile_of, tmp_path_factory):
         return profile_of(path, options)
 
     return record
+
+
+@pytest.fixture
+def written(profile_of, tmp_path):
+    """The Profile of a list of events."""
+
+    def write(events, **header):
+        (tmp_path / "a.json").write_text(json.dumps({**header, "traceEvents": events}))
+        return profile_of(tmp_path / "a.json")
+
+    return write

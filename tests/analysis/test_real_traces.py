@@ -37,7 +37,7 @@ def from_gpu_events_alone(profile):
             "kineto/flux_mi300x_xdit.json.gz",
             "transformer",
             (19, 38),
-            {"diffusion": 4, "diffusion:12+24": 1},
+            {"diffusion": 4, "diffusion:12+24": 1, "epilogue": 1},
         ),
         (
             "kineto/resnet50_v100_2021.json.gz",

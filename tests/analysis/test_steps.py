@@ -1,6 +1,7 @@
 """Steps, phases, and which of them are compared."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -26,7 +27,7 @@ def codes(result):
         ("execute_new_0_cached_5", "decode", 5, None),  # by its kernels
         ("step[EXTEND bs=2 toks=77]", "prefill", 2, 77),
         ("step[DECODE bs=32 g_sk=900]", "decode", 32, 32),
-        ("step[TARGET_VERIFY bs=4]", "target_verify", 4, None),
+        ("step[TARGET_VERIFY bs=4]", "decode", 4, None),
         ("step[mixed bs=9 ext=100 dec=8]", "mixed", 9, None),
         ("[Executor] _forward_step: 0 ctx reqs, 6 gen reqs", "decode", 6, 6),
         ("[Executor] _forward_step 12: 1 ctx reqs, 50 ctx tokens, 2 gen reqs", "mixed", 3, 52),
@@ -45,9 +46,8 @@ def test_annotations(profile_of, tmp_path, label, phase, batch, tokens):
             event["name"] = label
     (tmp_path / "a.json").write_text(json.dumps(document))
     steps = profile_of(tmp_path / "a.json").steps
-    assert [(x.label, x.phase, x.batch, x.tokens) for x in steps] == [
-        (label, phase, batch, tokens)
-    ] * 2
+    expected = (label, phase, batch, tokens or 8, "label" if tokens else "grids")
+    assert [(x.label, x.phase, x.batch, x.tokens, x.tokens_source) for x in steps] == [expected] * 2
 
 
 def test_a_kernel_belongs_to_the_step_that_launched_it(profile_of, tmp_path):
@@ -120,8 +120,9 @@ def test_different_shapes_are_warned_of(recorded):
 
 
 def unlabelled(*batches, factor=1):
-    """Steps whose kernels show no phase, as with an attention kernel that serves both."""
-    return [slowed(Model("post_norm", 3).step("prefill", batch=n), factor) for n in batches]
+    """Steps whose kernels show no phase, and whose grids show no tokens."""
+    steps = (slowed(Model("post_norm", 3).step("prefill", batch=n), factor) for n in batches)
+    return [[replace(k, tokens=0) for k in step] for step in steps]
 
 
 def test_unlabelled_steps_of_two_sizes_are_compared_apart(recorded):

@@ -9,7 +9,7 @@ from kernelpair.findings.differences import difference_warnings
 from kernelpair.findings.pair_times import PairTimes
 from kernelpair.model.pairs import Layer, Pair, Times
 from kernelpair.model.problems import SIDES, Side, TraceWarning
-from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile
+from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, OUTSIDE, PARTIAL, Profile
 from kernelpair.model.warnings import comparison as codes
 from kernelpair.selection.choice import OTHER_BATCH, OTHER_PHASE, OUT_OF_RANGE, Choice
 from kernelpair.selection.laps import Selection
@@ -64,7 +64,7 @@ def coverage_warnings(
         phases = {selection.phase for selection in own}
         times: dict[str, float] = defaultdict(float)
         for step, reason in zip(profile.steps, reasons, strict=True):
-            is_set_up = step.flaw in (NO_LAYERS, CAPTURE_PHASE) and not times[""]
+            is_set_up = step.flaw in (NO_LAYERS, OUTSIDE, CAPTURE_PHASE) and not times[""]
             if not (
                 is_set_up
                 or reason in (OUT_OF_RANGE, WARM_UP)

@@ -6,16 +6,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import mean, median_high
 
+from kernelpair.findings.changes import grid_changes, input_changes, layer_counts, span
 from kernelpair.model.pairs import Layer, Pair
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.profile import Profile
+from kernelpair.model.profile import EPILOGUE, FORWARD, OPTIMIZER, PROLOGUE, Profile
 from kernelpair.model.warnings import comparison as codes
 from kernelpair.selection.laps import Sample, Selection
 from kernelpair.selection.weights import NEAR_TOKENS
-from kernelpair.structure.steps.measure import UNKNOWN_PHASE
 from kernelpair.support.text import count
 
 _NOTABLE_SHARE = 0.25
+_PADDING = 1.25  # a graph runs more tokens than its label counts
+_NEIGHBOURS = 1.5  # the ratio of the traces' smallest or largest sizes
+_OTHER_GRIDS = 1.2, 8  # on one GPU and runtime; on others, whose blocks may hold more or less
+_LEAST_GRIDS = 3
+_MICROBENCHMARK = 16  # kernels a step, at most
 _NEAR = {"batch": 1.25, "tokens": NEAR_TOKENS, "context": 1.25}  # ratios that count as equal
 
 
@@ -24,28 +29,30 @@ def difference_warnings(
 ) -> Iterator[TraceWarning]:
     shared = [x for x in layers if x.stack is None or None not in (x.index_a, x.index_b)]
     pairs = [pair for layer in shared for pair in layer.pairs]
-    # Two optimizers may share no kernel, and still train one model.
+    # Two optimizers, or two versions of a kernel in its benchmark, may share no name at all.
+    is_small = all(x.steps[0].kernels <= _MICROBENCHMARK < 4 * len(x.steps) for x in (a, b))
+    is_free = is_small or a.phase in (OPTIMIZER, PROLOGUE, EPILOGUE)
     opaque = a.is_opaque or b.is_opaque
-    if a.phase != "optimizer" and not opaque and (why := _unrelated(a.profile, b.profile, pairs)):
+    if not (is_free or opaque) and (why := _unrelated(a.profile, b.profile, pairs)):
         yield codes.UNRELATED_TRACES(f"The traces seem unrelated: {why}.")
         return
     if a.phase != b.phase:
-        untold = UNKNOWN_PHASE in (a.phase, b.phase)
+        untold = FORWARD in (a.phase, b.phase)
         yield codes.NO_SHARED_PHASE(
             f"The traces share no phase: A's {a.phase} is set against B's {b.phase}."
-            + (f" ({UNKNOWN_PHASE} means that nothing shows the phase.)" if untold else "")
+            + (f" ({FORWARD} means that nothing shows the phase.)" if untold else "")
         )
-    depths = [
-        sum(x.index_a is not None for x in layers),
-        sum(x.index_b is not None for x in layers),
-    ]
+    depths = layer_counts(layers)
     if depths[0] != depths[1] and not opaque:
         yield codes.DIFFERENT_LAYER_COUNTS(
             f"A has {count(depths[0], 'layer')} and B has {depths[1]}."
         )
-    loads = [_workloads(x) for x in (a, b)]
-    if all(loads) and _differ(a, b):
-        yield codes.DIFFERENT_WORKLOADS(f"A runs {loads[0]} and B runs {loads[1]}.")
+    if _differ(a, b):
+        yield codes.DIFFERENT_WORKLOADS(f"A runs {_workloads(a)} and B runs {_workloads(b)}.")
+    elif not all(x.steps[0].tokens for x in (a, b)) and not (
+        is_free or a.is_partial or b.is_partial
+    ):
+        yield from _different_grids(a, b)
     passes = _passes(a), _passes(b)
     if passes[0] and passes[1] and passes[0] != passes[1]:
         yield codes.DIFFERENT_PASS_COUNTS(
@@ -96,10 +103,18 @@ def _differ(a: Selection, b: Selection) -> bool:
     if a.phase == b.phase == "decode" and a.steps[0].batch and b.steps[0].batch:
         del near["tokens"]  # engines count draft tokens differently
         near["batch"] = NEAR_TOKENS
+    elif len({x.steps[0].tokens_source == "label" for x in (a, b)}) > 1:
+        near["tokens"] = _PADDING
     for field, limit in near.items():
-        ours, theirs = (x.mean([getattr(step, field) for step in x.steps]) for x in (a, b))
-        if ours and theirs and max(ours, theirs) > limit * min(ours, theirs):
-            return True
+        ours, theirs = ([getattr(step, field) for step in x.steps] for x in (a, b))
+        if all(ours) and all(theirs):
+            # Sizes of 1 and 63 have the mean of 32, and nothing else in common with it.
+            summaries = [(a.mean(ours), b.mean(theirs), limit)]
+            summaries += [
+                (f(ours) + 2, f(theirs) + 2, _NEIGHBOURS) for f in (min, max) if field != "context"
+            ]
+            if any(x and y and max(x, y) > most * min(x, y) for x, y, most in summaries):
+                return True
     return False
 
 
@@ -127,40 +142,30 @@ def _unmatched(pairs: list[Pair]) -> Iterator[TraceWarning]:
 def _workloads(selection: Selection) -> str:
     parts = []
     for field, noun in (("batch", "request"), ("tokens", "token")):
-        if values := {getattr(step, field) for step in selection.steps} - {None}:
-            least = f"{min(values):,} to " if len(values) > 1 else ""
-            parts.append(least + count(max(values), noun))
+        if sizes := span(selection, field):
+            parts.append(f"{sizes} {noun}{'s' * (sizes != '1')}")
     contexts = [step.context for step in selection.steps if step.context]
     return " with ".join(parts) + (f" over {round(mean(contexts)):,} cached" if contexts else "")
 
 
 def _different_inputs(pairs: list[Pair]) -> Iterator[TraceWarning]:
-    """Judged on heavy one-to-one pairs, by their time."""
-    shapes: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
-    dtypes: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
-    for pair in pairs:
-        heavy = [[x.site for x in side if x.site.kernel.is_heavy] for side in (pair.a, pair.b)]
-        if len(heavy[0]) != 1 or len(heavy[1]) != 1:
-            continue
-        a, b, time = heavy[0][0], heavy[1][0], pair.times.a_us + pair.times.b_us
-        types = a.kernel.dtypes, b.kernel.dtypes
-        if a.inputs and b.inputs and a.inner_operator == b.inner_operator:
-            sizes = [[shape for shape in x.shapes if shape][:3] for x in (a.inputs, b.inputs)]
-            words = [" ".join("x".join(map(str, shape)) for shape in x) for x in sizes]
-            shapes[sizes[0] == sizes[1]].append(
-                (time, f"{pair.label} has {words[0]} in A, {words[1]} in B")
-            )
-            if not all(types) and a.inputs.dtypes and b.inputs.dtypes:
-                types = a.inputs.dtypes[0], b.inputs.dtypes[0]
-        if all(types):
-            dtypes[types[0] == types[1]].append(
-                (time, f"{pair.label} is {types[0]} in A, {types[1]} in B")
-            )
-    for code, what, found in (
-        (codes.DIFFERENT_SHAPES, "shapes", shapes),
-        (codes.DIFFERENT_DTYPES, "data types", dtypes),
-    ):
-        agreeing, differing = (sum(time for time, _ in found[x]) for x in (True, False))
-        if differing > _NOTABLE_SHARE * (agreeing + differing):
-            example = max(found[False])[1]
-            yield code(f"The {what} differ: {example}.")
+    shapes, share = input_changes(pairs, "shape")
+    if share > _NOTABLE_SHARE:
+        x = shapes[0]
+        yield codes.DIFFERENT_SHAPES(f"The shapes differ: {x.name} has {x.a} in A, {x.b} in B.")
+    types, share = input_changes(pairs, "type")
+    if share > _NOTABLE_SHARE:
+        x = types[0]
+        yield codes.DIFFERENT_DTYPES(f"The data types differ: {x.name} is {x.a} in A, {x.b} in B.")
+
+
+def _different_grids(a: Selection, b: Selection) -> Iterator[TraceWarning]:
+    """Where nothing tells the tokens, the same kernels still show how much work they are given."""
+    devices = {(x.profile.trace.device.label, x.profile.trace.device.runtime) for x in (a, b)}
+    grids, share = grid_changes(a, b, _OTHER_GRIDS[len(devices) > 1])
+    # One retuned kernel may change its grid; another workload changes them all.
+    if share > 1 / 2 and len(grids) >= _LEAST_GRIDS:
+        yield codes.DIFFERENT_WORKLOADS(
+            f"Most kernels that both run have other grids: {grids[0].name} has {grids[0].a} in A "
+            f"and {grids[0].b} in B."
+        )

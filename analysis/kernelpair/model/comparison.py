@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelpair.model.changes import Change
 from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
 from kernelpair.model.ledger import LedgerRow
 from kernelpair.model.pairs import Layer, Pair, Stack, Times
@@ -95,6 +96,7 @@ class PhaseComparison(Judged, PairedLayers):
     operations: tuple[Total, ...]  # largest gap first, like causes
     causes: tuple[Total, ...]
     in_iteration: bool  # it is judged as a part of `Comparison.iteration`
+    changes: tuple[Change, ...] = ()
     fusion: tuple[FusionDifference, ...] = ()
     same_kernels: tuple[SameKernel, ...] = ()
     opportunities: tuple[Opportunity, ...] = ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from kernelpair.model.idle import Clock
 from kernelpair.model.kernel import Kernel
@@ -12,7 +13,19 @@ from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Inputs, RankTimes, Trace
 from kernelpair.support.arrays import Indices, Nanoseconds
 
+# Phases besides those that labels name.
+FORWARD = "forward"  # in training, or where nothing shows the phase
+BACKWARD = "backward"
+OPTIMIZER = "optimizer"
+INTERLEAVED = "forward+backward"  # a pipeline runs both at once
+EVALUATION = "evaluation"
+PROLOGUE = "prologue"  # before the first step
+EPILOGUE = "epilogue"  # after the last step of a loop
+
+Evidence = Literal["", "label", "frames", "kernels", "tokens", "shapes", "grids", "other trace"]
+
 # Flaws of a step.
+OUTSIDE = "outside the steps"
 PARTIAL = "partial"
 NO_LAYERS = "no layers"
 LOST_KERNELS = "lost kernels"
@@ -76,6 +89,8 @@ class Step:
     wait_is_known: bool = False  # else `wait_us` says nothing of the workload
     awaited_request: bool = False  # the server had nothing to do before it
     iteration: int | None = None  # the whole training iteration that it is a part of
+    phase_source: Evidence = ""
+    tokens_source: Evidence = ""
 
     @property
     def end_ns(self) -> int:
@@ -102,7 +117,7 @@ class Profile:
     architecture: Architecture
     stack_sizes: tuple[int, ...]  # layers in each stack of a typical step
     layer_source: str  # `module calls`, `annotations`, `repetition`, `--layer-marker`, `none`
-    step_source: str  # `annotations`, `sequence`
+    step_source: str  # `annotations`, `Python frames`, `graph launches`, `sequence`
     warnings: tuple[TraceWarning, ...]
     ranks: tuple[RankTimes, ...] = ()
     execution_trace: ExecutionTrace | None = None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kernelpair.alignment.phase import PhaseAlignment
+from kernelpair.findings.changes import changes
 from kernelpair.findings.comparability import coverage_warnings, phase_warnings, set_aside_warnings
 from kernelpair.findings.differences import iteration_warnings
 from kernelpair.findings.judging import judge
@@ -28,6 +29,7 @@ from kernelpair.model.problems import SIDES, TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.pipeline.explaining import with_findings
 from kernelpair.pipeline.loading import Emit
+from kernelpair.selection.borrowing import with_borrowed
 from kernelpair.selection.choice import Choice, select
 from kernelpair.selection.laps import Selection
 from kernelpair.support.arrays import Indices
@@ -46,6 +48,7 @@ class _Compared:
 
 
 def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> Comparison:
+    profiles = with_borrowed(profiles, options.phase)
     warnings = _Warnings(profiles, emit)
     choice = select(profiles, options)
     for side, profile, own in zip(SIDES, profiles, choice.set_aside, strict=False):
@@ -113,6 +116,7 @@ def _phase(
         operations=totals.operations(),
         causes=causes,
         in_iteration=choice.is_part(selections),
+        changes=changes(selections, layers, with_system=selections is choice.phases[0]),
     )
     return _Compared(phase, measured, works, on_work, on_time)
 

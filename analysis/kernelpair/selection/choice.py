@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from kernelpair.model.comparison import ITERATION
 from kernelpair.model.options import Options
-from kernelpair.model.profile import LOST_KERNELS, PARTIAL, Profile, Step
+from kernelpair.model.profile import FORWARD, LOST_KERNELS, PARTIAL, Profile, Step
 from kernelpair.selection.laps import Lap, Sample, Selection
 from kernelpair.selection.outliers import OUTLIER, without_accidents
 from kernelpair.selection.size_classes import size_classes
 from kernelpair.selection.weights import under_common_weights
-from kernelpair.structure.steps.measure import UNKNOWN_PHASE
 from kernelpair.support.errors import InputError
 
 OTHER_BATCH = "other batch size"
@@ -105,7 +104,11 @@ def _by_size(
     profiles: list[Profile], sides: list[list[Step]], reasons: list[list[str]]
 ) -> list[list[Selection]]:
     """Where nothing gives the batch size, long steps are set against long ones."""
-    classes = [size_classes(*given) for given in zip(profiles, sides, strict=True)]
+    counts_tokens = all(step.tokens for steps in sides for step in steps)
+    classes = [
+        [steps] if counts_tokens or any(x.batch for x in steps) else size_classes(profile, steps)
+        for profile, steps in zip(profiles, sides, strict=True)
+    ]
     mixed = [False] * len(sides)
     if len(set(map(len, classes))) > 1:  # a step that stands alone may be an accident after all
         classes = [[group for group in own if len(group) > 1] or own for own in classes]
@@ -137,8 +140,13 @@ def _candidates(profile: Profile, reasons: list[str], options: Options) -> dict[
     usable = [x for x in steps if not x.flaw]
     sound = {step.phase for step in usable}
     usable += [x for x in steps if x.flaw == LOST_KERNELS and x.phase not in sound]
+    # Where the recording cuts most of its work, the longest piece of each phase stands in.
+    sound = {step.phase for step in usable}
+    cut = [x for x in steps if x.flaw == PARTIAL and x.phase not in sound]
+    if sum(x.busy_us for x in cut) > sum(x.busy_us for x in usable):
+        usable += {x.phase: x for x in sorted(cut, key=lambda x: x.kernels)}.values()
     phases = defaultdict(list)
-    for step in usable or [max(steps, key=lambda x: (x.flaw == PARTIAL, x.kernels))]:
+    for step in usable or [max(steps, key=lambda x: x.kernels)]:
         phases[step.phase].append(step)
     return phases
 
@@ -150,11 +158,11 @@ def _matching_phases(
         names = []
         for profile, own in zip(profiles, phases, strict=True):
             # A trace that does not show its phase may be of the one that the other shows.
-            untold = list(own) == [UNKNOWN_PHASE] and any(wanted in other for other in phases)
+            untold = list(own) == [FORWARD] and any(wanted in other for other in phases)
             if wanted not in own and not untold:
                 cause = f"It has no whole step of the phase {wanted!r}."
                 raise InputError(profile.trace.path, cause, f"Choose from: {', '.join(own)}.")
-            names.append(UNKNOWN_PHASE if untold else wanted)
+            names.append(FORWARD if untold else wanted)
         return [tuple(names)]
     if shared := [name for name in sorted(phases[0]) if all(name in own for own in phases)]:
         return [(name,) * len(phases) for name in shared]

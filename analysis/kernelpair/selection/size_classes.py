@@ -11,19 +11,21 @@ from kernelpair.model.profile import Profile, Step
 _OTHER_SIZE = 1.35  # a jump in step time that nothing but another workload explains
 
 
+def time_classes(steps: list[Step]) -> list[list[Step]]:
+    ranked = sorted(steps, key=lambda step: -step.busy_us)
+    jumps = [
+        i + 1 for i, (x, y) in enumerate(pairwise(ranked)) if x.busy_us > _OTHER_SIZE * y.busy_us
+    ]
+    return [ranked[start:stop] for start, stop in pairwise([0, *jumps, len(ranked)])]
+
+
 def size_classes(profile: Profile, steps: list[Step]) -> list[list[Step]]:
     """Unlabelled steps, in classes of like time, the longest first.
 
     A class must recur or run other kernels. What does neither is an accident, and is judged
     as part of the largest class.
     """
-    if any(step.batch or step.tokens for step in steps):
-        return [steps]
-    ranked = sorted(steps, key=lambda step: -step.busy_us)
-    jumps = [
-        i + 1 for i, (x, y) in enumerate(pairwise(ranked)) if x.busy_us > _OTHER_SIZE * y.busy_us
-    ]
-    classes = [ranked[start:stop] for start, stop in pairwise([0, *jumps, len(ranked)])]
+    classes = time_classes(steps)
     if len(classes) == 1:
         return [steps]
     main = max(reversed(classes), key=len)

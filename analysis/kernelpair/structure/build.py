@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from kernelpair.kernels import Rules
-from kernelpair.kernels.traits import Run, run_of
+from kernelpair.kernels.traits import run_of
 from kernelpair.model.options import Options
 from kernelpair.model.profile import PARTIAL, Profile, Sequence
 from kernelpair.model.trace import EventKind, Trace
@@ -22,11 +21,17 @@ from kernelpair.structure.layers.from_user import marker_tokens
 from kernelpair.structure.layers.unknown_kernels import with_guesses
 from kernelpair.structure.sites import find_sites
 from kernelpair.structure.steps.annotations import read_label
+from kernelpair.structure.steps.autograd import with_autograd
 from kernelpair.structure.steps.checks import recording_warnings, step_warnings
+from kernelpair.structure.steps.drafts import Draft, find_drafts
+from kernelpair.structure.steps.launch_order import launch_order
 from kernelpair.structure.steps.layout import Layouts
 from kernelpair.structure.steps.lost_kernels import find_losses
-from kernelpair.structure.steps.measure import Draft, adopt_strays, group_steps, measure
-from kernelpair.structure.steps.segments import Segment, find_segments, launch_order, undo_swaps
+from kernelpair.structure.steps.measure import group_steps, measure
+from kernelpair.structure.steps.phases import with_phases
+from kernelpair.structure.steps.rounds import HostMarks
+from kernelpair.structure.steps.segments import find_segments, undo_swaps
+from kernelpair.structure.steps.tokens import Tokens
 from kernelpair.structure.steps.unfit import find_flaws
 from kernelpair.support.arrays import Indices
 from kernelpair.support.errors import InputError
@@ -42,17 +47,21 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
         cause = "None of its kernels has a duration."
         raise InputError(trace.path, cause, "Record it again with a newer profiler.")
 
-    order, launch = launch_order(trace, timing.usable)
-    segments = find_segments(trace, order, launch)
+    ordered = launch_order(events, timing.usable)
+    order, launch = ordered.events, ordered.launch
+    segments = find_segments(trace, ordered)
     undo_swaps(order, site, segments)
     markers = marker_tokens(sites, site_run, options.layer_marker)
-    layouts = Layouts(LayerFinder(trace, markers, options.depth(), read_label))
-    launched, durations = site[order], events.duration[order]
+    layouts = Layouts(LayerFinder(trace, markers, options.depth(), read_label), HostMarks(trace))
+    launched, durations = site[order], (timing.end - events.start)[order]
     run = replace(with_guesses(site_run, launched, durations)[launched], durations=durations)
-    drafts = adopt_strays(list(_drafts(segments, layouts, run, launch)))
-    steps = measure(drafts, events, order, timing, communicates)
+    run = with_autograd(trace, run, launch)
+    drafts = find_drafts(segments, layouts, run, launch)
+    tokens = Tokens(trace, sites, launched, events.geometry[order], run)
+    steps = measure(drafts, events, order, timing, communicates, tokens)
+    steps = with_phases(steps, drafts, trace, run, launch)
     losses = find_losses(trace, drafts, order, launch, run, timing.usable)
-    flaws = find_flaws(trace, drafts, steps, losses)
+    flaws = find_flaws(trace, drafts, steps, losses, run)
     sequences = group_steps(drafts, order, site)
 
     sound = [draft for draft, flaw in zip(drafts, flaws, strict=True) if not flaw] or drafts
@@ -78,7 +87,7 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
         architecture=find_architecture(sites, site_run, site_time, kinds),
         stack_sizes=typical.stack_sizes,
         layer_source=typical.source,
-        step_source="annotations" if any(x.label for x in segments) else "sequence",
+        step_source=Counter(x.source for x in sound).most_common(1)[0][0],
         warnings=(),
     )
     found = (
@@ -89,26 +98,6 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
         *unclassified_warnings(profile, site_time),
     )
     return replace(profile, warnings=found)
-
-
-def _drafts(
-    segments: list[Segment], layouts: Layouts, run: Run, launch: Indices
-) -> Iterator[Draft]:
-    for number, segment in enumerate(segments):
-        part, label = slice(segment.start, segment.stop), segment.label
-        together = segment.inside if label and label.is_one_step else 0
-        for placed in layouts.of(run[part], launch[part], annotated=bool(label), together=together):
-            # A further pass that the annotation does not cover is not what the label describes.
-            first_layer = next((x.start for x in placed.shape.blocks if x.layer is not None), 0)
-            covered = label and (not placed.start or placed.start + first_layer < segment.inside)
-            yield Draft(
-                segment.start + placed.start,
-                segment.start + placed.stop,
-                placed.shape,
-                label if covered else None,
-                segment.left_over,
-                number if covered else None,
-            )
 
 
 def _places(sequences: tuple[Sequence, ...], events: int) -> tuple[Indices, Indices]:

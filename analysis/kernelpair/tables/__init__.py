@@ -7,6 +7,7 @@ from kernelpair.tables.core.table import Table
 # In the order of the reports. The table `same_kernels` is SAME_KERNELS in same_kernels.py.
 _NAMES = (
     "summary",
+    "changes",
     "ledger",
     "causes",
     "operations",

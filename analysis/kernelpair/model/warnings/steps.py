@@ -12,15 +12,38 @@ PARTIAL_STEP = Code(
 WORK_OUTSIDE_STEPS = Code(
     "WORK_OUTSIDE_STEPS",
     "info",
-    "Steps that run no layer are not counted.",
+    "Set-up work, and steps that run no layer, are not counted.",
     "Record after start-up, while the model is serving.",
     evidence="steps",
 )
 NO_PHASE_ANNOTATIONS = Code(
     "NO_PHASE_ANNOTATIONS",
     "info",
-    "Phases come from the kernels, and batch sizes are unknown.",
+    "No label gives phases or batch sizes. It says what steps, phases and tokens come from.",
     "Make sure that both runs had the same workload; serving engines can annotate steps.",
+)
+BORROWED_PHASES = Code(
+    "BORROWED_PHASES",
+    "info",
+    "Steps whose phase nothing shows took that of the other trace's steps of like size.",
+    "Make sure that both runs had the same workload; serving engines can annotate steps.",
+    evidence="steps",
+    remark="One trace's phases are taken from the other.",
+)
+DISPUTED_STEPS = Code(
+    "DISPUTED_STEPS",
+    "warning",
+    "The host's calls and the kernels disagree on where steps begin.",
+    "Look at the steps. To settle it, wrap each step in a range called `step N`.",
+    evidence="steps",
+)
+GRAPH_CAPTURE = Code(
+    "GRAPH_CAPTURE",
+    "warning",
+    "The recording is of a graph's capture, in which the model's kernels do not run.",
+    "Record the replays, and give this file with --shapes-from.",
+    inconclusive=True,
+    remark="The trace is of a graph capture, not of steps.",
 )
 LOST_GRAPH_KERNELS = Code(
     "LOST_GRAPH_KERNELS",

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 
-from kernelpair.model.profile import Step
+from kernelpair.model.profile import PARTIAL, Step
 
 
 def number_iterations(steps: list[Step]) -> list[int | None]:
     """For each step, the number of the whole iteration that it is a part of."""
-    parts = [step.phase.partition(":")[0] for step in steps]
+    parts = [step.phase for step in steps]
     numbers: list[int | None] = [None] * len(steps)
     if "backward" not in parts:
         return numbers
@@ -23,7 +23,9 @@ def number_iterations(steps: list[Step]) -> list[int | None]:
             # With no optimizer in sight, only an annotation holds micro-batches together.
             annotation = steps[index].annotation
             apart = annotation is None or annotation != steps[last].annotation
-            if parts[last] == "optimizer" or (parts[last] == "backward" and not updates and apart):
+            # What is left over from before the recording may not show its optimizer.
+            ended = (apart and not updates) or steps[last].flaw == PARTIAL
+            if parts[last] == "optimizer" or (parts[last] == "backward" and ended):
                 rounds.append([])
         rounds[-1].append(index)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Label:
     family: int = 0  # where a trace has several kinds of label, the lowest family is used
     text: str = ""
     context: int | None = None
+    joins: Literal["", "next", "previous"] = ""  # a draft model's pass is part of that step
 
     @property
     def is_one_step(self) -> bool:
@@ -51,7 +53,9 @@ def _with_fields(match: re.Match[str]) -> Label:
     fields = {key: int(value) for key, value in re.findall(r"(\w+)=(\d{1,18})", match[2])}
     batch = fields.get("bs")
     tokens = fields.get("toks", fields.get("tok", batch if phase == "decode" else None))
-    return Label(phase, batch, tokens)
+    if mode.startswith("draft"):
+        return Label("decode", batch, joins="previous" if "extend" in mode else "next")
+    return Label("decode" if mode.endswith("verify") else phase, batch, tokens)
 
 
 _N = r"(\d{1,18})"

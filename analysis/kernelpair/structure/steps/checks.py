@@ -7,12 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from kernelpair.model.problems import TraceWarning
-from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, PARTIAL, Profile, Step
+from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, OUTSIDE, PARTIAL, Profile, Step
 from kernelpair.model.warnings import steps as codes
 from kernelpair.structure.busy_time import Timing
+from kernelpair.structure.steps.annotations import CAPTURE_PHASE
+from kernelpair.structure.steps.drafts import Draft
 from kernelpair.structure.steps.lost_kernels import Losses
-from kernelpair.structure.steps.measure import Draft
-from kernelpair.support.text import count, duration
+from kernelpair.support.text import count, duration, listed
+
+_SOURCES = {
+    "sequence": "the kernel sequence",
+    "frames": "Python frames",
+    "kernels": "the kernels",
+    "tokens": "token counts",
+    "label": "annotations",
+}
 
 
 def step_warnings(profile: Profile, drafts: list[Draft]) -> Iterator[TraceWarning]:
@@ -33,17 +42,34 @@ def step_warnings(profile: Profile, drafts: list[Draft]) -> Iterator[TraceWarnin
                 f"Step {step.index} is incomplete: its {work([step])} were set aside.",
                 step=step.index,
             )
-    if idle := [step for step in steps if step.flaw == NO_LAYERS]:
+    if idle := [step for step in steps if step.flaw in (NO_LAYERS, OUTSIDE)]:
         yield codes.WORK_OUTSIDE_STEPS(
-            f"{work(idle)} in {count(len(idle), 'step')} that run no layer were set aside.",
+            f"{work(idle)} outside the passes through the model were set aside.",
             step=idle[0].index,
         )
-    if not any(draft.label and draft.label.phase for draft in drafts):
-        source = "annotations" if profile.step_source == "annotations" else "the kernel sequence"
-        yield codes.NO_PHASE_ANNOTATIONS(
-            f"No annotation names a phase or a batch size. Steps come from {source}, and phases "
-            "from the kernels."
+    if all(step.phase == CAPTURE_PHASE for step in steps):
+        yield codes.GRAPH_CAPTURE(
+            f"This is the capture of a graph, whose kernels do not run; it has only {work(steps)}."
         )
+    for dispute, index in {x.dispute: i for i, x in enumerate(drafts) if x.dispute}.items():
+        yield codes.DISPUTED_STEPS(dispute, step=index)
+    if not any(step.phase_source == "label" for step in steps):
+        yield codes.NO_PHASE_ANNOTATIONS(_sources(profile, steps))
+
+
+def _sources(profile: Profile, steps: list[Step]) -> str:
+    found = {
+        "phases": {x.phase_source for x in steps},
+        "token counts": {x.tokens_source for x in steps},
+    }
+    told = [
+        f"{what} from {listed([_SOURCES.get(x, x) for x in sorted(own) if x])}"
+        for what, own in found.items()
+        if any(own)
+    ]
+    source = _SOURCES.get(profile.step_source, profile.step_source)
+    sources = "; ".join([source, *told])
+    return f"No annotation names a phase or a batch size. Steps come from {sources}."
 
 
 def recording_warnings(profile: Profile, timing: Timing, losses: Losses) -> Iterator[TraceWarning]:

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.model.profile import Block
+from kernelpair.model.profile import BACKWARD, EPILOGUE, INTERLEAVED, OPTIMIZER, PROLOGUE, Block
 from kernelpair.structure.layers.finder import LayerFinder
-from kernelpair.structure.layers.stacks import Design, FoundStack, blocks_of
-from kernelpair.structure.passes import find_passes, mark_fragments
-from kernelpair.structure.steps.periods import period_starts
+from kernelpair.structure.layers.stacks import REPETITION, Design, FoundStack, blocks_of
+from kernelpair.structure.passes import Pass, find_passes, mark_fragments
+from kernelpair.structure.repeats import common_start
+from kernelpair.structure.steps.rounds import (
+    FRAMES,
+    GRAPHS,
+    SEQUENCE,
+    HostMarks,
+    are_alike,
+    extended,
+    have_equal_work,
+    loop_bounds,
+)
 from kernelpair.structure.steps.training import training_parts
 from kernelpair.support.arrays import Indices
+from kernelpair.support.text import count
+
+_FEW_ROUNDS = 3
+_LONG_ROUND = 20  # kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +41,13 @@ class Shape:
     source: str
     doubt: str
     is_open: bool  # the run begins or ends inside one of its stacks
-    phase: str  # a part of training, or what the kernels show; may be empty
+    part: str  # of training, or what comes before or after the steps; else empty
+    phase: str  # of serving, where the kernels show it
     mixers_decode: bool  # its mixers serve decoding only
+
+    @property
+    def layers(self) -> list[Block]:
+        return [block for block in self.blocks if block.layer is not None]
 
 
 @dataclass(frozen=True)
@@ -36,53 +55,147 @@ class Placed:
     start: int
     stop: int
     shape: Shape
+    source: str = SEQUENCE  # of the cut
+    dispute: str = ""  # what another source says against it
+
+    def moved(self, offset: int) -> Placed:
+        return replace(self, start=self.start + offset, stop=self.stop + offset)
 
 
 class Layouts:
     """Lays out the segments of one trace, each distinct one once."""
 
-    def __init__(self, finder: LayerFinder) -> None:
-        self._finder = finder
+    def __init__(self, finder: LayerFinder, host: HostMarks) -> None:
+        self._finder, self._host = finder, host
         self._segments: dict[tuple[bytes, bool, int], list[Placed]] = {}
         self._shapes: dict[tuple[object, ...], Shape] = {}
 
-    def of(self, run: Run, launch: Indices, *, annotated: bool, together: int) -> list[Placed]:
-        """Stacks that begin among the first `together` kernels make one step."""
+    def of(
+        self, run: Run, launch: Indices, *, annotated: bool, together: int, repeats: bool
+    ) -> list[Placed]:
+        """Stacks that begin among the first `together` kernels make one step.
+
+        `repeats`: its label is one of several, and so marks a round of the user's loop.
+        """
         key = run.key, annotated, together
         if key not in self._segments:
             self._segments[key] = [
-                Placed(start + placed.start, start + placed.stop, placed.shape)
+                placed.moved(start)
                 for start, stop, phase in training_parts(run)
-                for placed in self._part(
-                    run[start:stop], launch[start:stop], phase, annotated, together - start
+                for placed in (
+                    [self.whole(run[start:stop], launch[start:stop], phase, annotated=annotated)]
+                    if phase
+                    else self.steps(run, launch, annotated, together, repeats)
                 )
             ]
         return self._segments[key]
 
-    def _part(
-        self, run: Run, launch: Indices, phase: str, annotated: bool, together: int
-    ) -> list[Placed]:
-        backward = phase == "backward"
-        stacks = (
-            [] if phase == "optimizer" else self._finder.stacks(run, launch, backward, annotated)
-        )
-        if not stacks:
-            starts = [0] if phase else period_starts(run, annotated=annotated)
-            return [
-                Placed(start, stop, self._shape(run[start:stop], [], [], phase))
-                for start, stop in pairwise([*starts, len(run)])
-            ]
-        stacks = mark_fragments(run, stacks)
+    def whole(self, run: Run, launch: Indices, phase: str, *, annotated: bool = True) -> Placed:
+        backward, stacks = phase == BACKWARD, []
+        if phase not in (OPTIMIZER, INTERLEAVED, PROLOGUE):
+            stacks = self._finder.stacks(run, launch, backward, annotated)
+        stacks = mark_fragments(run, stacks) if stacks else []
         designs = self._finder.designs(run, stacks, backward)
-        if phase:
-            return [Placed(0, len(run), self._shape(run, stacks, designs, phase))]
+        return Placed(0, len(run), self._shape(run, stacks, designs, phase))
+
+    def steps(
+        self,
+        run: Run,
+        launch: Indices,
+        annotated: bool = False,
+        together: int = 0,
+        repeats: bool = False,
+    ) -> list[Placed]:
+        passes = self._passes(run, launch, annotated, together)
+        if together:
+            return passes
+        if not passes[0].shape.stack_sizes:
+            return self._without_layers(run, launch, repeats) or passes
+        if passes[0].shape.source != REPETITION:  # the user or module calls have shown the layers
+            return [replace(x, source=passes[0].shape.source) for x in passes]
+        layers = np.array([x.start + y.start for x in passes for y in x.shape.layers])
+        starts = np.array([x.start for x in passes])
+        dispute = ""
+        for marks in self._host.covering(run, launch):
+            if np.median(marks.count(layers)) < 2 or not have_equal_work(marks, run):
+                continue
+            ahead, behind = (np.searchsorted(starts, x) for x in (marks.starts + 1, marks.stops))
+            if np.all(ahead[1:] > behind[:-1]):  # a pass begins between each two calls
+                if np.all(ahead == behind):
+                    return [replace(x, source=marks.source) for x in passes]
+            elif 0 < (heads := run.count(t.SAMPLING | t.LOSS)) < len(marks) / 2:
+                dispute = dispute or (
+                    f"{marks.name} runs {len(marks)} times, but only {count(heads, 'kernel')} "
+                    "can end a pass. Steps follow the kernels."
+                )
+            else:
+                return self._rounds(run, launch, marks.bounds(run), marks.source)
+        return [replace(x, dispute=dispute) for x in passes]
+
+    def _passes(
+        self, run: Run, launch: Indices, annotated: bool, together: int, *, is_round: bool = False
+    ) -> list[Placed]:
+        stacks = self._finder.stacks(run, launch, False, annotated)
+        if not stacks:
+            return [Placed(0, len(run), self._shape(run, [], [], ""))]
+        if is_round:  # the host shows that it is whole
+            stacks = [replace(x, open_start=False, open_end=False) for x in stacks]
+        else:
+            stacks = mark_fragments(run, stacks)
+        designs = self._finder.designs(run, stacks, False)
+        passes = find_passes(run, stacks, designs, together)
+        depths = [sum(len(designs[i]) for i in x.stacks) for x in passes]
+        # An engine may run its draft model after the annotation has ended.
+        if together and 2 * max(depths[1:], default=0) <= depths[0]:
+            passes = [Pass(0, len(run), tuple(range(len(stacks))))]
         placed = []
-        for found in find_passes(run, stacks, designs, together):
+        for found in passes:
             own = [stacks[i].moved(-found.start) for i in found.stacks]
             kinds = [designs[i] for i in found.stacks]
-            shape = self._shape(run[found.start : found.stop], own, kinds, phase)
+            shape = self._shape(run[found.start : found.stop], own, kinds, "")
             placed.append(Placed(found.start, found.stop, shape))
         return placed
+
+    def _without_layers(self, run: Run, launch: Indices, repeats: bool) -> list[Placed]:
+        bounds = loop_bounds(run)
+        # Inside a labelled step, a short repeat is a part of the model and no step of its own.
+        if repeats and bounds and not _is_exact(bounds, len(run)):
+            bounds = []
+        for marks in self._host.covering(run, launch):
+            # A range around each block repeats too, but the kernels show the longer loop.
+            is_finer = bounds and len(marks) >= 2 * (len(bounds) - 1) and marks.source != GRAPHS
+            is_block = repeats and not _is_exact(marks.bounds(run), len(run))
+            if marks.source != FRAMES and not (is_finer or is_block) and are_alike(marks, run):
+                return self._rounds(run, launch, marks.bounds(run), marks.source)
+        return self._rounds(run, launch, bounds, SEQUENCE) if bounds else []
+
+    def _rounds(self, run: Run, launch: Indices, bounds: list[int], source: str) -> list[Placed]:
+        bounds = extended(run, bounds)
+        known: dict[bytes, list[Placed]] = {}
+        placed = []
+        for start, stop in pairwise(bounds):
+            own = run[start:stop]
+            if own.key not in known:
+                found = self._passes(own, launch[start:stop], True, 1, is_round=True)
+                known[own.key] = [replace(x, source=source) for x in found]
+            placed += [x.moved(start) for x in known[own.key]]
+        first, last, usual = bounds[0], bounds[-1], run[bounds[-2] : bounds[-1]]
+        before = self._beyond(run[:first], launch[:first], usual, PROLOGUE)
+        after = self._beyond(run[last:], launch[last:], usual, EPILOGUE)
+        return [*before, *placed, *(x.moved(last) for x in after)]
+
+    def _beyond(self, run: Run, launch: Indices, usual: Run, phase: str) -> list[Placed]:
+        """Work before or after a loop: more steps, a round that was cut, or something else."""
+        if not len(run):
+            return []
+        step = -1 if phase == PROLOGUE else 1
+        is_cut = len(usual) > len(run) == common_start(run.tokens[::step], usual.tokens[::step])
+        if not is_cut and run.count(t.HEAVY | t.UNKNOWN) and 2 * _time(run) > _time(usual):
+            found = self.steps(run, launch)
+            if len(found) > _FEW_ROUNDS or any(x.shape.stack_sizes for x in found):
+                return found
+        shape = self.whole(run, launch, "" if is_cut else phase).shape
+        return [Placed(0, len(run), replace(shape, is_open=is_cut))]
 
     def _shape(
         self, run: Run, stacks: list[FoundStack], designs: list[Design], phase: str
@@ -90,15 +203,26 @@ class Layouts:
         key = (run.key, phase, *stacks)
         if key not in self._shapes:
             self._shapes[key] = Shape(
-                blocks_of(len(run), stacks, designs, backward=phase == "backward"),
+                blocks_of(len(run), stacks, designs, backward=phase == BACKWARD),
                 tuple(len(stack.layers) for stack in stacks),
                 " and ".join(dict.fromkeys(stack.source for stack in stacks)) or "none",
                 next((stack.doubt for stack in stacks if stack.doubt), ""),
                 any(stack.open_start or stack.open_end for stack in stacks),
-                phase or _phase_of_kernels(run),
+                phase,
+                _phase_of_kernels(run),
                 bool(np.any(run.traits[run.where(t.MIXER)] & t.DECODE)),
             )
         return self._shapes[key]
+
+
+def _time(run: Run) -> int:
+    return len(run) if run.durations is None else int(run.durations.sum())
+
+
+def _is_exact(bounds: list[int], size: int) -> bool:
+    """Whether long rounds of one length make up the whole run."""
+    lengths = set(np.diff(bounds).tolist())
+    return bounds[-1] - bounds[0] == size and len(lengths) == 1 and min(lengths) >= _LONG_ROUND
 
 
 def _phase_of_kernels(run: Run) -> str:

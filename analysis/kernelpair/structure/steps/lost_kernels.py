@@ -12,8 +12,8 @@ import numpy as np
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.model.trace import EventKind, LaunchKind, Trace
+from kernelpair.structure.steps.drafts import Draft
 from kernelpair.structure.steps.layout import Shape
-from kernelpair.structure.steps.measure import Draft
 from kernelpair.support.arrays import Indices, Mask
 
 _ROUTINE_LOSS = 0.02  # of the kernel launches of a step

@@ -1,0 +1,39 @@
+from kernelpair.tables.core.common import EVIDENCE
+from kernelpair.tables.core.kinds import KERNEL, TEXT, TIME, maybe, one_of
+from kernelpair.tables.core.table import Field, Printed, Table
+
+_KINDS = one_of("system", "workload", "model", "shape", "type", "grid", "kernel")
+
+CHANGES = Table(
+    "changes",
+    "What changed",
+    "difference between the runs other than time, the widest first",
+    lambda of: of.each(of.phase.changes),
+    fields=(
+        Field("kind", _KINDS, "What it is about.", "kind"),
+        Field("name", KERNEL, "The fact, the place in the model, or the kernel.", "name"),
+        Field("a", TEXT, "How A has it.", "in A"),
+        Field("b", TEXT, "How B has it.", "in B"),
+        Field(
+            "a_us",
+            maybe(TIME),
+            "A's time in these kernels. Null where it is about the whole step.",
+            "A",
+            get=lambda change: change.times and change.times.a_us,
+        ),
+        Field(
+            "b_us",
+            maybe(TIME),
+            "The same for B.",
+            "B",
+            get=lambda change: change.times and change.times.b_us,
+        ),
+        EVIDENCE,
+    ),
+    needs_two=True,
+    worth_showing=lambda of: bool(of.phase.changes),
+    printed=Printed(6, 6, 30, "leads"),
+    bar="b_us",
+    empty="The traces show no change in the system, the workload or the kernels.",
+    lesser=("a_us b_us", "kind"),
+)
