@@ -60,3 +60,18 @@ def test_counters_make_the_gaps_untrue(tmp_path):
 def test_a_run_without_timestamps_is_refused(tmp_path):
     with pytest.raises(InputError, match="--timestamp on"):
         read(results(tmp_path / "trace", header=FIRST.partition(",DispatchNs")[0]))
+
+
+@pytest.mark.parametrize("cells", [",2,3,0,,", ',"n/a",3,0,400,'])
+def test_an_unreadable_id_costs_no_kernel(tmp_path, cells):
+    path = results(tmp_path / "trace")
+    path.write_text(path.read_text().replace(",2,3,0,400,", cells))
+    assert kernels_of(read(path)) == expected(RUN)
+
+
+def test_host_calls_that_name_their_kernel_are_no_kernels(tmp_path):
+    header = ["Domain", "Function", "Kernel_Name", "Start_Timestamp", "End_Timestamp"]
+    rows = [["HIP_API_DOMAIN", "hipLaunchKernel", "gemm", at, at + 5] for at in (10, 20, 30)]
+    (path := tmp_path / "trace").write_text(table([header, *rows]))
+    with pytest.raises(InputError, match="lists host calls"):
+        read(path)

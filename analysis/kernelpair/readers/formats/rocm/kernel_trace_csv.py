@@ -32,8 +32,9 @@ def recognizes(head: bytes) -> bool:
 
 
 def _is_header(keys: Collection[str]) -> bool:
-    """A counter collection has these columns too, but repeats each kernel for every counter."""
-    return _has_times(keys) and "kernelname" in keys and "countername" not in keys
+    """A counter collection has these columns too, as has rocprofv2's list of host calls."""
+    is_other = "countername" in keys or "function" in keys
+    return _has_times(keys) and "kernelname" in keys and not is_other
 
 
 def read(source: Source) -> Recording:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -49,18 +49,24 @@ def read(source: Source) -> Recording:
         sizes = rows.number(items), 1, 1, rows.number(group), 1, 1
         return collector.geometry(sizes, in_work_items=True)
 
+    def ids_of(cells: Sequence[str]) -> list[int]:
+        """An unreadable cell must not make a process or a GPU of its own: it gets the usual id."""
+        ids = rows.ids(cells)
+        known, counts = np.unique(ids[ids >= 0], return_counts=True)
+        return list(np.where(ids >= 0, ids, known[counts.argmax()] if len(known) else 0).tolist())
+
     name = per_row(lambda text: collector.names[_DESCRIPTOR.sub("", text)])
-    place = per_row(lambda pid, *at: collector.place(str(rows.number(pid)), *map(rows.number, at)))
-    thread = per_row(lambda *ids: collector.thread(*map(rows.number, ids)))
+    place = per_row(lambda pid, *at: collector.place(str(pid), *at))
     sizes = ("grd", "wgr") if "grd" in header.columns else ("gridsize", "workgroupsize")
     for batch in rows:
         ids = np.arange(len(batch.start)) + len(recording.events) + 1
+        pid, tid, device, queue = map(ids_of, batch.columns("pid", "tid", "gpuid", "queueid"))
         collector.events(
             start=batch.start,
             end=batch.end,
             name=name(batch.names),
             kind=EventKind.KERNEL,
-            place=place(*batch.columns("pid", "gpuid", "queueid")),
+            place=place(pid, device, queue),
             correlation=ids,
             geometry=geometry(*batch.columns(*sizes)),
         )
@@ -71,7 +77,7 @@ def read(source: Source) -> Recording:
             start=queued[known],
             end=queued[known],
             name=collector.names["dispatch"],
-            thread=thread(batch["pid"], batch["tid"])[known],
+            thread=collector.threads(pid, tid)[known],
             correlation=ids[known],
         )
     recording.warnings += rows.finish()
