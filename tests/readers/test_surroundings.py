@@ -32,8 +32,8 @@ def test_a_daemon_can_compare(tmp_path, closed):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ((b"a.json",), "a: .*type bytes. Give the path"),
-        ((TRACE, [TRACE]), "b: .*type list. Give the path of one trace"),
+        ((b"a.json",), "a: .*type bytes. Give a path"),
+        ((TRACE, {TRACE}), "b: .*type set. Give a path"),
         ((TRACE, Options()), r"b: Options stand .*options=\.\.\."),
         ((TRACE, TRACE, {"phase": "decode"}), "options: .*type dict"),
         ((TRACE, None, Options(rules="mine.toml")), "rules: It is a single path. Give a tuple"),
