@@ -1,12 +1,9 @@
 """The installed command on a real pseudo-terminal."""
 
 import os
-import select
 import signal
-import struct
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -14,64 +11,18 @@ import pytest
 if sys.platform != "linux":
     pytest.skip("finds child processes through /proc", allow_module_level=True)
 
-import fcntl
 import termios
 
+from tests.ui.terminal import LEAVE_ALTERNATE_SCREEN, SHOW_CURSOR, Terminal
+
 SAMPLES = Path(__file__).parents[2] / "sample_traces" / "pairs"
-# Makes the pseudo-terminal its controlling terminal, as a login shell would.
-PROGRAM = """
-import fcntl, termios
-fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-from kernelpair_tui.cli import main
-main()
-"""
-LEAVE_ALTERNATE_SCREEN, SHOW_CURSOR = b"\x1b[?1049l", b"\x1b[?25h"
-
-
-class Terminal:
-    def __init__(self, *arguments, **environment):
-        self.master, self.slave = os.openpty()
-        fcntl.ioctl(self.slave, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-        self.modes = termios.tcgetattr(self.slave)
-        self.output = b""
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", PROGRAM, *arguments],
-            **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave),
-            env=os.environ | {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | environment,
-            start_new_session=True,
-        )
-
-    def until(self, condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline, self.output[-2000:]
-            self.read(0.02)
-
-    def read(self, wait=0):
-        while select.select([self.master] * (self.master is not None), [], [], wait)[0]:
-            self.output += os.read(self.master, 65536)
-            wait = 0
-
-    def exit_status(self):
-        self.until(lambda: self.process.poll() is not None)
-        self.read()
-        return self.process.returncode
-
-    def hang_up(self):
-        os.close(self.master)
-        self.master = None
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        for descriptor in filter(None, (self.master, self.slave)):
-            os.close(descriptor)
+KERNELPAIR = [sys.executable, "-c", "from kernelpair_tui.cli import main; main()"]
 
 
 @pytest.fixture
 def terminal():
     opened = []
-    yield lambda *args, **more: opened.append(Terminal(*args, **more)) or opened[-1]
+    yield lambda *args, **more: opened.append(Terminal([*KERNELPAIR, *args], **more)) or opened[-1]
     for each in opened:
         each.close()
 

@@ -18,6 +18,7 @@ from kernelpair.tables.core.words import layer_in_words, named_verdict, stacks_i
 from kernelpair.tables.warnings import WARNINGS
 
 _ALL = 1 << 62
+_IN_FULL = 300  # rows
 
 
 @dataclass(frozen=True)
@@ -73,31 +74,16 @@ def outline(comparison: Comparison, scope: Scope, format: str) -> Outline:
     phases = phases_in(comparison, scope)
     headline = phases[0] if scope.phase else comparison.judged[0]
     main = next(x for x in phases if x is headline or (x.in_iteration and not scope.phase))
-
-    def printed(listings: Iterable[Listing]) -> list[Section]:
-        found: list[Section] = []
-        for of in listings:
-            limit = _ALL * of.asked if scope.table else getattr(of.table.printed, format)
-            found += sections(of, limit)
-        return sorted(
-            found, key=lambda x: format == "html" and x.table.printed.standing == "appendix"
-        )
-
-    whole = {of.table: of for of in iteration_listings(comparison, scope)}
-    leading = [
-        whole.get(table) or Listing(table, comparison, main, scope)
-        for table in REGISTRY
-        if (table in whole if scope.table else table.printed.standing == "leads")
+    leading = _leading(comparison, scope, main)
+    leads = [
+        # Under an iteration's verdict, a table of one of its phases says which.
+        replace(section, title=f"{section.title}, in {main.name}")
+        if of.table.per_phase and of.judged is not headline
+        else section
+        for of in leading
+        for section in sections(of, _limit(of, format))
     ]
-    led = {of.table for of in leading if not of.of_iteration}
-    parts = []
-    for phase in (*phases, None):
-        tables = (x for x in REGISTRY if x.per_phase == bool(phase))
-        tables = (x for x in tables if x not in led or (phase and phase is not main))
-        if found := printed(Listing(table, comparison, phase or main, scope) for table in tables):
-            title = _subject(comparison, phase) if phase else "The whole recording"
-            note = _note(comparison, phase) if phase and phase is not headline else ""
-            parts.append(Part(phase, title, note, found))
+    parts = [_part(comparison, scope, format, phase, leading) for phase in (*phases, None)]
     stated = {x.name for x in headline.verdict.codes if x.remark or x.differs}
     notices = _notices(comparison, scope)
     alerts = [
@@ -109,30 +95,56 @@ def outline(comparison: Comparison, scope: Scope, format: str) -> Outline:
     ]
     traces = [_trace(comparison, side) for side in comparison.traces]
     return Outline(
-        " against ".join(trace.name for trace in traces),
-        headline,
-        named_verdict(comparison, headline),
-        f"{_subject(comparison, headline)}. {_reading(comparison, headline)}",
-        traces,
-        list(_others(headline, phases)),
-        _scope(scope),
-        alerts,
-        [
-            _of_part(x, main) if headline is not main and x.table in led else x
-            for x in printed(leading)
-        ],
-        parts,
-        [notice for notice in notices if notice not in alerts],
+        title=" against ".join(trace.name for trace in traces),
+        headline=headline,
+        verdict=named_verdict(comparison, headline),
+        subject=f"{_subject(comparison, headline)}. {_reading(comparison, headline)}",
+        traces=traces,
+        others=list(_others(headline, phases)),
+        scope=_scope(scope),
+        alerts=alerts,
+        leads=leads,
+        parts=[part for part in parts if part.sections],
+        notes=[notice for notice in notices if notice not in alerts],
     )
 
 
-def _of_part(section: Section, phase: Judged) -> Section:
-    """Under an iteration's verdict, a table of one of its phases says which."""
-    return (
-        replace(section, title=f"{section.title}, in {phase.name}")
-        if section.table.per_phase
-        else section
-    )
+def _leading(comparison: Comparison, scope: Scope, main: PhaseComparison) -> list[Listing]:
+    """The tables under the verdict: of the iteration where they can be, else of `main`."""
+    whole = {of.table: of for of in iteration_listings(comparison, scope)}
+    tables = whole if scope.table else (x for x in REGISTRY if x.printed.standing == "leads")
+    return [whole.get(table) or Listing(table, comparison, main, scope) for table in tables]
+
+
+def _limit(of: Listing, format: str) -> int:
+    return _ALL * of.asked if of.scope.table else int(getattr(of.table.printed, format))
+
+
+def _part(
+    comparison: Comparison,
+    scope: Scope,
+    format: str,
+    phase: PhaseComparison | None,
+    leading: list[Listing],
+) -> Part:
+    """Of one phase, or without one of the whole recording."""
+    found: list[Section] = []
+    for table in (table for table in REGISTRY if table.per_phase == bool(phase)):
+        of = Listing(table, comparison, phase or comparison.phases[0], scope)
+        limit = _limit(of, format)
+        if format == "html" and table.printed.standing == "leads" and not scope.table:
+            limit = _IN_FULL  # whoever is sent the page cannot ask for the rest
+        elif any(x.table is table and (not phase or x.judged is phase) for x in leading):
+            continue
+        found += sections(of, limit)
+    if format == "html":
+        found.sort(key=lambda section: section.table.printed.standing != "usual")
+    if not phase:
+        return Part(None, "The whole recording", "", found)
+    # The headline has said how to read the times, unless it is of an iteration or has a verdict.
+    differs = comparison.iteration or phase.verdict.outcome == "withheld"
+    note = _reading(comparison, phase) if differs else ""
+    return Part(phase, _subject(comparison, phase), note, found)
 
 
 def _others(headline: Judged, phases: Iterable[PhaseComparison]) -> Iterator[tuple[str, str]]:
@@ -145,20 +157,18 @@ def _others(headline: Judged, phases: Iterable[PhaseComparison]) -> Iterator[tup
 
 
 def _notices(comparison: Comparison, scope: Scope) -> list[Notice]:
-    """The warnings, with one that holds for both traces said once."""
-    sides: dict[tuple[str, str, str, str], set[str]] = {}
+    """One for all warnings of a code that have the same suggestion."""
+    found: dict[tuple[str, str, str], dict[str, set[str]]] = {}
     for row in Listing(WARNINGS, comparison, comparison.phases[0], scope).rows():
-        about = sides.setdefault(
-            (row["severity"], row["code"], row["message"], row["suggestion"]), set()
-        )
+        messages = found.setdefault((row["severity"], row["code"], row["suggestion"]), {})
+        sides = messages.setdefault(row["message"], set())
         if row["trace"] and comparison.b is not None:
-            about.add(row["trace"].upper())
-    return [
-        Notice(
-            severity, code, f"In {' and '.join(sorted(about))}: " * bool(about) + message, advice
-        )
-        for (severity, code, message, advice), about in sides.items()
-    ]
+            sides.add(row["trace"].upper())
+    notices = []
+    for (severity, code, suggestion), messages in found.items():
+        said = (f"In {' and '.join(sorted(x))}: " * bool(x) + text for text, x in messages.items())
+        notices.append(Notice(severity, code, " ".join(said), suggestion))
+    return notices
 
 
 def _trace(comparison: Comparison, side: Side) -> TraceSummary:
@@ -208,8 +218,3 @@ def _reading(comparison: Comparison, judged: Judged) -> str:
     else:
         words = f"Times are for one {_unit(comparison, judged)}, on average."
     return words + " Where A-B is above 0, A is slower." * bool(comparison.b)
-
-
-def _note(comparison: Comparison, phase: Judged) -> str:
-    differs = phase.verdict.outcome == "withheld" or comparison.iteration
-    return _reading(comparison, phase) if differs else ""

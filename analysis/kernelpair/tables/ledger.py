@@ -68,7 +68,7 @@ def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
     if len(rows) > limit:
         shown = rows[: limit - 1]
         rest = [x for x in of.judged.ledger if all(x is not row.item for row in shown)]
-        times, where = added_up(x.times for x in rest), "--table ledger lists them"
+        times, where = added_up(x.times for x in rest), "The ledger table lists each."
         name = count(len(rest), "smaller part")
         one = replace(
             rest[0], kind="compute", name=name, where=where, times=times, pairs=(), advice=""

@@ -19,6 +19,7 @@ REPEATED_RUNS = Table(
     per_phase=False,
     worth_showing=lambda of: bool(of.comparison.runs),
     printed=Printed(20, 20, 1000),
+    group="run",
     bar="wall_us",
     empty="Name several runs of each side, as in: kernelpair A1 A2 A3 vs B1 B2 B3.",
 )

@@ -55,7 +55,7 @@ def layers_sheet(session: Session, opened: Collection[Hashable]) -> Sheet[LayerR
         return row.role != "member" or row.stands_out or row.fold in opened
 
     rows = list(_finished_rows(session.phase) if session.phase else _rows_so_far(session.layers))
-    columns: list[Column[LayerRow]] = [Column("layer", name, least=18), *time_columns(session)]
+    columns: list[Column[LayerRow]] = [Column("layer", name, least=22), *time_columns(session)]
     columns += idle_column(session, lambda row: row.pairs)
     sheet = timed_sheet(session, rows, columns, lambda row: row.key)
     return replace(sheet, matches=_matches, listed=listed, empty="Reading..." * session.loading)
