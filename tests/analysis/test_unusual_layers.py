@@ -54,6 +54,14 @@ def test_long_work_after_a_short_last_layer_does_not_make_the_step_a_cut_one(rec
     assert (profile.stack_sizes, profile.steps[0].flaw) == ((6,), "")
 
 
+def test_a_pass_that_lacks_a_layer_does_not_join_the_others(recorded):
+    step = [k for k in Model(layers=8).step() if k.work not in ("sampling", "embedding")]
+    step += [Kernel(f"k{i}", 2) for i in range(6)]
+    short = [k for k in step if k.layer != 3]
+    profile = recorded([step[30:], step, short, step, step[:50]])
+    assert max(block.layer or 0 for x in profile.sequences for block in x.blocks) == 7
+
+
 def test_a_benchmark_of_attention_has_no_layers(recorded):
     turn = [Kernel(kernel_name(key), 9) for key in ("contiguous", "prefill_attention", "add")]
     assert recorded([turn] * 20).stack_sizes == ()

@@ -22,7 +22,7 @@ from kernelpair.structure.layers.mixers import Mixer
 from kernelpair.structure.layers.stretch import Stretch
 
 _MOSTLY = 0.85  # of the GEMM time
-_STRAYS = 3
+_STRAYS = 3  # light kernels by which a stretch may be longer than its neighbours
 _PEERS = 3  # stretches on each side to compare with; their median outvotes another break
 _REACH = 24
 _MANY_NEW_KERNELS = 6
@@ -203,7 +203,7 @@ def _keep_irregular_stacks_whole(
 ) -> None:
     """Parts that run the same heavy kernels at the same speed are passes, or else one stack.
 
-    Passes have one depth, so `6 + 4` is a stack with a skip connection or a block of its own kind.
+    Most passes have one depth, so `6 + 4` is a stack with a skip connection or an odd block.
     A backward pass holds no other passes, though a compiler may deal its work out in pairs.
     """
     breaks = [i for i, verdict in enumerate(verdicts) if verdict]
@@ -220,7 +220,7 @@ def _keep_irregular_stacks_whole(
             depths[0] = deepest  # the recording may have cut it
         if after == len(verdicts) and not run[mixers[-1].stop :].count(t.PASS_EDGE):
             depths[-1] = deepest
-        if backward or min(depths) < deepest:
+        if backward or 2 * depths.count(deepest) <= len(depths):
             verdicts[before + 1 : after] = [Break.NONE] * (after - before - 1)
         elif len(inner) > 1:  # three passes of one depth are no chance
             for i in inner:
