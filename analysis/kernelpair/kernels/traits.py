@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.profile import Site
-from kernelpair.support.arrays import Indices, Nanoseconds
+from kernelpair.support.arrays import Indices, Integers, Nanoseconds
 
 OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch, else an operator
 
@@ -144,6 +144,15 @@ class Run:
     def where(self, traits: int) -> list[int]:
         """The positions of the kernels that have any of these traits."""
         return list(np.flatnonzero(self.traits & traits).tolist())
+
+    def counts_before(self, traits: int) -> Integers:
+        """For each position and for the end, how many kernels before it have any of these."""
+        return np.append(0, np.cumsum(self.traits & traits != 0))
+
+    def without(self, traits: int) -> tuple[Run, Indices]:
+        """The other kernels, and their positions."""
+        kept = np.flatnonzero(self.traits & traits == 0).astype(np.int32)
+        return self[kept], kept
 
     def count(self, traits: int) -> int:
         return int(np.count_nonzero(self.traits & traits))

@@ -30,7 +30,7 @@ class Judge:
             return []
         if is_blind(run) and not run.count(t.MIXER):
             return [x.lowered(UNCHECKED, "no rule knows most of the kernels") for x in stacks]
-        before = np.append(0, np.cumsum(run.traits & (t.GEMM | t.MIXER) != 0))
+        before = run.counts_before(t.GEMM | t.MIXER)
         share = sum(before[x.stop] - before[x.start] for x in stacks) / max(before[-1], 1)
         factors = []
         if share < _ENOUGH and before[-1] > run.count(t.CONVOLUTION):

@@ -76,11 +76,11 @@ class LayerFinder:
     def _read(self, source: _Source, run: Run, backward: bool) -> list[FoundStack]:
         """Runs that differ only in strays are read once. A stray goes with the kernel before it."""
         if run.count(t.STRAY):
-            kept = np.flatnonzero(run.traits & t.STRAY == 0).astype(np.int32)
+            steady, kept = run.without(t.STRAY)
             places = [0, *kept[1:].tolist(), len(run)]
             return [
                 replace(stack, layers=tuple((places[a], places[b]) for a, b in stack.layers))
-                for stack in self._read(source, run[kept], backward)
+                for stack in self._read(source, steady, backward)
             ]
         key = source, run.key, backward
         if key not in self._found:

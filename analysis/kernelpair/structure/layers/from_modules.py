@@ -72,7 +72,7 @@ def called_stacks(run: Run, launch: Indices, tree: Enclosing) -> list[FoundStack
     children = defaultdict(list)
     for call in sorted(calls.values(), key=lambda call: call.start):
         children[call.parent].append(call)
-    heavy = np.append(0, np.cumsum((run.traits & t.HEAVY) != 0))
+    heavy = run.counts_before(t.HEAVY)
     candidates = [
         group
         for parent, siblings in children.items()
@@ -111,7 +111,7 @@ def _calls(run: Run, spans: Indices, tree: Enclosing, mixers: np.ndarray) -> dic
     if not levels:
         return {}
     owner, first, last = _extents(*map(np.concatenate, zip(*levels, strict=True)))
-    before = np.append(0, np.cumsum((run.traits & t.HEAVY) != 0))
+    before = run.counts_before(t.HEAVY)
     heavy = before[last + 1] - before[first]
     held = np.searchsorted(mixers, last + 1) - np.searchsorted(mixers, first)
     keep = heavy >= 2

@@ -6,7 +6,6 @@ are variants of one another.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -15,8 +14,7 @@ from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.structure.layers.blocks import Blocks, find_blocks, finest
 from kernelpair.structure.layers.stacks import REPETITION, FoundStack
-from kernelpair.structure.repeats import Positions, Search, common_start, find_loop
-from kernelpair.support.arrays import Integers
+from kernelpair.structure.repeats import Search, common_start, find_loop
 
 _NEVER_IN_A_LAYER = t.SAMPLING | t.LOSS | t.OPTIMIZER
 _MOSTLY_UNKNOWN = 0.4
@@ -30,8 +28,7 @@ def is_blind(run: Run) -> bool:
 
 
 def repeated_stacks(run: Run, backward: bool = False) -> list[FoundStack]:
-    kept = np.flatnonzero(run.traits & t.HELPER == 0).astype(np.int32)
-    main = run[kept]
+    main, kept = run.without(t.HELPER)
     # Gradients of convolutions are summed at other places than the ends of blocks.
     if not len(main) or (backward and _convolves(main)):
         return []
@@ -43,18 +40,9 @@ def repeated_stacks(run: Run, backward: bool = False) -> list[FoundStack]:
     # Most helpers run before the kernel that they serve, so a boundary lies just behind a main one.
     places = np.concatenate([[0], kept + 1]).tolist()
     return [
-        FoundStack(
-            tuple(pairwise(places[bound] for bound in blocks.bounds)),
-            REPETITION,
-        )
+        FoundStack(tuple(pairwise(places[bound] for bound in blocks.bounds)), REPETITION)
         for blocks in found
     ]
-
-
-def _counter(run: Run, traits: int) -> Callable[[Positions], Integers]:
-    """Gives how many kernels with these traits lie in each piece."""
-    before = np.append(0, np.cumsum(run.traits & traits != 0))
-    return lambda anchors: np.diff(before[anchors])
 
 
 def _blocks(run: Run, least_heavy: int) -> list[Blocks]:
@@ -75,12 +63,14 @@ def _blocks(run: Run, least_heavy: int) -> list[Blocks]:
 def _search(run: Run, least_heavy: int) -> list[Blocks]:
     """A layer has a norm and two GEMMs at least. Each GEMM has two gradients."""
     heavy, norms, edges = (
-        _counter(run, traits)
+        run.counts_before(traits)
         for traits in (t.HEAVY | t.UNKNOWN, t.ANY_NORM | t.REDUCTION | t.UNKNOWN, _NEVER_IN_A_LAYER)
     )
-    search = Search(run.tokens, run.durations)
     return find_blocks(
-        search, lambda x: (heavy(x) >= least_heavy) & (norms(x) > 0) & (edges(x) == 0)
+        Search(run.tokens, run.durations),
+        lambda x: (
+            (np.diff(heavy[x]) >= least_heavy) & (np.diff(norms[x]) > 0) & (np.diff(edges[x]) == 0)
+        ),
     )
 
 
@@ -96,15 +86,15 @@ def _stages(run: Run) -> list[Blocks]:
     """
     # Each shape of a convolution or of a batch norm has a kernel of its own.
     tokens = np.where(run.traits & t.HEAVY, -1, np.where(run.traits & t.NORM, 0, run.tokens + 1))
-    search, heavy = Search(tokens), _counter(run, t.HEAVY)
+    search, heavy = Search(tokens), run.counts_before(t.HEAVY)
     adds = [np.flatnonzero(tokens == x) for x in np.unique(tokens[run.where(t.ADD)])]
-    choice = finest([(search.cut(x), heavy(x) >= 2) for x in adds if len(x) > 2])
+    choice = finest([(search.cut(x), np.diff(heavy[x]) >= 2) for x in adds if len(x) > 2])
     if not choice:
         return []
     anchors = choice[0].anchors
     activates = np.append(run.traits, 0)[anchors + 1] & t.ACTIVATION != 0
     bounds = np.append(0, anchors + 1 + activates)
-    sizes = heavy(bounds).tolist()
+    sizes = np.diff(heavy[bounds]).tolist()
     size = int(np.percentile(sizes[1:], 25, method="lower"))  # half may begin a stage
     usual = tokens[slice(*bounds[sizes.index(size, 1) :][:2])]
     firsts = [i for i, own in enumerate(sizes) if not i or own > size]

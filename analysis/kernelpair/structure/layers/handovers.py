@@ -21,7 +21,7 @@ def split_at_handovers(run: Run, launch: Indices, stack: FoundStack) -> list[Fou
     if len(stack.layers) < _LEAST_PASSES * _LEAST_DEPTH:
         return [stack]
     starts, stops = np.array(stack.layers).T
-    sent = np.append(0, np.cumsum((run.traits[stack.start : stack.stop] & t.SEND_RECEIVE) != 0))
+    sent = run[stack.start : stack.stop].counts_before(t.SEND_RECEIVE)
     sends = sent[stops - stack.start] - sent[starts - stack.start]
     after_sends = (np.flatnonzero(sends[:-1] > np.median(sends)) + 1).tolist()
     for cuts in (run_starts(launch[(starts + stops) // 2])[1:], after_sends):

@@ -41,20 +41,15 @@ def find_breaks(
     """One verdict for each stretch; `stretches[i]` lies between mixers `i` and `i + 1`."""
     shapes = [(mixers[i].kind, mixers[i + 1].kind, x.ffn) for i, x in enumerate(stretches)]
     longer = joints(run.tokens, np.array([mixer.start for mixer in mixers]))
+    wraps = {i for i, x in longer.items() if x.wraps and mixers[i].kind == mixers[i + 1].kind}
     plain = [
         i
         for i in range(len(stretches))
         if _turns_the_pass(stretches, i)
         or _changes_design(stretches, i)
-        or (
-            i in longer
-            and longer[i].wraps
-            and mixers[i].kind == mixers[i + 1].kind
-            and not backward
-        )
+        or (i in wraps and not backward)
         or (_looks_up(stretches, i) and not _same_on_both_sides(run, mixers, i))
     ]
-    known: dict[tuple[object, ...], Break] = {}
     verdicts: list[Break] = []
     # Peers are sought within the stacks on either side, as far as those are known.
     for stop in [*plain, len(stretches)]:
@@ -65,20 +60,15 @@ def find_breaks(
                 verdicts.append(Break.NONE)
                 continue
             low, high = max(i - _REACH, start), min(i + _REACH + 1, stop)
-            key = (i - low, *adjacent, *stretches[low:high])
-            if key not in known:
-                left, right = (
-                    [stretches[j] for j in side if shapes[j] == shapes[i]][:_PEERS]
-                    for side in (range(i - 1, low - 1, -1), range(i + 1, high))
-                )
-                known[key] = _judge(stretches[i], left, right, adjacent)
-            verdicts.append(known[key])
-            if known[key] is Break.CERTAIN:
+            left, right = (
+                [stretches[j] for j in side if shapes[j] == shapes[i]][:_PEERS]
+                for side in (range(i - 1, low - 1, -1), range(i + 1, high))
+            )
+            verdicts.append(_judge(stretches[i], left, right, adjacent))
+            if verdicts[-1] is Break.CERTAIN:
                 start = i + 1
         verdicts.append(Break.CERTAIN)
     verdicts.pop()
-    if Break.WEAK in verdicts:
-        _settle_weak(run, mixers, stretches, verdicts)
     _keep_irregular_stacks_whole(run, mixers, verdicts, set(plain), backward=backward)
     return verdicts
 
@@ -179,29 +169,10 @@ def _changes_design(stretches: Sequence[Stretch], index: int) -> bool:
     return steady and abs(before[0] - after[0]) >= 2 and before[1] != after[1]
 
 
-def _settle_weak(
-    run: Run, mixers: Sequence[Mixer], stretches: Sequence[Stretch], verdicts: list[Break]
-) -> None:
-    """Decide a weak break by GEMM time: two stacks, such as two encoders, differ in width."""
-
-    def gemm_time(index: int) -> int:
-        part = run[mixers[index].stop : mixers[index + 1].start]
-        return 1 if part.durations is None else int(part.durations[part.where(t.GEMM)].sum()) + 1
-
-    others_are_sure = Break.CERTAIN in verdicts
-    for i in range(1, len(stretches) - 1):
-        if verdicts[i] is Break.WEAK:
-            low, high = sorted(gemm_time(j) for j in (i - 1, i + 1))
-            if high > _OTHER_WIDTH * low:
-                verdicts[i] = Break.CERTAIN
-            elif others_are_sure and stretches[i - 1].tokens == stretches[i + 1].tokens:
-                verdicts[i] = Break.NONE
-
-
 def _keep_irregular_stacks_whole(
     run: Run, mixers: Sequence[Mixer], verdicts: list[Break], plain: set[int], *, backward: bool
 ) -> None:
-    """Parts that run the same heavy kernels at the same speed are passes, or else one stack.
+    """Parts that run the same GEMMs at the same speed are passes, or else one stack.
 
     Most passes have one depth, so `6 + 4` is a stack with a skip connection or an odd block.
     A backward pass holds no other passes, though a compiler may deal its work out in pairs.
@@ -212,6 +183,8 @@ def _keep_irregular_stacks_whole(
         for i in breaks
         if (i in plain and not backward) or not _same_on_both_sides(run, mixers, i)
     ]
+    for i in firm:
+        verdicts[i] = Break.CERTAIN
     for before, after in pairwise([-1, *firm, len(verdicts)]):
         inner = breaks[bisect_right(breaks, before) : bisect_left(breaks, after)]
         depths = np.diff([before, *inner, after]).tolist()
@@ -228,13 +201,12 @@ def _keep_irregular_stacks_whole(
 
 
 def _same_on_both_sides(run: Run, mixers: Sequence[Mixer], index: int) -> bool:
+    """Whether one side's GEMMs are the other's, at the same speed. Two stacks differ in width."""
     first, last = max(index - _PEERS, 0), min(index + 1 + _PEERS, len(mixers) - 1)
     left, right = (
         _gemm_times(run[mixers[a].stop : mixers[b].start])
         for a, b in ((first, index), (index + 1, last))
     )
-    if run.tokens[mixers[index].start] != run.tokens[mixers[index + 1].start]:
-        return False
     alike = {
         token
         for token in left.keys() & right.keys()

@@ -41,7 +41,7 @@ def _guesses(sample: Run, duration: Nanoseconds) -> dict[int, int]:
     }
     unknown = sorted(times, key=times.__getitem__, reverse=True)
     guesses = _prepared_mixers(sample, unknown) or _unprepared_mixer(sample, unknown)
-    main = sample[np.flatnonzero(sample.traits & t.HELPER == 0).astype(np.int32)]
+    main, _ = sample.without(t.HELPER)
     # A long kernel between two GEMMs is more likely an activation than a third GEMM.
     between_gemms = np.roll(main.traits, 1) & np.roll(main.traits, -1) & t.GEMM != 0
     between_gemms &= _gemms_to_next(main, t.MIXER) > _AHEAD
