@@ -15,6 +15,7 @@ from kernelpair.model.events import (
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.pipeline.run import compare, stream
 from kernelpair.reports import export, render
+from kernelpair.reports.snapshots import snapshot
 from kernelpair.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ __all__ = [
     "compare",
     "export",
     "render",
+    "snapshot",
     "stream",
 ]
 

@@ -70,7 +70,7 @@ def coverage_warnings(
                 or reason in (OUT_OF_RANGE, WARM_UP)
                 or (chosen and step.phase not in phases)
             ):
-                times[reason] += step.busy_us
+                times[reason] += step.all_busy_us
         # Any recording may begin and end in the middle of a lap.
         longest = max(
             lap.busy_us for x in (*own, *choice.iterations[number:][:1]) for lap in x.laps
@@ -129,8 +129,8 @@ def _unrepresentative(
 ) -> Iterator[TraceWarning]:
     steps = [x for x in selection.profile.steps if x.phase == selection.phase and not x.flaw]
     left_out = [x for x in steps if reasons[x.index] in (OUTLIER, OTHER_BATCH)]
-    time = sum(x.busy_us for x in left_out)
-    share = time / (time + sum(x.busy_us for x in steps if not reasons[x.index]) or 1)
+    time = sum(x.all_busy_us for x in left_out)
+    share = time / (time + sum(x.all_busy_us for x in steps if not reasons[x.index]) or 1)
     if share > _MUCH:
         yield codes.MUCH_SET_ASIDE(
             f"{share:.0%} of the time is in steps that were set aside, as outliers or for their "

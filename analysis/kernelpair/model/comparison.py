@@ -160,5 +160,11 @@ class Comparison:
         return "<Comparison " + "\n            ".join(lines) + ">"
 
     @property
+    def needs_events(self) -> str:
+        """Why no single event can be shown; empty unless a trace is a snapshot."""
+        names = [x.profile.name for x in self.traces.values() if x.profile.trace.is_snapshot]
+        return f"This needs the trace's events, and {names[0]} is a snapshot." if names else ""
+
+    @property
     def traces(self) -> dict[Side, ComparedTrace]:
         return {"a": self.a} if self.b is None else {"a": self.a, "b": self.b}

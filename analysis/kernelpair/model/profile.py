@@ -91,6 +91,12 @@ class Step:
     iteration: int | None = None  # the whole training iteration that it is a part of
     phase_source: Evidence = ""
     tokens_source: Evidence = ""
+    stands_for: int = 1  # in the snapshot of a long trace, it is the mean of this many steps
+
+    @property
+    def all_busy_us(self) -> float:
+        """Of all the steps that it stands for."""
+        return self.busy_us * self.stands_for
 
     @property
     def end_ns(self) -> int:

@@ -162,6 +162,7 @@ class Trace:
     has_python_stacks: bool
     warnings: tuple[TraceWarning, ...]
     parts: tuple[Part, ...] = ()  # in order; empty where it comes from one file
+    is_snapshot: bool = False  # its events are made up to give the recorded totals
 
     def part_at(self, time_ns: int) -> Part:
         """The file that holds a moment."""

@@ -93,6 +93,7 @@ def read_profile(side: Side, source: TraceInput, options: Options) -> Profile:
     from kernelpair.findings.straggler import mark_straggler
     from kernelpair.kernels import load_rules
     from kernelpair.readers.load import load
+    from kernelpair.readers.snapshot import SnapshotFound
     from kernelpair.structure.build import build_profile
 
     rules = load_rules(options.rules)
@@ -101,14 +102,19 @@ def read_profile(side: Side, source: TraceInput, options: Options) -> Profile:
         from kernelpair.readers.execution_trace import read_execution_trace
 
         graph = read_execution_trace(source.execution_trace)
-    trace, ranks = load(
-        source,
-        is_communication=lambda name: rules.classify(name).communicates,
-        jobs=options.jobs or 1,
-        cache=options.cache,
-        on_progress=lambda done, total: tell_parent(Progress(side, done, total)),
-        on_device=lambda device: tell_parent(DeviceFound(side, device)),
-    )
+    try:
+        trace, ranks = load(
+            source,
+            is_communication=lambda name: rules.classify(name).communicates,
+            jobs=options.jobs or 1,
+            cache=options.cache,
+            on_progress=lambda done, total: tell_parent(Progress(side, done, total)),
+            on_device=lambda device: tell_parent(DeviceFound(side, device)),
+        )
+    except SnapshotFound as found:
+        from kernelpair.pipeline.snapshots import open_snapshot
+
+        return open_snapshot(found, source, rules, options)
     trace, ranks = mark_straggler(trace, ranks)
     tell_parent(DeviceFound(side, trace.device))
     gc.disable()  # nothing here outlives the process

@@ -8,6 +8,7 @@ from pathlib import Path
 from kernelpair.model.trace import Trace
 from kernelpair.readers import cache as stored
 from kernelpair.readers.assembly.assemble import assemble
+from kernelpair.readers.snapshot import refuse_snapshot
 from kernelpair.readers.source.companions import companions
 from kernelpair.readers.source.stream import OnDevice, OnProgress, Source, open_source
 from kernelpair.support.paths import FilePath
@@ -30,6 +31,7 @@ def read_source(source: Source, *, cache: bool) -> list[Trace]:
     key = _cache_key(source.path) if cache else None
     traces = stored.load(key, source.path) if key else None
     if traces is None:
+        refuse_snapshot(source)
         from kernelpair.readers.formats import detect  # a cached trace needs no reader
 
         traces = assemble(source.path, detect.read(source))

@@ -19,6 +19,8 @@ async def python_stack(trace: Trace, event: int) -> tuple[str, ...]:
     Empty where none were recorded. Raises InputError where the file cannot be read again.
     The reading process dies on cancellation.
     """
+    if trace.is_snapshot:
+        raise InputError(trace.path, "A snapshot holds no Python stacks.", "Open its trace.")
     launch = int(trace.events.launch[event])
     if launch < 0 or not trace.has_python_stacks:
         return ()

@@ -54,17 +54,25 @@ def export(
 
     Raises FileExists, or another InputError where the file cannot be written.
     """
+    target = check_target(path, inputs_of(comparison), overwrite=overwrite)
+    pieces = render(comparison, format or format_of(path) or "text", table=table, scope=scope)
+    return write_file(path, target, (x.encode(errors="replace") for x in pieces), overwrite)
+
+
+def inputs_of(comparison: Comparison) -> list[str]:
     inputs = [run.path for run in comparison.runs]
     for profile in (trace.profile for trace in comparison.traces.values()):
         inputs += [profile.trace.path, *(rank.path for rank in profile.ranks)]
         inputs += [part.path for part in profile.trace.parts]
         inputs += [profile.execution_trace.path] if profile.execution_trace else []
-    inputs += [str(archive) for each in inputs for archive in Path(each).parents]
-    target = check_target(path, inputs, overwrite=overwrite)
-    pieces = render(comparison, format or format_of(path) or "text", table=table, scope=scope)
+    return inputs + [str(archive) for each in inputs for archive in Path(each).parents]
+
+
+def write_file(path: FilePath, target: Path, pieces: Iterable[bytes], overwrite: bool) -> Path:
+    """`target` is what `check_target` made of `path`."""
     try:
         if target.exists() and not target.is_file():  # a pipe or a device
-            with target.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            with target.open("wb") as file:
                 file.writelines(pieces)
         else:
             _write_whole(target.resolve(), pieces, overwrite)
@@ -112,11 +120,11 @@ def _exists(path: FilePath) -> FileExists:
     return FileExists(path, "The file exists.", "Choose another name, or ask to overwrite it.")
 
 
-def _write_whole(target: Path, pieces: Iterable[str], overwrite: bool) -> None:
+def _write_whole(target: Path, pieces: Iterable[bytes], overwrite: bool) -> None:
     # A folder, since a file made by `tempfile` would be private whatever the umask says.
     with tempfile.TemporaryDirectory(".part", ".kernelpair-", target.parent, True) as folder:
         draft = Path(folder, "report")
-        with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        with draft.open("wb") as file:
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())  # network disks report a full quota only here

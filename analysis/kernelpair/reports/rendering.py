@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from kernelpair.reports.choices import check_choices, phases_in
+from kernelpair.support.errors import InputError
 from kernelpair.tables.core.table import Scope
 
 if TYPE_CHECKING:
@@ -31,5 +32,9 @@ def render(
     scope = replace(scope, table=table or scope.table)
     check_choices(format, scope.table)
     phases_in(comparison, scope)  # refuse now, not after the first piece is written
+    for trace in (x.profile.trace for x in comparison.traces.values()):
+        if trace.is_snapshot and (format == "perfetto" or scope.table == "launches"):
+            cause = "This report needs every event, and a snapshot holds only means."
+            raise InputError(trace.path, cause, "Name its trace, or choose another report.")
     write: Callable[..., Iterator[str]] = import_module(f"kernelpair.reports.as_{format}").write
     return write(comparison, scope, width) if format == "text" else write(comparison, scope)

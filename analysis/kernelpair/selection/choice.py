@@ -58,7 +58,7 @@ def select(profiles: list[Profile], options: Options) -> Choice:
             chosen += _parts(profiles, sides, reasons)
         elif options.phase != ITERATION:
             chosen += _by_size(profiles, sides, reasons)
-    chosen.sort(key=lambda sides: -sum(step.busy_us for x in sides for step in x.steps))
+    chosen.sort(key=lambda sides: -sum(step.all_busy_us for x in sides for step in x.steps))
     return Choice(chosen, iterations, reasons)
 
 

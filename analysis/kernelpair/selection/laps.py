@@ -63,7 +63,7 @@ class Sample:
 
     @cached_property
     def weights(self) -> NDArray[np.float64]:
-        weights = np.array([lap.weight for lap in self.laps], float)
+        weights = np.array([lap.weight * lap.first.stands_for for lap in self.laps], float)
         return np.asarray(weights / weights.sum())
 
     @cached_property

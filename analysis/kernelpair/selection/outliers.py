@@ -37,7 +37,10 @@ def without_accidents(sides: list[list[Lap]]) -> list[tuple[list[Lap], dict[Lap,
     """For each trace: the laps that count, and why the others do not."""
     excesses = [_excess(laps) for laps in sides]
     warming = [_warm_up(excess) for excess in excesses]
-    later = [excess[first:] for excess, first in zip(excesses, warming, strict=True)]
+    later = [
+        np.repeat(excess, [min(lap.first.stands_for, RECURS) for lap in laps])[first:]
+        for laps, excess, first in zip(sides, excesses, warming, strict=True)
+    ]
     # What recurs in one trace counts in both: the shorter one may hold it only twice.
     slowest, fastest = (
         _ALIKE * max(np.sort(np.append(sign * x, [0] * RECURS))[-RECURS] for x in later)
@@ -84,6 +87,8 @@ def _weigh_periodic(laps: list[Lap], slow: Mask, lone: Mask) -> list[Lap]:
     places = np.flatnonzero(slow)
     periods = set(np.diff(places).tolist())
     if len(places) < RECURS or len(periods) > 1 or len({lap.workload for lap in laps}) > 1:
+        return laps
+    if any(lap.first.stands_for > 1 for lap in laps):  # merged steps keep no rhythm
         return laps
     period = periods.pop()
     if period == 1 or places[0] > period or len(laps) - places[-1] > period:

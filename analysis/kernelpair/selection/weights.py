@@ -20,7 +20,10 @@ def under_common_weights(sides: list[list[Lap]]) -> list[list[Lap]]:
     sizes = _sizes(sides)
     if len(sides) == 1 or not sizes:
         return sides
-    counts = [Counter(own) for own in sizes]
+    counts = [Counter[int]() for _ in sides]
+    for laps, own, count in zip(sides, sizes, counts, strict=True):
+        for lap, size in zip(laps, own, strict=True):
+            count[size] += lap.first.stands_for
     ranked = [sorted(own) for own in counts]
     weights: list[dict[int, float]] = [dict.fromkeys(own, 0.0) for own in counts]
     for size in sorted(counts[0] | counts[1]):

@@ -25,6 +25,8 @@ def _rows(of: Listing) -> Iterator[Row]:
     if judged is None:
         return
     for index, (side, trace) in enumerate(of.comparison.traces.items()):
+        if trace.profile.trace.is_snapshot:
+            continue
         steps, weights = list((judged.steps_a, judged.steps_b)[index]), np.zeros(len(trace.weight))
         weights[steps] = 1 / judged.laps[index] if of.of_iteration else trace.weight[steps]
         yield from of.each(collective_totals(trace.profile, weights), trace=side)
@@ -128,7 +130,7 @@ COLLECTIVES = Table(
     printed=Printed(6, 6, 50),
     group="run",
     bar="exposed_us",
-    empty="No GPU communicates in these steps.",
+    empty="No GPU communicates in these steps. (A snapshot does not keep its collectives.)",
     lesser=("group_size", "bus_gb_s", "transfer_us", "calls"),
     details=("late", "kernel", "dtype", "group", "hidden_us", "waiting_from"),
 )

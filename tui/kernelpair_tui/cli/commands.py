@@ -106,6 +106,18 @@ def report(traces: tuple[str, ...], **given: Any) -> NoReturn:
     sys.exit(status)
 
 
+@kernelpair.command(short_help="Write a small file that stands in for a trace.")
+@click.argument("trace", type=PATH)
+@click.option("-o", "--output", type=PATH, metavar="FILE", required=True, help="Such as a.kpair.")
+@click.option("--force", is_flag=True, help="Replace that file if it exists.")
+@comparison_options
+def snapshot(trace: str, output: str, force: bool, **given: Any) -> None:
+    """Write a file that is small enough to commit, and that stands in for TRACE in any command."""
+    from kernelpair_tui.cli.snapshot import run_snapshot
+
+    run_snapshot(make_request([trace], given), output, force=force)
+
+
 @kernelpair.command()
 @comparison_options
 def demo(**given: Any) -> NoReturn:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -39,11 +39,11 @@ def run_report(
     if limits and request.b is None:
         cause, remedy = "It needs two traces.", "Name the baseline first and the new trace second."
         raise InputError(GATE_FLAGS[next(iter(limits))], cause, remedy)
-    try:
+    with offering_force():
         if output is not None:
             check_target(output, request.files, overwrite=force)
         with tidy_on_signal(), closing(ProgressLine()) as progress:
-            comparison = _compare(request, progress)
+            comparison = compared(request, progress)
             if output is None:
                 progress.close()
                 pieces = render(comparison, format, table=table, width=terminal_width(sys.stdout))
@@ -52,9 +52,6 @@ def run_report(
                 progress.show("Writing the report")
                 with suppress(BrokenPipeError):
                     export(comparison, output, format, table=table, overwrite=force)
-    except FileExists as error:
-        remedy = "Choose another name, or add --force to replace it."
-        raise InputError(error.source, error.cause, remedy) from None
     if output is not None or format in ("csv", "perfetto"):
         _say_verdict(comparison)
     if output is not None:
@@ -65,7 +62,16 @@ def run_report(
     return 0 if all(result.passed for result in results) else 1
 
 
-def _compare(request: Request, progress: ProgressLine) -> Comparison:
+@contextmanager
+def offering_force() -> Iterator[None]:
+    try:
+        yield
+    except FileExists as error:
+        remedy = "Choose another name, or add --force to replace it."
+        raise InputError(error.source, error.cause, remedy) from None
+
+
+def compared(request: Request, progress: ProgressLine) -> Comparison:
     from kernelpair.pipeline.run import run
 
     assert request.a is not None

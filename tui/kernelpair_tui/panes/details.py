@@ -49,11 +49,16 @@ def details(
             line.append(f", {rate_in_words(found.throughput)}", "bold")
             line.append(f" {found.throughput.note}".rstrip())
         rows.append((look.side_name(side), line))
-    if any(len(found.runs) > 1 for found in sides.values()):
+    if comparison.needs_events:
+        rows.append(("runs", Text(comparison.needs_events, "dim")))
+    elif any(len(found.runs) > 1 for found in sides.values()):
         ends = [float(end) for each in sides.values() for end in (each.runs.min(), each.runs.max())]
         lines = (_histogram(side, each, min(ends), max(ends)) for side, each in sides.items())
         rows.append(("runs", Group(*lines)))
-    columns = [_kernels(side, found, each) for side, found in sides.items()]
+    columns = [
+        _kernels(side, found, each, comparison.traces[side].profile.trace.is_snapshot)
+        for side, found in sides.items()
+    ]
     if width < _SIDE_BY_SIDE:
         return Group(Fields(rows), *columns)
     grid = Table.grid(padding=(0, 3), expand=True)
@@ -73,17 +78,18 @@ def _histogram(side: str, found: SideDetails, start: float, stop: float) -> Text
     )
 
 
-def _kernels(side: str, found: SideDetails, each: str) -> RenderableType:
+def _kernels(side: str, found: SideDetails, each: str, only_means: bool) -> RenderableType:
     parts: list[RenderableType] = []
     for kernel in found.kernels[:_MOST_KERNELS]:
         name = Text(kernel.site.kernel.short_name, "bold")
-        parts += [Text(), Text.assemble(look.side_name(side), " ", name), _kernel(kernel, each)]
+        facts = _kernel(kernel, each, only_means)
+        parts += [Text(), Text.assemble(look.side_name(side), " ", name), facts]
     if hidden := len(found.kernels[_MOST_KERNELS:]):
         parts.append(Text(f"\nand {count(hidden, 'more kernel')}; y copies every name"))
     return Group(*parts)
 
 
-def _kernel(found: KernelDetails, each: str) -> RenderableType:
+def _kernel(found: KernelDetails, each: str, only_means: bool) -> RenderableType:
     site, kernel, calls = found.site, found.site.kernel, found.durations
     per_call = f"median {duration(median(calls))}"
     if len(calls) > 1:
@@ -96,7 +102,7 @@ def _kernel(found: KernelDetails, each: str) -> RenderableType:
     return Fields(
         [
             ("calls", f"{kinds.number(found.calls)} {each}, {len(calls):,} measured"),
-            ("per call", per_call),
+            ("per call", f"mean {duration(calls.mean())}" if only_means else per_call),
             ("launch", ", ".join(launch)),
             (
                 "operator",

@@ -61,4 +61,5 @@ def step_page(profile: Profile, row: Row) -> RenderableType:
         grid.add_row(duration(busy_us), f"{calls:,}", Text(kernel.op), Text(kernel.short_name))
     if len(kernels) > _MOST_KERNELS:
         grid.add_row("", "", "", f"and {len(kernels) - _MOST_KERNELS:,} more")
-    return Group(Fields(row.details()), Text(), grid)
+    note = "A snapshot has the mean kernels of like steps.\n" * profile.trace.is_snapshot
+    return Group(Fields(row.details()), Text(note, "dim"), grid)

@@ -55,6 +55,8 @@ def layer_timeline(
     comparison: Comparison, phase: PhaseComparison, layer: Layer, pair: Pair, width: int
 ) -> RenderableType:
     """Both runs start at 0 and share one scale."""
+    if comparison.needs_events:
+        return Text(comparison.needs_events, "dim")
     layer, runs = layer_runs(comparison, phase, layer, pair)
     cells, span = max(width - 2, 1), max(max(run.wall_ns for run in runs.values()), 1)
     edges, lines = even_edges(span, cells), []

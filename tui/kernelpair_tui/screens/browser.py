@@ -76,6 +76,9 @@ class Browser(PaneScreen):
         if not (comparison := self.session.comparison):
             self.say("The timeline comes when the traces are compared.")
             return
+        if comparison.needs_events:
+            self.say(comparison.needs_events)
+            return
         from kernelpair.inspection.whole_run import WholeRun  # these import numpy
         from kernelpair_tui.screens import timeline
 

@@ -22,7 +22,8 @@ def exposed_waiting(sides: Sequence[Tiles]) -> tuple[list[Nanoseconds], str]:
     Ranks show waiting that repeats cannot. So both traces use the same evidence, or neither any.
     """
     communicates = any(tiles.communicates.any() for tiles in sides)
-    for by_ranks, evidence in _EVIDENCE.items() if communicates else ():
+    has_events = not any(tiles.profile.trace.is_snapshot for tiles in sides)
+    for by_ranks, evidence in _EVIDENCE.items() if communicates and has_events else ():
         found = [_waiting(tiles, by_ranks) for tiles in sides]
         if len(known := [times for times in found if times is not None]) == len(sides):
             return known, evidence

@@ -21,3 +21,9 @@ RUNS_LACK_PHASE = Code(
     "Record the same requests in every run, or choose a phase with --phase.",
     remark="Some runs lack this phase.",
 )
+SNAPSHOT = Code(
+    "SNAPSHOT",
+    "info",
+    "A snapshot stands in for this trace. The message says how closely.",
+    "Timelines, single launches, stacks, ranks and other layer settings need the trace itself.",
+)

@@ -1,0 +1,34 @@
+"""Writes a snapshot. Imports nothing heavy until it runs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelpair.model.options import Options, check_type
+from kernelpair.pipeline.run import compare
+from kernelpair.reports.files import check_target, inputs_of, write_file
+from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
+
+if TYPE_CHECKING:
+    from kernelpair.pipeline.loading import Source
+
+_DEFAULTS = Options()
+
+
+def snapshot(
+    trace: Source, path: FilePath, options: Options = _DEFAULTS, *, overwrite: bool = False
+) -> Path:
+    """Writes a small file that stands in for the trace, and returns where it went."""
+    check_type("options", options, Options, "kernelpair.Options(...)")
+    if options.phase is not None or options.steps is not None:
+        cause = "A snapshot holds every phase and step."
+        raise InputError("--phase and --steps", cause, "Choose among them when you compare it.")
+    check_target(path, [], overwrite=True)
+    alone = compare(trace, None, options)
+    target = check_target(path, inputs_of(alone), overwrite=overwrite)
+
+    from kernelpair.pipeline.snapshots import make_snapshot
+
+    return write_file(path, target, [make_snapshot(alone, options)], overwrite)

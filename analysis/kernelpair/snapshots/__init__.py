@@ -1,0 +1,1 @@
+"""A small file that stands in for a trace. docs/snapshots.md defines it."""
