@@ -108,6 +108,9 @@ class Table:
     def __len__(self) -> int:
         return len(self._buffers["start"]) // 8
 
+    def __contains__(self, column: str) -> bool:
+        return column in self._types
+
     def add(self, **columns: ArrayLike) -> None:
         """Append rows. Any column but `start` may be one value for all, or left out for -1."""
         if unknown := columns.keys() - self._types.keys():

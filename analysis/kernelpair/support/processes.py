@@ -29,6 +29,12 @@ _START = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from kernelpair.support.processes import serve; serve(int(sys.argv[1]))"
 )
+_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Else glibc gives each block's memory back to the system, and faults it in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(16 << 20),
+}
 _to_parent: int | None = None
 _sending = threading.Lock()
 
@@ -131,7 +137,7 @@ class _Child:
                 bufsize=0,
                 pass_fds=[its_end, *pass_fds],
                 start_new_session=True,  # ctrl+c is the parent's to handle
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | _SETTINGS,
             )
         except OSError:
             os.close(self.tasks)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -52,15 +53,11 @@ class Decoded:
 
 
 def decode(piece: bytes) -> Decoded:
-    decoded = _decode(piece, FAST)
-    return _decode(piece, EXACT) if lost_digits(decoded.events) else decoded
-
-
-def _decode(piece: bytes, decoder: Decoder) -> Decoded:
-    try:
-        return Decoded(decoder.many.decode(as_array(piece)))
-    except NOT_JSON:
-        return _one_by_one(piece, decoder)
+    for decoder in (FAST, EXACT):
+        with suppress(*NOT_JSON):
+            return Decoded(decoder.many.decode(as_array(piece)))
+    decoded = _one_by_one(piece, FAST)
+    return _one_by_one(piece, EXACT) if lost_digits(decoded.events) else decoded
 
 
 def _one_by_one(piece: bytes, decoder: Decoder) -> Decoded:

@@ -14,7 +14,7 @@ Label = int | float | str | None
 Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 NOT_JSON = (msgspec.DecodeError, ValueError, RecursionError)
 # From here on a double no longer holds three decimals.
-_PRECISE_BELOW = 2.0**43
+PRECISE_BELOW = 2.0**43
 _NOTHING = Raw(b"")
 
 
@@ -59,6 +59,10 @@ class Event(Struct, gc=False):
     args: Args = Args()
 
 
+class _SmallTimeEvent(Event, gc=False):
+    ts: Int64 | Annotated[float, msgspec.Meta(lt=PRECISE_BELOW)] = -math.inf
+
+
 class _ExactEvent(Event, gc=False):
     ts: Decimal = Decimal("-inf")  # type: ignore[assignment]
 
@@ -73,8 +77,10 @@ class Decoder:
     def __init__(self, *, exact: bool) -> None:
         kind: Any = _ExactEvent if exact else Event
         self.one: msgspec.json.Decoder[Event] = msgspec.json.Decoder(kind, strict=False)
+        # This one refuses a time whose digits a double would lose, at no cost to the others.
+        bulk: Any = kind if exact else _SmallTimeEvent
         self.many: msgspec.json.Decoder[list[Event]] = msgspec.json.Decoder(
-            list[kind], strict=False
+            list[bulk], strict=False
         )
 
     def from_fields(self, fields: dict[str, Any]) -> Event:
@@ -106,6 +112,6 @@ FAST, EXACT = Decoder(exact=False), Decoder(exact=True)
 def lost_digits(events: list[Event]) -> bool:
     """Whether times count from the epoch and have decimals too."""
     times = [event.ts for event in events]
-    return max(times, default=0) >= _PRECISE_BELOW and any(
-        isinstance(time, float) and time >= _PRECISE_BELOW for time in times
+    return max(times, default=0) >= PRECISE_BELOW and any(
+        isinstance(time, float) and time >= PRECISE_BELOW for time in times
     )

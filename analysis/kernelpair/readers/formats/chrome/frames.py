@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,9 @@ MODULE_PREFIX = "nn.Module: "
 _FRAME = re.compile(rb'cat"\s*:\s*"python_function"')
 _DURATION = re.compile(rb'dur"\s*:\s*')
 _FIRST_KEY = re.compile(rb'\{\s*"[\w ]+"')
+_WORDS = (b'cat"', b'dur"', b"nn.M")
+# Wherever a word lies, one of its first two pairs of bytes is at an even offset.
+_PAIRS = np.frombuffer(b"".join(word[:2] + word[1:3] for word in _WORDS), "<u2")
 _SHORT_DIGITS = len(str(LONG_FRAME_NS // 1000)) - 1  # a short frame's `dur` has no more than these
 
 
@@ -28,7 +32,7 @@ def long_frames_and_modules(piece: bytes) -> bytes | None:
     if _texts_at(piece, categories, len(frame[0])).tobytes() != frame[0] * len(categories):
         return None
     digits = _texts_at(piece, durations + len(duration[0]), _SHORT_DIGITS + 1) - ord("0") < 10
-    is_long = ~digits[:, 0] | digits.all(axis=1)
+    is_long = ~digits[:, 0] | reduce(np.logical_and, digits.T)
     # A deep stack's long frames follow each other, so they are cut out a run at a time.
     edges = np.flatnonzero(np.diff(is_long, prepend=False, append=False))
     firsts = np.append(durations[edges[::2]], modules)
@@ -46,16 +50,15 @@ def long_frames_and_modules(piece: bytes) -> bytes | None:
 
 
 def _places(piece: bytes) -> list[Positions]:
-    """Of each `cat"`, `dur"` and `nn.M`. Screening with numpy is twice as fast as bytes.find."""
-    text = np.frombuffer(piece, np.uint8)
-    # In place, since each fresh array of this size costs page faults.
-    letter = text[:-3] - ord("c")
-    likely = np.less(letter, 2, out=letter.view(np.bool_))
-    likely &= text[3:] == ord('"')
-    likely |= text[3:] == ord("M")
-    places = np.flatnonzero(likely)
-    words = _texts_at(piece, places, 4).view("S4")[:, 0]
-    return [places[words == word] for word in (b'cat"', b'dur"', b"nn.M")]
+    """Of each of `_WORDS`. Screening with numpy is several times as fast as bytes.find."""
+    pairs = np.frombuffer(piece, "<u2", len(piece) // 2)
+    likely = np.zeros(len(pairs), np.bool_)
+    for pair in _PAIRS:
+        likely |= pairs == pair
+    even = likely.nonzero()[0] * 2
+    places = np.stack([even - 1, even], axis=1).ravel()
+    words = _texts_at(piece, places, 4).view("<u4")[:, 0]
+    return [places[words == word] for word in np.frombuffer(b"".join(_WORDS), "<u4")]
 
 
 def _texts_at(piece: bytes, places: Positions, size: int) -> NDArray[np.uint8]:

@@ -138,6 +138,7 @@ def _read_part(blocks: Iterable[bytes], path: str, *, ends_file: bool = True) ->
         collected.repaired += decoded.repaired
         collected.skipped += decoded.skipped
         decoded.events.clear()
+    collector.flush()
     return _Part(collected, decoded)
 
 
