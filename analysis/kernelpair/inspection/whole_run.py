@@ -26,7 +26,8 @@ class WholeRun:
         self._locked_axis = locked_axis(self.lanes, self._steps)
         self.axis = Axis({side: [0] for side in self.lanes})
         self.side: Side = "a"
-        self.event = int(self.here.usable[0])
+        counted = np.flatnonzero(self.here.computes & self.here.trace.counted)
+        self.event = int((counted if len(counted) else self.here.usable)[0])
         self.gap: int | None = None  # selected in place of `event`, which ends it
         self.left = self.span = 0  # places on the axis
         self.show_all()
@@ -73,11 +74,12 @@ class WholeRun:
         (first, last), place = self._extent(), self._place()
         span = max(round(self.span * factor), _LEAST_SPAN_NS)
         if span >= last - first:
-            self.left, self.span = first, max(last - first, _LEAST_SPAN_NS)
+            self.show_all()
         else:
             share = min(max((place - self.left) / self.span, 0), 1)
             self.left, self.span = place - round(share * span), span
             self._keep_inside()
+            self.select(self.side, self.event, self.gap)
 
     def pan(self, share: float) -> None:
         """A selection that is left behind goes to the kernel in the middle."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kernelpair.model.ledger import LedgerRow
 
 KINDS = ("compute", "communication", "copy", "idle")
+_SIZEABLE = 0.1  # of the largest gap
 _REASONS = one_of("queued", "synchronization", "host work", "launch overhead", "unknown")
 
 
@@ -34,9 +35,12 @@ def bar_cells(judged: Judged, side: Side, width: int) -> list[int]:
 
 
 def ranked(of: Listing) -> list[Row]:
-    """The rows that explain the verdict: the largest gap first, and those within noise last."""
-    rows = (row for row in of.rows() if row["gap_us"] and not of.withheld)
-    return sorted(rows, key=lambda row: row.comparable and row["within_noise"])
+    """The largest gap first, but a sizeable one that is beyond noise before any that is not."""
+    rows = [row for row in of.rows() if row["gap_us"] and not of.withheld]
+    least = _SIZEABLE * max((abs(row["gap_us"]) for row in rows), default=0)
+    return sorted(
+        rows, key=lambda x: (x.comparable and x["within_noise"]) or abs(x["gap_us"]) < least
+    )
 
 
 def _rows(of: Listing) -> Iterator[Row]:

@@ -39,7 +39,7 @@ def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
 SUMMARY = Table(
     "summary",
     "The mean step",
-    "measure of the step: " + ", ".join(MEASURES),
+    "measure of the mean step",
     _rows,
     fields=(
         Field("measure", one_of(**{name: words for name, (words, _) in MEASURES.items()})),

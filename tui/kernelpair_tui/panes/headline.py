@@ -46,7 +46,8 @@ def headline(session: Session, width: int, rows: int) -> RenderableType:
     lines += _bars(session, judged, width)
     doubtful = any(code.remark for code in verdict.codes) or not verdict.like_for_like
     mark = Text.styled("! " * doubtful, "bold yellow")
-    lines += [mark + x for x in _wrap(verdict.caveat, width - len(mark))]
+    for n, words in enumerate(_wrap(verdict.caveat, width - len(mark))):
+        lines.append(Text.assemble(" " * len(mark) if n else mark, words))
     if rows - len(lines) > 2 and (parts := _parts(session, width)):
         lines.append(parts)
     most = min(max(rows - len(lines), 1), _MOST_CAUSES)

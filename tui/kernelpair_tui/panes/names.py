@@ -10,8 +10,9 @@ from rich.text import Text
 
 from kernelpair_tui.widgets.text import shorten
 
-# `2 x triton_red rms_norm 0 +3`: a count, the name, and the number of other kernels.
-_PARTS = re.compile(r"([\d.,]+ x )?(.*?)( \+\d+)?")
+# `2 x triton_red rms_norm 0 +3`: a count, the name, and the number of other kernels. How rare
+# a kernel is gives way first.
+_PARTS = re.compile(r"([\d.,]+ x )?(.*?)(?: \(in \d+% of cases\))?( \+\d+)?")
 _LEAST_FAMILY = 7  # characters; a shorter first word, as in `mul bf16`, is the kernel's meaning
 _ROOM_FOR_A_COUNT = 22
 

@@ -36,7 +36,7 @@ def _lanes(trace: TraceLanes, room: int) -> list[tuple[str, Lane | CallLane]]:
     """From the host down to the streams. Where rows are short, the later ranks go first."""
     ranked: list[tuple[int, str, Lane | CallLane]] = [(1, "steps", trace.steps)]
     ranked += [(3 + 4 * n, "host 2" if n else "host", x) for n, x in enumerate(trace.host)]
-    ranked += [(6 + 3 * n, "operators", x) for n, x in enumerate(trace.operators)]
+    ranked += [(6 + 3 * n, "ops 2" if n else "operators", x) for n, x in enumerate(trace.operators)]
     ranked += [(4, "layers", trace.layers)] * bool(trace.layers.busy_ns)
     ranked.append((2, "GPU idle", trace.idle))
     extra = (0, 5, 8, 10)[: len(trace.streams(4))]

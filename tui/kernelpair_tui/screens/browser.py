@@ -83,7 +83,9 @@ class Browser(PaneScreen):
         from kernelpair_tui.screens import timeline
 
         if not self._run or self._run.comparison is not comparison:
+            self.say("Laying out the timeline...")
             self._run = await asyncio.to_thread(WholeRun, comparison)
+            self.unsay()
         if self.session.comparison is not comparison or self.app.screen is not self:
             return
         run, pair = self._run, self.layers_view.pairs_table.current
