@@ -39,6 +39,11 @@ def test_the_demo_opens_installed_traces(opened):
     assert Path(a.path).is_file() and Path(b.path).is_file() and options.phase == "decode"
 
 
+def test_a_and_b_can_be_given_different_depths(opened):
+    assert opened("a", "b", "--layers", "24,36")[2].layers == (24, 36)
+    assert opened("a", "b", "--layers", ",36")[2].layers == (None, 36)
+
+
 def test_every_option_arrives_wherever_it_stands(opened):
     words = (
         "--phase decode a --steps 2-5 --rank 1 b --device ,3 --rules x --rules y --layers 4 -j 2"

@@ -55,7 +55,7 @@ class LayerFinder:
             rest = run[start:stop]
             if not stacks or rest.count(t.MIXER | t.SOFTMAX) > 1:
                 for stack in self._read(mixer_stacks, rest, backward):
-                    stacks += split_at_handovers(run, launch, stack.moved(start))
+                    stacks += split_at_handovers(run, stack.moved(start))
         stacks.sort(key=lambda stack: stack.start)
         stacks = stacks or self._read(repeated_stacks, run, backward)
         stacks = self._judge.weigh(run, stacks, backward=backward)
