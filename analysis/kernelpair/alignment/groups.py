@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from kernelpair.alignment.linking import Group, linked
 from kernelpair.alignment.pace import AGREEING
@@ -25,9 +24,12 @@ _SPLITS = frozenset({"attention", "ssm", "kv_cache", "rope", "moe_routing", "moe
 
 def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool, whole_step: bool) -> list[Group]:
     """Every unit ends in exactly one group. Groups come in running order."""
-    if [_sort_key(unit) for unit in a] > [_sort_key(unit) for unit in b]:
+    keys = zip(map(_sort_key, a), map(_sort_key, b), strict=False)
+    if next((ours > theirs for ours, theirs in keys if ours != theirs), len(a) > len(b)):
         mirrored = find_groups(b, a, in_layer=in_layer, whole_step=whole_step)
-        return [replace(group, sides=(group.sides[1], group.sides[0])) for group in mirrored]
+        for group in mirrored:
+            group.sides = group.sides[1], group.sides[0]
+        return mirrored
     groups = linked(a, b)
     if a and b:
         grouping = _Grouping(groups)
@@ -41,7 +43,10 @@ def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool, whole_step: boo
 
 def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
     """Mark the kernels that only their place shows to be one: `tiled_v1` and `pipelined_v2`."""
-    twins = [len(set(map(_identities, group.sides))) == 1 for group in groups]
+    twins = [
+        [unit.identity for unit in a] == [unit.identity for unit in b]
+        for a, b in (group.sides for group in groups)
+    ]
     others = [index for index, twin in enumerate(twins) if not twin]
     if short and any(twins) and len(others) == 2 and others[0] + 1 == others[1]:
         first, second = groups[others[0]], groups[others[1]]
@@ -55,10 +60,6 @@ def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
         if unnamed and (short or between_twins):
             groups[index].how = groups[index].how or "renamed"
     return groups
-
-
-def _identities(units: list[Unit]) -> tuple[str, ...]:
-    return tuple(unit.identity for unit in units)
 
 
 def _sort_key(unit: Unit) -> tuple[str, str, str, int, float]:

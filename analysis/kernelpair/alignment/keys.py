@@ -5,48 +5,49 @@ A unit's place is found from its own side alone, so it does not depend on the ot
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from kernelpair.alignment.linking import Group
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import HEAVY, LIGHT
 
-Occurrence = tuple[
-    str, tuple[int, ...]
-]  # the work, and its occurrence; then that of a chain's part
+# How lasting the work is, the work, its occurrence, and the number of a chain's part or 0.
+Occurrence = tuple[int, str, int, int]
 
 
 def pair_keys(groups: Sequence[Group], sides: Sequence[Sequence[Unit]]) -> list[str]:
     """`gemm qkv/1`, or `norm input/1.3` for the third kernel of a spelled-out norm."""
-    places: dict[Unit, tuple[int, Occurrence]] = {}
+    places: dict[Unit, Occurrence] = {}
     for units in sides:
         seen: Counter[str] = Counter()
         for unit in units:
-            rank, work = _work(unit)
+            rank, work = _work(unit.primitives, unit.site.kernel.functions, unit.role)
             seen[work] += 1
-            places[unit] = rank, (work, (seen[work],))
-            for number, part in enumerate(unit.parts, 1):
-                places[part] = rank, (work, (seen[work], number))
+            for number, part in enumerate((unit, *unit.parts)):
+                places[part] = rank, work, seen[work], number
     options = [
-        sorted(min(map(places.__getitem__, x)) for x in group.sides if x) for group in groups
+        sorted([min(map(places.__getitem__, side)) for side in group.sides if side])
+        for group in groups
     ]
-    keys = [""] * len(groups)
-    used: Counter[Occurrence] = Counter()
     # Pairs whose sides agree choose first, and one-sided ones last. A taken key gets a prime.
-    for index in sorted(range(len(groups)), key=lambda i: (-len(options[i]), len(set(options[i])))):
-        place = min((place for _, place in options[index]), key=used.__getitem__)
-        keys[index] = f"{place[0]}/{'.'.join(map(str, place[1]))}" + "'" * used[place]
+    turns = [2 if len(own) == 1 else own[0] != own[1] for own in options]
+    keys = [""] * len(groups)
+    used: dict[Occurrence, int] = defaultdict(int)
+    for index in sorted(range(len(groups)), key=turns.__getitem__):
+        _, work, number, step = place = min(options[index], key=used.__getitem__)
+        keys[index] = f"{work}/{number}{f'.{step}' if step else ''}" + "'" * used[place]
         used[place] += 1
     return keys
 
 
-def _work(unit: Unit) -> tuple[int, str]:
+@cache
+def _work(primitives: tuple[str, ...], functions: tuple[str, ...], role: str) -> tuple[int, str]:
     """The work that stays when kernels are fused or parted, and a rank: the most lasting first."""
-    rank, primitive = min(
-        (0 if x in HEAVY else 1 if x == "norm" else 3 if x in LIGHT else 2, x)
-        for x in unit.primitives
+    rank, work = min(
+        (0 if x in HEAVY else 1 if x == "norm" else 3 if x in LIGHT else 2, x) for x in primitives
     )
-    functions = unit.site.kernel.functions if rank == 3 and primitive != "add" else ()
-    work = functions[0] if len(functions) == 1 else primitive
-    return 2 * rank + (not unit.role), f"{work} {unit.role}".strip()
+    if rank == 3 and work != "add" and len(functions) == 1:
+        work = functions[0]
+    return 2 * rank + (not role), f"{work} {role}".strip()

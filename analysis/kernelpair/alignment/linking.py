@@ -13,7 +13,7 @@ from kernelpair.alignment.units import Unit
 _SAMPLE = 200  # units that tell the pace
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Group:
     sides: tuple[list[Unit], list[Unit]]
     how: str = ""  # what joined its units, beyond a plain link
@@ -45,7 +45,7 @@ def _groups(
 ) -> list[Group]:
     def pair(i: int, j: int, how: str = "") -> list[Group]:
         if _compare_by_part(a[i], b[j]):
-            return linked(a[i].parts, b[j].parts)
+            return linked(list(a[i].parts), list(b[j].parts))
         return [Group(([a[i]], [b[j]]), how, pace.apart(a[i], b[j]))]
 
     groups = []

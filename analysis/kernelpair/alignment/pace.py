@@ -29,7 +29,10 @@ class Pace:
 
     def apart(self, a: Unit, b: Unit) -> float:
         """How many times longer one takes than the other leads one to expect; at least 1."""
-        return exp(abs(self.length(a, 0) - self.length(b, 1)))
+        usual = (self.heavy if a.is_heavy else self.light) + (
+            self.heavy if b.is_heavy else self.light
+        )
+        return exp(abs(log((a.us + _LAUNCH_US) / (b.us + _LAUNCH_US)) - usual / 2))
 
 
 def find_pace(a: Sequence[Unit], b: Sequence[Unit], links: Sequence[Link]) -> Pace:

@@ -13,18 +13,14 @@ Link = tuple[int, int]
 Scores = NDArray[np.int32]
 Scorer = Callable[[slice, slice], Scores]
 
-_WINDOW = 700  # longer sequences are cut at landmarks, then aligned a window at a time
+WINDOW = 700  # longer sequences are cut at landmarks, then aligned a window at a time
 _LANDMARK = 8  # items in a row that must be equal, and unique on both sides
 
 
 def best_path(scores: Scores) -> list[Link]:
     """The links with the highest total. Leaving an item out is free; 0 forbids a link."""
     rows, columns = scores.shape
-    best = np.zeros((rows + 1, columns + 1), np.int64)
-    # Filled from the end, so that the walk below prefers the earliest of equal links.
-    for row in range(rows - 1, -1, -1):
-        options = np.maximum(best[row + 1, :-1], best[row + 1, 1:] + scores[row])
-        best[row, :-1] = np.maximum.accumulate(options[::-1])[::-1]
+    best = _totals(scores)
     links = []
     row = column = 0
     while row < rows and column < columns:
@@ -39,9 +35,37 @@ def best_path(scores: Scores) -> list[Link]:
     return links
 
 
+def best_paths(scores: Scores) -> Scores:
+    """`best_path` of many tables at once: for each table and row, its column or -1."""
+    tables, rows, columns = scores.shape
+    scores = scores.transpose(1, 2, 0)
+    best = _totals(scores)
+    found = np.full((tables, rows), -1, np.int32)
+    table, row, column = np.arange(tables), np.zeros(tables, int), np.zeros(tables, int)
+    while (inside := (row < rows) & (column < columns)).any():
+        table, row, column = table[inside], row[inside], column[inside]
+        here, score = best[row, column, table], scores[row, column, table]
+        links = (score > 0) & (here == best[row + 1, column + 1, table] + score)
+        skips_row = here == best[row + 1, column, table]
+        found[table[links], row[links]] = column[links]
+        row, column = row + (links | skips_row), column + (links | ~skips_row)
+    return found
+
+
+def _totals(scores: Scores) -> Scores:
+    """The best total from each cell on, so that a walk prefers the earliest of equal links."""
+    backward = np.ascontiguousarray(scores[::-1, ::-1])
+    best = np.zeros((len(scores) + 1, scores.shape[1] + 1, *scores.shape[2:]), np.int32)
+    for gains, diagonal, above, row in zip(
+        backward, best[:, :-1], best[:, 1:], best[1:, 1:], strict=False
+    ):
+        np.maximum.accumulate(np.maximum(diagonal + gains, above), out=row)
+    return best[::-1, ::-1]
+
+
 def align(a: Sequence[Hashable], b: Sequence[Hashable], score: Scorer) -> list[Link]:
     """Like `best_path`, in linear time. Items of `a` and `b` are equal where they surely match."""
-    if max(len(a), len(b)) <= _WINDOW:
+    if max(len(a), len(b)) <= WINDOW:
         return best_path(score(slice(0, len(a)), slice(0, len(b))))
     links: list[Link] = []
     row = column = 0
@@ -54,7 +78,7 @@ def align(a: Sequence[Hashable], b: Sequence[Hashable], score: Scorer) -> list[L
 def _windowed(rows: range, columns: range, score: Scorer) -> list[Link]:
     links: list[Link] = []
     while rows and columns:
-        part = min(1.0, _WINDOW / max(len(rows), len(columns)))
+        part = min(1.0, WINDOW / max(len(rows), len(columns)))
         height, width = (max(round(len(x) * part), min(len(x), 64)) for x in (rows, columns))
         found = best_path(
             score(slice(rows[0], rows[0] + height), slice(columns[0], columns[0] + width))
@@ -90,7 +114,7 @@ def _landmarks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Link]:
     chain: list[Link] = []
     index = last[-1] if last else -1
     while index >= 0:
-        if not chain or chain[-1][0] - found[index][0] >= _WINDOW // 4:
+        if not chain or chain[-1][0] - found[index][0] >= WINDOW // 4:
             chain.append(found[index])
         index = previous[index]
     return chain[::-1]

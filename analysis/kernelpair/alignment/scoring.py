@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from enum import IntEnum
 from functools import cache
+from itertools import chain
 from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelpair.alignment.pace import AGREEING, FAR_APART, Pace, is_timed
-from kernelpair.alignment.paths import Link, Scores, align
+from kernelpair.alignment.paths import Link, Scorer, Scores, align
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import HEAVY, LIGHT
+from kernelpair.support.arrays import Indices, Mask, numbered
 
 
 class Weight(IntEnum):
@@ -67,8 +69,12 @@ class Work(NamedTuple):
 
 
 def work_of(unit: Unit) -> Work:
-    functions = () if unit.parts else unit.site.kernel.functions
-    return Work(unit.primitives, frozenset(_SAME_FUNCTION.get(x, x) for x in functions))
+    return _work(unit.primitives, () if unit.parts else unit.site.kernel.functions)
+
+
+@cache
+def _work(primitives: tuple[str, ...], functions: tuple[str, ...]) -> Work:
+    return Work(primitives, frozenset(_SAME_FUNCTION.get(x, x) for x in functions))
 
 
 def _weight(primitives: frozenset[str]) -> int:
@@ -104,60 +110,87 @@ def likeness(a: Work, b: Work) -> int:
 
 
 def link(a: Sequence[Unit], b: Sequence[Unit], pace: Pace | None = None) -> list[Link]:
-    """Durations count only with a `pace`."""
     if not a or not b:
         return []
+    score, works = scorer(a, b, pace)
+    return align(works[: len(a)], works[len(a) :], score)
+
+
+def scorer(
+    a: Sequence[Unit], b: Sequence[Unit], pace: Pace | None = None
+) -> tuple[Scorer, list[int]]:
+    """Durations count only with a `pace`. Also gives a number for the work of each unit."""
     units = [*a, *b]
-    works: dict[Work, int] = {}
-    work = np.array([works.setdefault(work_of(unit), len(works)) for unit in units])
-    table = np.array([[likeness(x, y) for y in works] for x in works], np.int32)
-
-    def numbered(values: Sequence[Hashable]) -> np.ndarray:
-        known: dict[Hashable, int] = {"": 0, None: 0}
-        return np.array([known.setdefault(value, len(known)) for value in values], np.int32)
-
-    identity = numbered([unit.identity for unit in units])
-    role = numbered([unit.role for unit in units])
-    operator = numbered([unit.site.operator for unit in units])
-    module = numbered([unit.site.module for unit in units])
-    shapes = numbered([unit.site.inputs and unit.site.inputs.shapes for unit in units])
-    heavy = np.array([unit.is_heavy for unit in units])
-    unknown = np.array([unit.primitives == ("other",) for unit in units])
-    # A layer's one attention or scan is the other's, however long it takes.
-    timed = np.array([is_timed(unit) and _MIXERS.isdisjoint(unit.primitives) for unit in units])
-    length = np.array([pace.length(x, i >= len(a)) if pace else 0 for i, x in enumerate(units)])
+    # A long step repeats a few kinds of unit.
+    kind = numbered((id(x.site), x.identity, x.primitives, x.role, x.us > 0) for x in units)
+    kinds = [units[i] for i in np.unique(kind, return_index=True)[1].tolist()]
+    evidence = _Evidence(kinds)
+    length = np.array(
+        [pace.length(x, side) for side, own in enumerate((a, b)) for x in own] if pace else [],
+        np.float32,
+    )
 
     def score(rows: slice, columns: slice) -> Scores:
         columns = slice(columns.start + len(a), columns.stop + len(a))
+        (ours, row), (theirs, column) = (
+            np.unique(kind[x], return_inverse=True) for x in (rows, columns)
+        )
+        table, as_long, timed = evidence.scores(ours[:, None], theirs)
+        scores = table[row][:, column]
+        if not pace:
+            return scores
+        apart = abs(length[rows, None] - length[columns]) * timed[row][:, column]
+        if (as_long != table).any():
+            scores = np.where(apart < log(AGREEING), as_long[row][:, column], scores)
+        far = ((apart - log(AGREEING)) / log(FAR_APART / AGREEING)).clip(0, 1)
+        return np.asarray(scores * (1 - far * (1 - Percent.FAR_APART / 100)), np.int32)
 
-        def agree(column: np.ndarray) -> np.ndarray:
-            return np.asarray((column[rows, None] == column[columns]) & (column[rows, None] > 0))
+    return score, evidence.work[kind].tolist()
 
-        def differ(column: np.ndarray) -> np.ndarray:
-            both = (column[rows, None] > 0) & (column[columns] > 0)
-            return np.asarray(both & (column[rows, None] != column[columns]))
 
-        base = table[work[rows, None], work[columns]]
-        same_name, same_operator = agree(identity), agree(operator)
-        base = np.where(same_name, np.maximum(base, Weight.LIGHT), base)
-        percent = 100 + Percent.SAME_NAME * same_name.astype(np.int32)
-        if operator.any():
-            same_call = same_operator & ~differ(module) & (heavy[rows, None] == heavy[columns])
-            base = np.where(same_call, np.maximum(base, Weight.SAME_CALL), base)
-            percent += Percent.SAME_OPERATOR * same_operator
-            percent += Percent.OTHER_OPERATOR * differ(operator)
-            percent += Percent.SAME_MODULE * agree(module) + Percent.SAME_SHAPES * agree(shapes)
-        if role.any():
-            percent += Percent.SAME_ROLE * agree(role) + Percent.OTHER_ROLE * differ(role)
-        if pace:
-            apart = abs(length[rows, None] - length[columns])
-            apart *= timed[rows, None] & timed[columns] & ~agree(shapes)
-            stands_in = unknown[rows, None] & heavy[columns] | heavy[rows, None] & unknown[columns]
-            stands_in &= timed[rows, None] & timed[columns] & (apart < log(AGREEING))
-            base = np.where(stands_in, Weight.UNKNOWN_AS_LONG, base)
-            kept = np.interp(apart, np.log([AGREEING, FAR_APART]), [100, Percent.FAR_APART])
-            percent = percent * kept.astype(np.int32) // 100
-        return np.asarray(base * percent // 10, np.int32)
+class _Evidence:
+    """All that is known of some units but their durations, as columns."""
 
-    keys = work.tolist()
-    return align(keys[: len(a)], keys[len(a) :], score)
+    def __init__(self, units: Sequence[Unit]) -> None:
+        def column(values: Iterable[Hashable]) -> Indices:
+            """0 where nothing is known."""
+            return numbered(chain([None], (value or None for value in values)))[1:]
+
+        works = list(dict.fromkeys(map(work_of, units)))
+        self.work = numbered(map(work_of, units))
+        self._likeness = np.array([[likeness(x, y) for y in works] for x in works], np.int32)
+        self._identity = column(x.identity for x in units)
+        self._role = column(x.role for x in units)
+        self._operator = column(x.site.operator for x in units)
+        self._module = column(x.site.module for x in units)
+        self._shapes = column(x.site.inputs and x.site.inputs.shapes for x in units)
+        self._heavy = np.array([x.is_heavy for x in units])
+        self._unknown = np.array([x.primitives == ("other",) for x in units])
+        # A layer's one attention or scan is the other's, however long it takes.
+        self._timed = np.array([is_timed(x) and _MIXERS.isdisjoint(x.primitives) for x in units])
+
+    def scores(self, rows: Indices, columns: Indices) -> tuple[Scores, Scores, Mask]:
+        """The links' worth; their worth if the durations agree; and whether durations count."""
+
+        def agree(column: Indices) -> Mask:
+            return np.asarray((column[rows] == column[columns]) & (column[rows] > 0))
+
+        def differ(column: Indices) -> Mask:
+            both = (column[rows] > 0) & (column[columns] > 0)
+            return np.asarray(both & (column[rows] != column[columns]))
+
+        heavy, unknown = self._heavy, self._unknown
+        same_name, same_operator = agree(self._identity), agree(self._operator)
+        same_call = same_operator & ~differ(self._module) & (heavy[rows] == heavy[columns])
+        base = self._likeness[self.work[rows], self.work[columns]]
+        base = np.maximum(base, np.maximum(Weight.LIGHT * same_name, Weight.SAME_CALL * same_call))
+        percent = 100 + Percent.SAME_NAME * same_name + Percent.SAME_OPERATOR * same_operator
+        percent += Percent.OTHER_OPERATOR * differ(self._operator)
+        percent += Percent.SAME_MODULE * agree(self._module)
+        percent += Percent.SAME_SHAPES * agree(self._shapes)
+        percent += Percent.SAME_ROLE * agree(self._role) + Percent.OTHER_ROLE * differ(self._role)
+        timed = self._timed[rows] & self._timed[columns]
+        stands_in = timed & (unknown[rows] & heavy[columns] | heavy[rows] & unknown[columns])
+        as_long = np.where(stands_in, Weight.UNKNOWN_AS_LONG, base)
+        plain, if_as_long = ((x * percent // 10).astype(np.int32) for x in (base, as_long))
+        return plain, if_as_long, timed & ~agree(self._shapes)

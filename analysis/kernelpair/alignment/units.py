@@ -18,7 +18,7 @@ Place = Literal["layer", "head", "whole step", "elsewhere"]
 _REACH = 8  # how far from its kernel a helper may run
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Unit:
     """A kernel with its helpers, or a chain of such units that spells out one operation."""
 
@@ -27,8 +27,17 @@ class Unit:
     primitives: tuple[str, ...]
     role: str
     us: float = 0  # the usual duration of its kernels, added up; 0 where it is not to count
-    parts: list[Unit] = field(default_factory=list)
+    parts: Sequence[Unit] = ()
     within: str = ""  # the operation of the chain that it is a part of
+    is_heavy: bool = field(init=False)
+    identity: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        kernel = self.site.kernel
+        self.is_heavy = not kernel.helper and not HEAVY.isdisjoint(self.primitives)
+        self.identity = (
+            " ".join([x.identity for x in self.parts]) if self.parts else kernel.identity
+        )
 
     @property
     def op(self) -> str:
@@ -37,14 +46,6 @@ class Unit:
     @property
     def kernels(self) -> int:
         return len(self.parts) or 1
-
-    @property
-    def is_heavy(self) -> bool:
-        return not HEAVY.isdisjoint(self.primitives) and not self.site.kernel.helper
-
-    @property
-    def identity(self) -> str:
-        return " ".join(part.identity for part in self.parts) or self.site.kernel.identity
 
 
 def gather(sites: Sequence[Site], run: Run, us: Sequence[float], place: Place) -> list[Unit]:
