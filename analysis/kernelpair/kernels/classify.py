@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from kernelpair.kernels import naming, parts
-from kernelpair.kernels.patterns import Index, Pattern, Subject
+from kernelpair.kernels.patterns import Index, Pattern, Subject, Vocabulary
 from kernelpair.kernels.rules_file import Rule, RulesFile, read_rules_file
 from kernelpair.kernels.signature import Signature, parse
 from kernelpair.model.kernel import HEAVY, PRIMITIVES, UNFUSABLE, Kernel
@@ -45,9 +45,7 @@ class Rules:
         labels = (*self._libraries, *self._dtypes, *self._weight_dtypes, *self._activation_dtypes)
         patterns += [pattern for _, pattern in labels]
         patterns += [pattern for rule in self._rules for pattern in (rule.match, rule.operator)]
-        self._fragments = frozenset(
-            choice for p in patterns for term in p for choice in term.choices if choice[0] == "*"
-        )
+        self._vocabulary = Vocabulary(patterns, self._parts)
         self._index = Index([rule.match for rule in self._rules])
         self._known_launchers: dict[Signature, bool] = {}
         self._subjects: dict[str, Subject] = {}
@@ -112,12 +110,12 @@ class Rules:
 
     def _subject(self, name: str) -> Subject:
         if name not in self._subjects:
-            self._subjects[name] = Subject(parse(name, self._is_launcher), self._fragments)
+            self._subjects[name] = Subject(parse(name, self._is_launcher), self._vocabulary)
         return self._subjects[name]
 
     def _is_launcher(self, function: Signature) -> bool:
         if function not in self._known_launchers:
-            subject = Subject(function, self._fragments)
+            subject = Subject(function, self._vocabulary)
             self._known_launchers[function] = any(map(subject.matches, self._launchers))
         return self._known_launchers[function]
 
@@ -168,12 +166,15 @@ class Rules:
     def _phase(self, subject: Subject, rule: Rule) -> str:
         return "backward" if any(map(subject.matches, self._backward)) else rule.phase
 
+    def _parts_of(self, words: list[str]) -> list[parts.Part]:
+        return parts.find_parts(self._vocabulary.runs(words), self._parts)
+
     def _named_parts(self, subject: Subject, rule: Rule) -> list[parts.Part]:
         if not rule.also:
             return []
-        found = [p for p in parts.find_parts(subject.words, self._parts) if p[0] in rule.also]
+        found = [p for p in self._parts_of(subject.words) if p[0] in rule.also]
         if ("activation", "activation") in found:  # `act_and_mul_kernel<bf16, silu>`
-            inner = (p for w in subject.argument_words for p in parts.find_parts(w, self._parts))
+            inner = (p for w in subject.argument_words for p in self._parts_of(w))
             found[:0] = [p for p in inner if p[0] == "activation" and p[1] != "activation"][:1]
         return found
 

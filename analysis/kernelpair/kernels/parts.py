@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from kernelpair.kernels.patterns import runs
 from kernelpair.model.kernel import LIGHT, LIGHT_BY_RANK
 
 Part = tuple[str, str]  # primitive, function
@@ -19,18 +18,17 @@ _RUNNING_ORDER = (
 _UNSPECIFIC = ("norm", "activation", "elementwise", "reduction", "pooling", "kv_cache")
 
 
-def find_parts(words: list[str], known: Mapping[str, Sequence[Part]]) -> list[Part]:
+def find_parts(
+    runs: Iterable[tuple[int, int, str]], known: Mapping[str, Sequence[Part]]
+) -> list[Part]:
     """The longest phrase wins, so `all_reduce` is no reduction and `max_pool` no maximum."""
+    longest = {start: (stop, phrase) for start, stop, phrase in runs if phrase in known}
     found: list[Part] = []
-    at = 0
-    while at < len(words):
-        length = 1
-        parts: Sequence[Part] = ()
-        for size, phrase in enumerate(runs(words, at), 1):
-            if phrase in known:
-                length, parts = size, known[phrase]
-        found += parts
-        at += length
+    reached = 0
+    for start, (stop, phrase) in longest.items():
+        if start >= reached:
+            found += known[phrase]
+            reached = stop
     return found
 
 

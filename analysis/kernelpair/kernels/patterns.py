@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from kernelpair.kernels.signature import Signature
 
@@ -52,39 +53,45 @@ def words(identifier: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(_HASH.sub("", identifier))[:_MOST_WORDS]]
 
 
-def runs(parts: list[str], start: int) -> Iterator[str]:
-    """The phrases that begin at one word, shortest first."""
-    phrase = ""
-    for word in parts[start:]:
-        phrase += word
-        if len(phrase) > LONGEST_PHRASE:
-            return
-        yield phrase
+class Vocabulary:
+    """The phrases that the rules ask for. Others are never formed: a long name has thousands."""
 
+    def __init__(self, patterns: Iterable[Pattern], phrases: Iterable[str]) -> None:
+        choices = {x for pattern in patterns for term in pattern for x in term.choices}
+        self.fragments = [choice[1:] for choice in choices if choice[0] == "*"]
+        whole = {choice.strip("*^$:") for choice in choices}.union(phrases)
+        self._beginnings = {phrase[:n] for phrase in whole for n in range(1, len(phrase) + 1)}
 
-def _phrases(parts: list[str]) -> set[str]:
-    return {phrase for start in range(len(parts)) for phrase in runs(parts, start)}
+    def runs(self, parts: list[str]) -> Iterator[tuple[int, int, str]]:
+        """Start, stop and text of the runs of words that may be asked for, in that order."""
+        for start, phrase in enumerate(parts):
+            stop = start + 1
+            while phrase in self._beginnings:
+                yield start, stop, phrase
+                if stop == len(parts):
+                    break
+                phrase, stop = phrase + parts[stop], stop + 1
 
 
 class Subject:
-    """One name, ready to be matched. `fragments` are the `*text` choices of all the rules."""
+    """One name, ready to be matched."""
 
-    def __init__(self, signature: Signature, fragments: frozenset[str]) -> None:
-        self.signature = signature
+    def __init__(self, signature: Signature, vocabulary: Vocabulary) -> None:
+        self.signature, self._vocabulary = signature, vocabulary
         self.words = words(signature.function)
+        self.phrases = set()
+        for start, stop, phrase in vocabulary.runs(self.words):
+            self.phrases.add(phrase)
+            if not start:
+                self.phrases.add("^" + phrase)
+            if stop == len(self.words):
+                self.phrases.update((phrase + "$", f"^{phrase}$" if not start else phrase))
         whole = "".join(self.words)
-        plain = _phrases(self.words)
-        self.phrases = set(plain)
-        self.phrases.update("^" + phrase for phrase in runs(self.words, 0))
-        self.phrases.update("".join(self.words[i:]) + "$" for i in range(len(self.words)))
-        self.phrases.add(f"^{whole}$")
-        self.phrases.update(
-            fragment
-            for fragment in fragments
-            if fragment[1:] in whole and any(p.endswith(fragment[1:]) for p in plain)
-        )
+        for fragment in vocabulary.fragments:
+            if fragment in whole and any(x.endswith(fragment) for x in accumulate(self.words)):
+                self.phrases.add("*" + fragment)
         for scope in set(signature.scopes):
-            self.phrases.update(phrase + "::" for phrase in _phrases(words(scope)))
+            self.phrases.update(phrase + "::" for *_, phrase in vocabulary.runs(words(scope)))
 
     @cached_property
     def argument_words(self) -> list[list[str]]:
@@ -92,7 +99,7 @@ class Subject:
 
     @cached_property
     def _argument_phrases(self) -> set[str]:
-        return set().union(*map(_phrases, self.argument_words))
+        return {x for parts in self.argument_words for *_, x in self._vocabulary.runs(parts)}
 
     def matches(self, pattern: Pattern) -> bool:
         for term in pattern:
