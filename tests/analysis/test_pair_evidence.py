@@ -1,6 +1,7 @@
 """What durations and names add to pairing, and the keys of pairs."""
 
 from dataclasses import replace
+from random import Random
 
 import pytest
 
@@ -178,3 +179,19 @@ def test_two_compilations_of_flux_differ_in_attention_and_not_in_gemms(real_trac
     ]
     assert sum(pair.match == "same" for pair in gemms) > 0.98 * len(gemms)
     assert sum(abs(pair.times.gap_us) for pair in gemms) < 5000
+
+
+def test_kernels_keep_their_pairs_where_no_two_steps_are_alike(recorded):
+    random, usual = Random(0), [k for k in Model(layers=3).step() if not k.helper]
+    steps = []
+    for _ in range(120):
+        tile = 8 * random.randint(1, 40)
+        step = [replace(k, name=gemm(tile, 0).name) if k.op == "gemm" else k for k in usual]
+        stray = Kernel(kernel_name(random.choice(["contiguous", "mul", "neg"])), 2, work="stray")
+        step.insert(random.randrange(1, len(step) - 1), stray)
+        steps.append(step)
+    result = compare(recorded(steps, annotations="profiler_step"), recorded([usual]))
+    found = zip([k for step in steps for k in step], result.a.pair.tolist(), strict=True)
+    pairs = {(k.layer, k.work, pair) for k, pair in found if k.op == "gemm" and pair >= 0}
+    theirs = zip(usual, result.b.pair.tolist(), strict=True)
+    assert pairs == {(k.layer, k.work, pair) for k, pair in theirs if k.op == "gemm"}
