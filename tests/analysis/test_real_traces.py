@@ -66,12 +66,35 @@ def test_an_embedding_compiled_into_the_first_norms_does_not_end_a_pass(real_tra
 def test_qwen_on_two_vendors(real_traces):
     result = compare(*(real_traces / f"kineto/qwen_{gpu}.json.gz" for gpu in ("mi300x", "h100")))
     (phase,) = result.phases
-    assert phase.verdict.text == "A is 1.07x faster: 29.7 ms against 31.8 ms a step"
+    assert phase.verdict.text == "A is 1.05x faster: 33.1 ms against 34.9 ms a step"
+    assert phase.verdict.caveat.startswith("GPU time: A 29.7 ms, B 31.9 ms.")
     assert (phase.stacks[0].layers_a, phase.stacks[0].layers_b) == (24, 24)
     assert [x.trace for x in result.warnings if x.code == "PARTIAL_STEP"] == ["a", "b"]
 
 
-def test_bert_is_host_bound(real_traces):
+def test_faster_kernels_in_a_slower_step(real_traces):
     result = compare(*(real_traces / f"kineto/bert_{gpu}.json.gz" for gpu in ("mi300x", "h100")))
-    assert result.phases[0].verdict.text.startswith("B's kernels are 1.2")
-    assert "Host-bound" in result.phases[0].verdict.caveat
+    assert result.verdict.text.startswith("A is 1.12x faster")
+    assert result.verdict.caveat.startswith("GPU time favours B")
+    assert result.judged[0].ledger[0].reason == "launch overhead"
+
+
+def test_a_data_loader_with_no_workers(real_traces):
+    result = compare(*(real_traces / f"training/resnet50_workers{n}.json.gz" for n in (0, 4)))
+    assert result.verdict.text == "B is 1.25x faster: 121 ms against 152 ms an iteration"
+    assert result.judged[0].ledger[0].name == "host work in enumerate(DataLoader)"
+
+
+def test_images_resized_between_steps(real_traces):
+    (phase,) = compare(real_traces / "kineto/owlv2_h100.json.gz").phases
+    assert phase.times.wall.a_us == pytest.approx(240_500, rel=0.005)
+    assert phase.times.idle.a_us == pytest.approx(2325, abs=1)
+    assert "resize (image_processing_owlv2.py:301)" in phase.ledger[0].where
+
+
+def test_opaque_graph_replays_are_compared_as_a_whole(real_traces):
+    result = compare(
+        *(real_traces / f"nsys/cs336_2b7_{x}.sqlite.gz" for x in ("eager", "compiled"))
+    )
+    assert result.verdict.text.startswith("B is 1.08x faster") and result.verdict.like_for_like
+    assert result.judged[0].ledger[0].name == "all kernels"

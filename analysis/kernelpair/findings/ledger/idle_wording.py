@@ -12,7 +12,8 @@ IN_LAYERS = "in the layers"
 OUTSIDE_LAYERS = "outside the layers"
 _FRAME = re.compile(r"(?:.*[/\\])?(.+)\((\d+)\): (.+)")
 _INSTANCE = re.compile(r"[ _#]\d+$|\.\d+(?=\.)|^autograd::engine::evaluate_function: ")
-_LONGEST_CALL = 60
+_CLASS = re.compile(r"(?<=[\w)])#[\w.]+$")  # as in Optimizer.step#SGD.step
+_LONGEST_CALL = 48
 # With its file, such a function is as good as named.
 _COMMON = ("forward", "run", "step", "get", "call", "main")
 
@@ -22,7 +23,7 @@ def _function(call: str) -> str:
     if frame := _FRAME.fullmatch(call):
         file, _, name = frame.groups()
         return f"{name} ({file})" if name in _COMMON or name.startswith(("__", "<")) else name
-    return shorten(_INSTANCE.sub("", call), _LONGEST_CALL)
+    return shorten(_INSTANCE.sub("", _CLASS.sub("", call)), _LONGEST_CALL)
 
 
 def _located(call: str) -> str:
