@@ -32,7 +32,7 @@ CHANGES = Table(
     ),
     needs_two=True,
     worth_showing=lambda of: bool(of.phase.changes),
-    printed=Printed(6, 6, 30, "leads"),
+    printed=Printed(5, 5, 5, "leads"),
     bar="b_us",
     empty="The traces show no change in the system, the workload or the kernels.",
     lesser=("a_us b_us", "kind"),

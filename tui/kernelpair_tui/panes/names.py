@@ -10,9 +10,8 @@ from rich.text import Text
 
 from kernelpair_tui.widgets.text import shorten
 
-# `2 x triton_red rms_norm 0 +3`: a count, the name, and the number of other kernels. How rare
-# a kernel is gives way first.
-_PARTS = re.compile(r"([\d.,]+ x )?(.*?)(?: \(in \d+% of cases\))?( \+\d+)?")
+# `2 x triton_red rms_norm 0 +3`: a count, the name, and the number of other kernels.
+_PARTS = re.compile(r"([\d.,]+ x |or )?(.*?)( \+\d+)?")
 _LEAST_FAMILY = 7  # characters; a shorter first word, as in `mul bf16`, is the kernel's meaning
 _ROOM_FOR_A_COUNT = 22
 
@@ -30,7 +29,7 @@ class Abbreviator:
         if text.cell_len <= width or not (parts := _PARTS.fullmatch(text.plain)):
             return shorten(text, width)
         before, name, after = parts.groups("")
-        before = before if width >= _ROOM_FOR_A_COUNT else ""
+        before = before if width >= _ROOM_FOR_A_COUNT or before == "or " else ""
         if (room := width - len(before) - len(after)) < _LEAST_FAMILY:
             return shorten(text, width)
         family, _, rest = name.partition(" ")
@@ -42,4 +41,4 @@ class Abbreviator:
             start = name[: room - 1]
             is_ambiguous = any(x != name and x.startswith(start) for x in self._names)
             short = shorten(Text(name), room, middle=is_ambiguous and name in self._names)
-        return Text(f"{before}{short}{after}", text.style)
+        return Text(f"{before}{short}{after}", text.spans[0].style if text.spans else text.style)

@@ -37,6 +37,7 @@ def pairs_sheet(session: Session, layer: Layer | None) -> Sheet[Pair]:
     a, *others = time_columns(session, repeats)
     if session.paired:
         b, *gaps = others
+        a, b = replace(a, title="A time"), replace(b, title="B time")
         runs = _kernels("a", "A runs", names), _kernels("b", "B runs", names)
         columns = [Column("", mark), label, runs[0], a, runs[1], b, *gaps]
     else:
@@ -79,7 +80,9 @@ def _kernels(side: Side, title: str, shorten: Abbreviator) -> Column[Pair]:
 
     def lines(pair: Pair) -> Text:
         calls = calls_by_time(uses(pair))
-        names = [Text(with_calls(x, n), "dim" if n < 0.5 else "") for x, n in calls.items()]
+        usual = [name for name in calls if calls[name] >= 0.5] or list(calls)[:1]
+        names = [Text(with_calls(name, max(calls[name], 1))) for name in usual]
+        names += [Text.styled(f"or {name}", "dim") for name in calls if name not in usual]
         if len(names) > _MOST_LINES:
             names[_MOST_LINES - 1 :] = [
                 Text.styled(f"and {len(names) - _MOST_LINES + 1} more", "dim")
