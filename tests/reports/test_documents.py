@@ -1,6 +1,7 @@
 """Text, Markdown and HTML."""
 
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -8,8 +9,8 @@ from markdown_it import MarkdownIt
 
 from kernelpair import InputError
 from kernelpair.reports import TABLES, Scope, render
-from kernelpair.support.text import duration, printable
-from kernelpair.tables.core.words import stacks_in_words, with_calls
+from kernelpair.support.text import duration, printable, stacks_in_words
+from kernelpair.tables.core.words import with_calls
 
 FORMATS = ["text", "md", "html"]
 
@@ -201,6 +202,17 @@ def test_text_fits_the_terminal_and_is_ascii(serving, fusing, width):
         assert not re.search(
             r"\w\.\.\w", text[text.index("Where the") : text.index("By operation")]
         )
+
+
+@pytest.mark.parametrize("width", [80, 100])
+def test_a_long_cause_wraps_and_its_numbers_stay_in_their_columns(serving, width):
+    phase, name = serving.phases[0], "x" * 60 + " and " + "y" * 25
+    ledger = (replace(phase.ledger[0], name=name), *phase.ledger[1:])
+    text = written(replace(serving, phases=(replace(phase, ledger=ledger),)), "text", width)
+    _, headings, *lines = text[text.index("Where the difference") :].splitlines()
+    assert headings.split()[:5] == ["cause", "A", "B", "A-B", "A/B"]
+    assert duration(phase.ledger[0].times.gap_us, signed=True) in lines[0]
+    assert "y" * 25 in "".join(lines[:5]) and max(map(len, lines[:5])) <= width
 
 
 def test_a_cut_table_says_how_to_see_the_rest(fusing):

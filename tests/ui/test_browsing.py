@@ -244,6 +244,21 @@ async def test_warnings_lead_to_their_evidence(start, recorded):
         assert user.focus == "steps"
 
 
+async def test_every_kind_of_evidence_is_a_pane_that_enter_reaches(start, recorded):
+    by_view = {code.evidence: code for code in CODES.values() if code.evidence != "traces"}
+    warnings = tuple(
+        TraceWarning(code.name, "info", view, "Look.") for view, code in by_view.items()
+    )
+    comparison = replace(recorded("moe_amd", "moe_nvidia")[-1].comparison, warnings=warnings)
+    async with start(stream=replaying(comparison)) as user:
+        await user.sees("faster")
+        await user.press("3")
+        for view in by_view:
+            await user.press("enter")
+            assert user.focus == view
+            await user.press("escape", "j")
+
+
 async def test_doubts_are_visible_on_a_small_screen(start, recorded):
     comparison = recorded("mamba_amd", "mamba_nvidia")[-1].comparison
     phase = comparison.phases[0]

@@ -15,7 +15,7 @@ from kernelpair.tables.core.table import Field, Scope
 from kernelpair.tables.ledger import KINDS, bar_cells
 
 _WIDTH = 100  # of prose, and of tables where no terminal gives one
-_NARROWEST_NAME = 18
+_NARROWEST = 18
 
 
 def write(comparison: Comparison, scope: Scope, width: int | None) -> Iterator[str]:
@@ -88,7 +88,9 @@ def _section(section: Section, width: int) -> Iterator[str]:
     styles = [column.kind.style for column in section.columns]
     widths = _widths([headings, *section.cells], styles, width)
     for row in (headings, *section.cells):
-        for line in zip_longest(*(row[i].split("\n") for i in widths), fillvalue=""):
+        for line in zip_longest(
+            *(_cell_lines(row[i], widths[i], styles[i]) for i in widths), fillvalue=""
+        ):
             cells = zip(line, widths, strict=True)
             yield "  " + "  ".join(_fit(text, widths[i], styles[i]) for text, i in cells)
         if row is not headings:
@@ -114,7 +116,7 @@ def _under_row(cells: list[tuple[Field, str]], width: int) -> Iterator[str]:
 
 
 def _widths(grid: list[Sequence[str]], styles: list[Style], width: int) -> dict[int, int]:
-    """By column. Prose, and what there is no room for, is left to go under its row."""
+    """By column. Words give way before numbers. Prose and what has no room go under the row."""
     widths = {
         i: max(len(line) for row in grid for line in row[i].split("\n"))
         for i, style in enumerate(styles)
@@ -124,17 +126,24 @@ def _widths(grid: list[Sequence[str]], styles: list[Style], width: int) -> dict[
     def excess() -> int:
         return sum(widths.values()) + 2 * len(widths) - width
 
-    if excess() > 0:
-        for i in [i for i in widths if styles[i] == "names"]:
-            if i > 1:
-                del widths[i]
-            else:  # it names the row, so it is shortened instead
-                widths[i] = min(widths[i], max(widths[i] - excess(), _NARROWEST_NAME))
+    if excess() > 0:  # a column of kernels that does not name the row goes under it
+        widths = {i: size for i, size in widths.items() if styles[i] != "names" or i < 2}
+    words = [i for i in widths if styles[i] in ("text", "names")]
+    while (
+        excess() > 0 and words and widths[widest := max(words, key=widths.__getitem__)] > _NARROWEST
+    ):
+        widths[widest] -= 1
     while len(widths) > 2 and excess() > 0:
         widths.popitem()
     return widths
 
 
-def _fit(text: str, width: int, style: str) -> str:
-    text = shorten(text, width)
+def _cell_lines(text: str, width: int, style: Style) -> list[str]:
+    """Words wrap, and a kernel's name loses its middle."""
+    if style == "text" and len(text) > width:
+        return textwrap.wrap(text, width, subsequent_indent=" ", break_on_hyphens=False)
+    return [shorten(line, width) for line in text.split("\n")]
+
+
+def _fit(text: str, width: int, style: Style) -> str:
     return text.rjust(width) if style in ("number", "gap") else text.ljust(width)

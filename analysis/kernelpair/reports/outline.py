@@ -11,10 +11,10 @@ from kernelpair.model.problems import Side
 from kernelpair.model.warnings.comparison import NO_WHOLE_STEP
 from kernelpair.reports.choices import iteration_listings, phases_in
 from kernelpair.reports.sections import Section, sections
-from kernelpair.support.text import count, printable
+from kernelpair.support.text import count, printable, stacks_in_words
 from kernelpair.tables import REGISTRY
 from kernelpair.tables.core.table import Listing, Scope
-from kernelpair.tables.core.words import layer_in_words, named_verdict, stacks_in_words
+from kernelpair.tables.core.words import layer_in_words, named_verdict
 from kernelpair.tables.warnings import WARNINGS
 
 _ALL = 1 << 62

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 # Control characters, bidirectional overrides, line separators and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_MOST_STACKS = 5  # of more, only the least and the greatest size are said
 
 
 def printable(text: str) -> str:
@@ -40,3 +41,12 @@ def listed(words: Sequence[str]) -> str:
     """`a`, `a and b`, `a, b and c`."""
     *first, last = words
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def stacks_in_words(sizes: Sequence[int]) -> str:
+    """`32 layers`, `4 stacks of 2 layers`, `3 stacks of 3, 4 and 6 layers`."""
+    if len(sizes) < 2:
+        return count(sizes[0], "layer") if sizes else "no layers"
+    least, most = min(sizes), max(sizes)
+    each = listed(list(map(str, sizes))) if len(sizes) <= _MOST_STACKS else f"{least} to {most}"
+    return f"{len(sizes)} stacks of {count(most, 'layer') if least == most else f'{each} layers'}"

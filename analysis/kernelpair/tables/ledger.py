@@ -15,6 +15,7 @@ from kernelpair.tables.core.words import brief_names
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison, Judged
     from kernelpair.model.ledger import LedgerRow
+    from kernelpair.model.pairs import Pair
 
 KINDS = ("compute", "communication", "copy", "idle")
 _SIZEABLE = 0.1  # of the largest gap
@@ -62,7 +63,13 @@ def _evidence(row: Row) -> str:
     if a == item.name and not comparison.b:
         return item.where
     runs = a if not comparison.b else f"both run {a}" if a == b else f"A runs {a}; B runs {b}"
-    return phase.note(pair) or f"{runs} ({item.where})"
+    places = filter(None, map(phase.find, item.pairs))
+    among = ", among others" * any(_kernels(other) - _kernels(pair) for _, other in places)
+    return phase.note(pair) or f"{runs}{among} ({item.where})"
+
+
+def _kernels(pair: Pair) -> set[str]:
+    return {use.site.kernel.short_name for use in (*pair.a, *pair.b)}
 
 
 def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:

@@ -12,10 +12,10 @@ from rich.text import Text
 
 from kernelpair.model.problems import Side
 from kernelpair.support.errors import InputError
-from kernelpair.support.text import count, duration, printable
+from kernelpair.support.text import count, duration, printable, stacks_in_words
 from kernelpair.tables.core.common import SHARE
 from kernelpair.tables.core.table import Row
-from kernelpair.tables.core.words import named_verdict, stacks_in_words
+from kernelpair.tables.core.words import named_verdict
 from kernelpair.tables.ledger import CAUSE, EXPLANATION, KINDS, bar_cells
 from kernelpair_tui.panes import look
 from kernelpair_tui.session import Session, Slot

@@ -8,9 +8,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from kernelpair.model.problems import TraceWarning
-from kernelpair.support.text import count, printable
+from kernelpair.support.text import count, printable, stacks_in_words
 from kernelpair.tables.core.table import Row
-from kernelpair.tables.core.words import stacks_in_words
 from kernelpair.tables.warnings import WARNINGS
 from kernelpair_tui.panes import look
 from kernelpair_tui.session import Session

@@ -9,7 +9,9 @@ from typing import Literal
 from kernelpair.model.problems import Severity, Side, TraceWarning
 
 # Where a warning leads, unless it names a GPU event or a step of its own.
-Evidence = Literal["traces", "steps", "ranks", "ledger"]
+Evidence = Literal[
+    "traces", "layers", "kernels", "operations", "changes", "runs", "steps", "ranks", "ledger"
+]
 
 
 @dataclass(frozen=True)

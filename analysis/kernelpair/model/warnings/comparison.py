@@ -8,6 +8,7 @@ UNRELATED_TRACES = Code(
     "Little of the time has a counterpart, or only one model has SSM layers.",
     "Check that both files are of one model.",
     withholds="the traces seem unrelated",
+    evidence="operations",
 )
 SPOILED_TIMES = Code(
     "SPOILED_TIMES",
@@ -23,6 +24,7 @@ NO_SHARED_PHASE = Code(
     "The two phases that are nearest in time are compared.",
     "Record the same workload on both sides.",
     differs="phases",
+    evidence="steps",
 )
 DIFFERENT_LAYER_COUNTS = Code(
     "DIFFERENT_LAYER_COUNTS",
@@ -30,6 +32,7 @@ DIFFERENT_LAYER_COUNTS = Code(
     "Layers without a counterpart are one cause of their own.",
     "Compare the typical layer, not the step. If a count is wrong, pass --layers N.",
     differs="layer counts",
+    evidence="layers",
 )
 DIFFERENT_WORKLOADS = Code(
     "DIFFERENT_WORKLOADS",
@@ -37,6 +40,7 @@ DIFFERENT_WORKLOADS = Code(
     "Batch sizes or token counts differ, or context lengths by over 25%.",
     "Record the same requests on both sides.",
     differs="workloads",
+    evidence="steps",
 )
 MIXED_WORKLOADS = Code(
     "MIXED_WORKLOADS",
@@ -52,12 +56,14 @@ DIFFERENT_SHAPES = Code(
     "Paired heavy kernels differ in shape, for over a quarter of the time with known shapes.",
     "Use the same model, batch size and sequence length.",
     differs="shapes",
+    evidence="changes",
 )
 DIFFERENT_DTYPES = Code(
     "DIFFERENT_DTYPES",
     "warning",
     "Paired heavy kernels differ in data type, for over a quarter of the time with known types.",
     "Part of the gap may be precision, not hardware.",
+    evidence="changes",
 )
 UNMATCHED_WORK = Code(
     "UNMATCHED_WORK",
@@ -65,6 +71,7 @@ UNMATCHED_WORK = Code(
     "Over a quarter of one side's time is heavy kernels with no counterpart.",
     "Check that both traces hold whole steps of one model.",
     differs="models",
+    evidence="operations",
 )
 NO_WHOLE_STEP = Code(
     "NO_WHOLE_STEP",
@@ -82,6 +89,7 @@ NOISY_STEPS = Code(
     "Record more steps of one size, or choose like ones with --steps.",
     inconclusive=True,
     of_wall_time=True,
+    evidence="steps",
 )
 MUCH_SET_ASIDE = Code(
     "MUCH_SET_ASIDE",
@@ -97,6 +105,7 @@ DIFFERENT_PASS_COUNTS = Code(
     "An annotation holds more passes on one side, as with micro-batches.",
     "If they are micro-batches of one step, multiply each time by its count.",
     remark="The passes in an annotated step differ in number.",
+    evidence="steps",
 )
 ERRATIC_DURATIONS = Code(
     "ERRATIC_DURATIONS",
@@ -104,6 +113,7 @@ ERRATIC_DURATIONS = Code(
     "Kernel times swing from step to step while the step's does not. The profiler may have "
     "swapped them.",
     "Trust the step time, not the pairs; record again without graphs.",
+    evidence="steps",
 )
 LITTLE_COUNTED = Code(
     "LITTLE_COUNTED",

@@ -64,6 +64,7 @@ HIDDEN_GRAPH_KERNELS = Code(
     "The profiler recorded graph replays without their kernels.",
     "Record again with `nsys profile --cuda-graph-trace=node`.",
     hides_fusion="always",
+    evidence="kernels",
 )
 PROFILER_DROPPED_EVENTS = Code(
     "PROFILER_DROPPED_EVENTS",

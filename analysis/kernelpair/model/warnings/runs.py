@@ -7,12 +7,14 @@ REPEATED_RUNS = Code(
     "info",
     "Times are means over runs, and noise is the variation between runs.",
     "The runs table has each run's time.",
+    evidence="runs",
 )
 FEW_RUNS = Code(
     "FEW_RUNS",
     "info",
     "A side has fewer than three runs, so the intervals are wide.",
     "Record five runs of each side, in turns.",
+    evidence="runs",
 )
 RUNS_LACK_PHASE = Code(
     "RUNS_LACK_PHASE",
@@ -20,6 +22,7 @@ RUNS_LACK_PHASE = Code(
     "Some of the repeated runs lack a phase that the first runs have.",
     "Record the same requests in every run, or choose a phase with --phase.",
     remark="Some runs lack this phase.",
+    evidence="runs",
 )
 SNAPSHOT = Code(
     "SNAPSHOT",

@@ -21,6 +21,7 @@ NO_PHASE_ANNOTATIONS = Code(
     "info",
     "No label gives phases or batch sizes. It says what steps, phases and tokens come from.",
     "Make sure that both runs had the same workload; serving engines can annotate steps.",
+    evidence="steps",
 )
 BORROWED_PHASES = Code(
     "BORROWED_PHASES",

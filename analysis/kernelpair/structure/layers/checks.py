@@ -12,6 +12,7 @@ from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.model.warnings import layers as codes
 from kernelpair.structure.layers.stacks import REPETITION
+from kernelpair.support.text import stacks_in_words
 
 _MUCH_UNCLASSIFIED = 0.05
 
@@ -31,14 +32,14 @@ def layer_warnings(profile: Profile, doubts: list[str], options: Options) -> Ite
         yield codes.NO_LAYERS(f"{cause}; each step is taken as one sequence.")
     elif profile.layer_source == REPETITION:
         yield codes.NO_LAYER_MARKERS(
-            f"No module call or annotation marks the layers; {_depth(profile)} were found from "
-            "repetition."
+            "No module call or annotation marks the layers; "
+            f"{stacks_in_words(profile.stack_sizes)} were found from repetition."
         )
     if (depth := options.depth()) and depth not in profile.stack_sizes:
         yield codes.LAYER_COUNT_NOT_MET(
             f"--layers {depth} is not obeyed: no kernel runs {depth} times at even distances"
             + (
-                f", and the {_depth(profile)} shown do not join into {depth}."
+                f", and the {stacks_in_words(profile.stack_sizes)} shown do not join into {depth}."
                 if profile.stack_sizes
                 else "."
             )
@@ -64,10 +65,6 @@ def layer_warnings(profile: Profile, doubts: list[str], options: Options) -> Ite
                 f"Steps of {phase} have from {min(found)} to {max(found)} layers.",
             )
     yield from _uneven_sizes(profile)
-
-
-def _depth(profile: Profile) -> str:
-    return " + ".join(map(str, profile.stack_sizes)) + " layers"
 
 
 def _uneven_sizes(profile: Profile) -> Iterator[TraceWarning]:

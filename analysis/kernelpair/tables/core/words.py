@@ -7,29 +7,17 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from kernelpair.support.text import count, listed
 from kernelpair.tables.core.kinds import number
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison, Judged
     from kernelpair.model.pairs import KernelUse, Layer
 
-_MOST_STACKS = 5
-
 
 def named_verdict(comparison: Comparison, judged: Judged) -> str:
     """Where another phase may tell another story, it starts with the name of its own."""
     is_only = comparison.judged == (judged,)
     return judged.verdict.text if is_only else f"{judged.name}: {judged.verdict.text}"
-
-
-def stacks_in_words(sizes: Sequence[int]) -> str:
-    """`32 layers`, `4 stacks of 2 layers`, `3 stacks of 3, 4 and 6 layers`."""
-    if len(sizes) < 2:
-        return count(sizes[0], "layer") if sizes else "no layers"
-    least, most = min(sizes), max(sizes)
-    each = listed(list(map(str, sizes))) if len(sizes) <= _MOST_STACKS else f"{least} to {most}"
-    return f"{len(sizes)} stacks of {count(most, 'layer') if least == most else f'{each} layers'}"
 
 
 def layer_in_words(layer: Layer) -> str:
