@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kernelpair.findings.places import where
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
@@ -50,6 +50,17 @@ def same_kernels(
         if calls.a and calls.b and identity not in compared
     ]
     return tuple(sorted(found, key=lambda same: (-same.times.a_us - same.times.b_us, same.name)))
+
+
+def with_changes(
+    found: tuple[SameKernel, ...], changes: dict[int, dict[str, str]]
+) -> tuple[SameKernel, ...]:
+    """Each with how its launch differs, in the pair with the largest gap where it does."""
+
+    def change(same: SameKernel) -> str:
+        return next((x for pair in same.pairs if (x := changes.get(pair, {}).get(same.name))), "")
+
+    return tuple(replace(same, changes=change(same)) for same in found)
 
 
 def _by_identity(uses: tuple[KernelUse, ...], trace: ComparedTrace) -> dict[str, list[KernelUse]]:

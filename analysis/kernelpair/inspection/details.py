@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.findings.throughput import throughput
 from kernelpair.model.comparison import Comparison
 from kernelpair.model.findings import Throughput
 from kernelpair.model.pairs import Pair
@@ -39,6 +38,7 @@ class SideDetails:
 
 def pair_details(comparison: Comparison, pair: Pair) -> dict[Side, SideDetails]:
     """The details of each side that has kernels in the pair."""
+    headroom = (comparison.phase_of(pair.members) or comparison.phases[0]).headroom
     found = {}
     for side, trace in comparison.traces.items():
         if uses := pair.a if side == "a" else pair.b:
@@ -50,7 +50,7 @@ def pair_details(comparison: Comparison, pair: Pair) -> dict[Side, SideDetails]:
             sites = profile.site[events]
             kernels = tuple(_kernel(profile, events[sites == x], n) for x, n in calls.items())
             runs = np.bincount(run, profile.time[events]) / 1e3
-            found[side] = SideDetails(kernels, runs, throughput(pair, side))
+            found[side] = SideDetails(kernels, runs, headroom.throughput(pair, side))
     return found
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.changes import Change
 from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
+from kernelpair.model.headroom import Fix, Headroom
 from kernelpair.model.ledger import LedgerRow
 from kernelpair.model.pairs import Layer, Pair, Stack, Times
 from kernelpair.model.problems import Side, TraceWarning
@@ -73,6 +74,7 @@ class Judged:
     verdict: Verdict
     times: StepTimes
     ledger: tuple[LedgerRow, ...]  # largest gap first
+    fixes: tuple[Fix, ...] = ()  # of the slower trace; a part of an iteration has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +102,7 @@ class PhaseComparison(Judged, PairedLayers):
     fusion: tuple[FusionDifference, ...] = ()
     same_kernels: tuple[SameKernel, ...] = ()
     opportunities: tuple[Opportunity, ...] = ()
+    headroom: Headroom = field(default_factory=Headroom)
 
     @cached_property
     def _notes(self) -> dict[int, str]:

@@ -34,6 +34,7 @@ class SameKernel:
     where: str
     times: Times
     pairs: tuple[int, ...]
+    changes: str = ""  # in its launch: `grid 64x1x1 in A, 32x1x1 in B`
 
     @property
     def call_ratio(self) -> float:
@@ -68,3 +69,5 @@ class Throughput:
     value: float
     unit: Literal["TFLOP/s", "GB/s"]
     note: str = ""  # what may make it wrong
+    percent: float | None = None  # of the roofline; None where the GPU or the work is not known
+    bound: str | None = None  # `arithmetic` or `memory`, with `percent`

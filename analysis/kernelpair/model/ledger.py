@@ -21,4 +21,5 @@ class LedgerRow:
     # Only of idle rows:
     reason: Reason | None = None
     advice: str = ""
+    places: tuple[str, ...] = ()  # for each trace: its own part of `where`
     longest_gaps: tuple[int | None, ...] = ()  # for each trace, into its Clock.gaps

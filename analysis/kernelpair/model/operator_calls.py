@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from math import prod
 
-from kernelpair.model.trace import Inputs
+from kernelpair.model.trace import Arguments, Inputs
 from kernelpair.support.text import printable
 
 _DTYPES = {
@@ -34,12 +35,14 @@ _DTYPES = {
     "Byte": ("uint8", 1),
     "Bool": ("bool", 1),
 }
-ITEM_BYTES = dict(_DTYPES.values()) | {"fp8": 1}
+ITEM_BYTES = dict(_DTYPES.values()) | {"fp8": 1, "fp4x2": 1}
 
 
 def short_dtype(recorded: str) -> str:
     if "Float8" in recorded:
         return "fp8"
+    if "Float4" in recorded:
+        return "fp4x2"
     return _DTYPES[recorded][0] if recorded in _DTYPES else printable(recorded)
 
 
@@ -49,6 +52,7 @@ class Tensor:
     dtype: str  # `bf16`
     value: object = None  # equal for views of the same data, where that is known
     offset: int = 0  # of the view
+    strides: tuple[int, ...] = ()  # where they were recorded
 
     @cached_property
     def size(self) -> int:
@@ -63,6 +67,18 @@ class Tensor:
         return self.size * self.item_bytes
 
     @property
+    def stored_bytes(self) -> int:
+        """Less than `bytes` where an axis is expanded."""
+        if len(self.strides) != len(self.shape):
+            return self.bytes
+        axes = zip(self.shape, self.strides, strict=True)
+        return prod(size for size, stride in axes if stride) * self.item_bytes
+
+    @property
+    def dims(self) -> str:
+        return f"[{','.join(map(str, self.shape))}]"
+
+    @property
     def is_float(self) -> bool:
         return self.dtype.startswith(("fp", "bf"))
 
@@ -70,10 +86,11 @@ class Tensor:
         return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
 
 
-def recorded_arguments(inputs: Inputs | None) -> list[Tensor]:
+def recorded_arguments(inputs: Inputs | None, more: Arguments | None = None) -> list[Tensor]:
     """Those that the profiler recorded of an operator. One that is no tensor has no shape."""
     recorded = zip(inputs.shapes, inputs.dtypes, strict=False) if inputs else ()
-    return [Tensor(shape, short_dtype(dtype)) for shape, dtype in recorded]
+    strides = chain(more.strides if more else (), repeat(()))
+    return [Tensor(shape, short_dtype(dtype), strides=next(strides)) for shape, dtype in recorded]
 
 
 @dataclass(frozen=True)

@@ -32,11 +32,13 @@ class TraceInput:
     rank: int | None = None
     device: int | None = None
     execution_trace: FilePath | None = None
+    shapes_from: FilePath | None = None  # a graph's capture, or an eager trace of the same work
 
     def check(self) -> None:
         """Raises InputError."""
         _check_path("path", self.path)
         _check_path("execution_trace", self.execution_trace or "")
+        _check_path("shapes_from", self.shapes_from or "")
         check_type("rank", self.rank, Real | None, "a number, as in rank=3")
         check_type("device", self.device, Real | None, "a number, as in device=3")
 
@@ -46,6 +48,7 @@ class Options:
     phase: str | None = None
     steps: range | None = None  # step numbers, as in the `steps` table
     rules: tuple[FilePath, ...] = ()
+    gpus: tuple[FilePath, ...] = ()  # files of GPUs' peaks
     layer_marker: str | None = None
     layers: int | tuple[int | None, int | None] | None = None  # for both traces, or A's and B's
     min_group: int = 2  # least and greatest size of an elementwise group
@@ -59,12 +62,13 @@ class Options:
 
     def check(self) -> None:
         """Raises InputError, which names the setting by its flag."""
-        if isinstance(self.rules, str | bytes | os.PathLike):
-            remedy = 'Give a tuple of paths, as in rules=("mine.toml",).'
-            raise InputError("rules", "It is a single path.", remedy)
-        check_type("rules", self.rules, Collection, "a tuple of paths")
-        for path in self.rules:
-            _check_path("rules", path)
+        for name, paths in (("rules", self.rules), ("gpus", self.gpus)):
+            if isinstance(paths, str | bytes | os.PathLike):
+                remedy = f'Give a tuple of paths, as in {name}=("mine.toml",).'
+                raise InputError(name, "It is a single path.", remedy)
+            check_type(name, paths, Collection, "a tuple of paths")
+            for path in paths:
+                _check_path(name, path)
         check_type("phase", self.phase, str | None, "a phase's name")
         check_type("steps", self.steps, range | list | tuple | set | None, "a range")
         check_type("layer_marker", self.layer_marker, str | re.Pattern | None, "a pattern as a str")

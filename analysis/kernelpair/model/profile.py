@@ -9,6 +9,7 @@ from typing import Literal
 from kernelpair.model.idle import Clock
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.operator_calls import ExecutionTrace
+from kernelpair.model.operator_work import Callers
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Inputs, RankTimes, Trace
 from kernelpair.support.arrays import Indices, Nanoseconds
@@ -127,6 +128,7 @@ class Profile:
     warnings: tuple[TraceWarning, ...]
     ranks: tuple[RankTimes, ...] = ()
     execution_trace: ExecutionTrace | None = None
+    loan: Callers | None = None  # what --shapes-from gave
 
     @property
     def name(self) -> str:

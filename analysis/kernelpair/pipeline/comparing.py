@@ -28,6 +28,7 @@ from kernelpair.model.options import Options
 from kernelpair.model.problems import SIDES, TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.pipeline.explaining import with_findings
+from kernelpair.pipeline.headroom import with_headroom
 from kernelpair.pipeline.loading import Emit
 from kernelpair.selection.borrowing import with_borrowed
 from kernelpair.selection.choice import Choice, select
@@ -80,6 +81,7 @@ def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> C
         )
     ]
     phases = tuple(with_findings(x.phase, traces, options, x.measured) for x in compared)
+    phases, iteration = with_headroom(phases, iteration, traces, options, warnings.add)
     b = traces[1] if traces[1:] else None
     return Comparison(traces[0], b, phases, warnings.tidied(), iteration)
 

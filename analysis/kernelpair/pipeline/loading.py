@@ -44,8 +44,12 @@ def load_profiles(
         if isinstance(source, str | os.PathLike | TraceInput):
             given = source if isinstance(source, TraceInput) else TraceInput(source)
             given.check()
-            graph = spelled_out(given.execution_trace) if given.execution_trace else None
-            unread[index] = replace(given, path=spelled_out(given.path), execution_trace=graph)
+            graph, lender = (
+                spelled_out(x) if x else None for x in (given.execution_trace, given.shapes_from)
+            )
+            unread[index] = replace(
+                given, path=spelled_out(given.path), execution_trace=graph, shapes_from=lender
+            )
         else:
             _check_profile(SIDES[index], source)
             emit(DeviceFound(SIDES[index], source.trace.device))
@@ -56,7 +60,7 @@ def load_profiles(
     cores = options.jobs or usable_cores()
     share = replace(options, jobs=max(cores // len(unread), 1))
     paths = [os.fspath(source.path) for source in unread.values()]
-    graphs = [x.execution_trace for x in unread.values() if x.execution_trace]
+    beside = [y for x in unread.values() for y in (x.execution_trace, x.shapes_from) if y]
     children = in_children(
         read_profile,
         [
@@ -66,7 +70,7 @@ def load_profiles(
         jobs=min(cores, 2) if options.jobs else 2,
         source=paths,
         on_message=lambda _, event: emit(event),
-        pass_fds=descriptors_for([*paths, *graphs, *list(options.rules) * len(paths)]),
+        pass_fds=descriptors_for([*paths, *beside, *list(options.rules) * len(paths)]),
         interrupt=interrupt,
     )
     with closing(children):
@@ -118,4 +122,9 @@ def read_profile(side: Side, source: TraceInput, options: Options) -> Profile:
     trace, ranks = mark_straggler(trace, ranks)
     tell_parent(DeviceFound(side, trace.device))
     gc.disable()  # nothing here outlives the process
-    return replace(build_profile(trace, rules, options), ranks=ranks, execution_trace=graph)
+    profile = replace(build_profile(trace, rules, options), ranks=ranks, execution_trace=graph)
+    if source.shapes_from:
+        from kernelpair.pipeline.borrowing import with_shapes_from
+
+        return with_shapes_from(profile, os.fspath(source.shapes_from), rules, options)
+    return profile

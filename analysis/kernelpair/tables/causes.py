@@ -1,6 +1,7 @@
 from dataclasses import replace
 
-from kernelpair.tables.core.common import CALLS, REMARKS, TIME_COLUMNS
+from kernelpair.tables.core.common import CALLS, REMARKS, SOURCE, TIME_COLUMNS
+from kernelpair.tables.core.kinds import PROSE
 from kernelpair.tables.core.table import Printed, Table
 from kernelpair.tables.operations import OPERATIONS, total_rows
 
@@ -18,6 +19,7 @@ CAUSES = Table(
         "a_kernels",
         "b_kernels",
         REMARKS,
+        replace(SOURCE, kind=PROSE, heading="source"),
     ),
     searched=("name",),
     needs_verdict=True,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kernelpair.model.problems import Side
 from kernelpair.support.text import count
-from kernelpair.tables.core.common import EVIDENCE, REMARKS, TIME_COLUMNS, TIMES, added_up
+from kernelpair.tables.core.common import EVIDENCE, REMARKS, SOURCE, TIME_COLUMNS, TIMES, added_up
 from kernelpair.tables.core.kinds import PROSE, TEXT, maybe, one_of
 from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, Table
 from kernelpair.tables.core.words import brief_names
@@ -48,6 +48,11 @@ def _rows(of: Listing) -> Iterator[Row]:
     return of.each(of.judged.ledger, comparison=of.comparison)
 
 
+def _source(row: Row) -> str:
+    phase = row["comparison"].phase_of(row.item.pairs)
+    return phase.headroom.source(row.item.pairs) if phase else ""
+
+
 def _cause(row: Row) -> str:
     return row["name"] if row["kind"] != "idle" else f"GPU idle: {row['name']}"
 
@@ -60,12 +65,15 @@ def _evidence(row: Row) -> str:
         return item.where
     pair = found[1]
     a, b = (brief_names(uses, "and {} more") or "nothing" for uses in (pair.a, pair.b))
+    where = ", from ".join(filter(None, (item.where, row["source"])))
     if a == item.name and not comparison.b:
-        return item.where
+        return where
     runs = a if not comparison.b else f"both run {a}" if a == b else f"A runs {a}; B runs {b}"
     places = filter(None, map(phase.find, item.pairs))
     among = ", among others" * any(_kernels(other) - _kernels(pair) for _, other in places)
-    return phase.note(pair) or f"{runs}{among} ({item.where})"
+    if note := phase.note(pair):
+        return note + f" From {row['source']}." * bool(row["source"])
+    return f"{runs}{among} ({where})"
 
 
 def _kernels(pair: Pair) -> set[str]:
@@ -108,6 +116,7 @@ LEDGER = Table(
         Field(
             "advice", PROSE, "What could shorten an idle row. Empty in the others.", "what to try"
         ),
+        replace(SOURCE, of_row=_source),
         EVIDENCE,
     ),
     columns=(CAUSE, "kind", *TIME_COLUMNS, REMARKS, EXPLANATION, "advice"),

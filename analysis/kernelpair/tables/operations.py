@@ -7,6 +7,7 @@ from kernelpair.tables.core.common import (
     CALLS,
     EVIDENCE,
     REMARKS,
+    SOURCE,
     TIME_COLUMNS,
     TIMES,
     kernel_names,
@@ -23,7 +24,9 @@ def total_rows(of: Listing, totals: Iterable[Total]) -> Iterator[Row]:
     for total in totals:
         pairs = [found[1] for found in map(of.phase.find, total.pairs) if found]
         a, b = (use for pair in pairs for use in pair.a), (use for pair in pairs for use in pair.b)
-        yield of.row(total, a_kernels=list(calls_by_time(a)), b_kernels=list(calls_by_time(b)))
+        ours, theirs = list(calls_by_time(a)), list(calls_by_time(b))
+        source = of.phase.headroom.source(total.pairs)
+        yield of.row(total, a_kernels=ours, b_kernels=theirs, source=source)
 
 
 OPERATIONS = Table(
@@ -36,6 +39,7 @@ OPERATIONS = Table(
         *TIMES,
         *CALLS,
         *(kernel_names(side, "most time first", 2) for side in "ab"),
+        SOURCE,
         EVIDENCE,
     ),
     columns=("name", *TIME_COLUMNS, *CALLS, REMARKS),

@@ -46,7 +46,7 @@ OPPORTUNITIES = Table(
     ),
     note="Savings and speed-ups are estimates. Instances are those of all counted steps.",
     searched=("pattern", "dtype", "operations"),
-    printed=Printed(3, 3, 5, "leads"),
+    printed=Printed(3, 3, 5),
     group="fix",
     bar="saving_us",
     screen_only=("operations", "where"),

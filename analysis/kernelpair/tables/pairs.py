@@ -9,18 +9,31 @@ from typing import TYPE_CHECKING
 from kernelpair.model.problems import SIDES, Side
 from kernelpair.tables.core import common
 from kernelpair.tables.core.common import PLACE, REMARKS, TIME_COLUMNS, TIMES
-from kernelpair.tables.core.kinds import INDEX, NUMBER, PROSE, TEXT, TIME, list_of, maybe, one_of
+from kernelpair.tables.core.kinds import (
+    INDEX,
+    NUMBER,
+    PROSE,
+    RATIO,
+    TEXT,
+    TIME,
+    list_of,
+    maybe,
+    one_of,
+)
 from kernelpair.tables.core.table import Field, Listing, Printed, Row, Table
+from kernelpair.tables.shapes import BOUND, PERCENT, rate
 
 if TYPE_CHECKING:
     from kernelpair.model.findings import Throughput
+    from kernelpair.model.headroom import Headroom
     from kernelpair.model.pairs import Layer, Pair
 
 
 def pair_rows(of: Listing, layers: Iterable[Layer]) -> Iterator[Row]:
     for layer in layers:
         where = common.place(of, layer) | {"kind": layer.kind, "repeats": layer.repeats}
-        yield from (of.row(pair, **where, fusion_note=of.phase.note(pair)) for pair in layer.pairs)
+        for pair in layer.pairs:
+            yield of.row(pair, **where, headroom=of.phase.headroom, fusion_note=of.phase.note(pair))
 
 
 def _kernel_fields(side: Side) -> tuple[Field, ...]:
@@ -47,39 +60,69 @@ def _kernel_fields(side: Side) -> tuple[Field, ...]:
     )
 
 
-def rate_in_words(rate: Throughput) -> str:
-    digits = 0 if rate.value >= 100 else 1 if rate.value >= 1 else 3
-    return f"{rate.value:,.{digits}f} {rate.unit}"
+def rate_in_words(found: Throughput) -> str:
+    """`611 TFLOP/s, 62% of its arithmetic roofline`."""
+    near = (
+        f", {PERCENT.words(found.percent)} of its {found.bound} roofline" if found.percent else ""
+    )
+    return rate(found.value, found.unit) + near
 
 
 def _rate_fields(side: Side) -> tuple[Field, ...]:
     name = f"{side}_throughput"
 
-    def achieved(pair: Pair) -> Throughput | None:
-        from kernelpair.findings.throughput import throughput  # imports numpy
-
-        return throughput(pair, side) if getattr(pair, side) else None
+    def achieved(row: Row) -> Throughput | None:
+        return _headroom(row).throughput(row.item, side)
 
     def words(row: Row) -> str:
-        return rate_in_words(rate) if (rate := achieved(row.item)) else ""
+        return rate_in_words(found) if (found := achieved(row)) else ""
 
-    def part(attribute: str, unknown: str | None = None) -> Callable[[Pair], object]:
-        return lambda pair: getattr(achieved(pair), attribute, unknown)
+    def part(attribute: str, unknown: str | None = None) -> Callable[[Row], object]:
+        return lambda row: getattr(achieved(row), attribute, unknown)
 
-    doc = f"What {side.upper()} achieved, from its recorded shapes. Null where unknown."
-    rate = Field(name, maybe(NUMBER), doc, f"{side.upper()} achieves", alone="achieves")
+    doc = f"What {side.upper()} achieved, from its shapes. Null where unknown."
+    value = Field(name, maybe(NUMBER), doc, f"{side.upper()} achieves", alone="achieves")
     return (
-        replace(rate, get=part("value"), words=words),
-        Field(f"{name}_unit", maybe(one_of("TFLOP/s", "GB/s")), "Its unit.", get=part("unit")),
-        Field(f"{name}_note", TEXT, "What it assumes, or empty.", get=part("note", "")),
+        replace(value, of_row=part("value"), words=words),
+        Field(f"{name}_unit", maybe(one_of("TFLOP/s", "GB/s")), "Its unit.", of_row=part("unit")),
+        Field(f"{name}_note", TEXT, "What it assumes, or empty.", of_row=part("note", "")),
+        Field(
+            f"{side}_roofline_percent", PERCENT, "Roofline time over its.", of_row=part("percent")
+        ),
+        Field(f"{side}_bound", BOUND, "Which peak sets that roofline.", of_row=part("bound")),
     )
+
+
+def _headroom(row: Row) -> Headroom:
+    headroom: Headroom = row["headroom"]
+    return headroom
+
+
+def _factor(name: str, place: int, doc: str) -> Field:
+    def read(row: Row) -> float | None:
+        return both[place] if (both := _headroom(row).split(row.item)) else None
+
+    return Field(name, RATIO, doc, compares=True, of_row=read)
+
+
+def why_it_differs(headroom: Headroom, pair: Pair) -> list[str]:
+    """A sentence on the hardware's part in the ratio, and one on the kernel's launch."""
+    words = []
+    if both := headroom.split(pair):
+        hardware, kernel = map(RATIO.words, both)
+        words.append(f"A/B is {hardware} from the hardware times {kernel} from the kernels.")
+    if change := headroom.change(pair):
+        words.append(f"Launched differently: {change}.")
+    return words
 
 
 def _rate_note(row: Row) -> str:
     notes = dict.fromkeys(filter(None, (row["a_throughput_note"], row["b_throughput_note"])))
-    return f"Throughput {'; '.join(notes)}." if notes else ""
+    words = [f"Throughput: {'; '.join(notes)}."] * bool(notes)
+    return " ".join(words + why_it_differs(_headroom(row), row.item) * row.comparable)
 
 
+_CHANGE = "How the same kernel is launched differently in A and B, or empty."
 MATCH = Field(
     "match",
     one_of(same="=", counterpart="~", regrouped="*", only_a="A", only_b="B"),
@@ -94,6 +137,12 @@ PAIR_FIELDS = (
     *TIMES,
     *chain(*zip(*map(_kernel_fields, SIDES), strict=True)),
     *chain(*map(_rate_fields, SIDES)),
+    _factor("hardware_ratio", 0, "A's roofline time over B's, where they do the same work."),
+    _factor("kernel_ratio", 1, "The rest of the ratio of their raw times."),
+    Field(
+        "launch_change", TEXT, _CHANGE, compares=True, of_row=lambda x: _headroom(x).change(x.item)
+    ),
+    replace(common.SOURCE, of_row=lambda row: _headroom(row).source(row.item.members)),
     MATCH,
     Field("confidence", one_of("high", "medium", "low"), "How sure the pairing is.", compares=True),
     Field("reason", TEXT, "Why these kernels were paired.", compares=True),

@@ -1,7 +1,8 @@
 from kernelpair.tables.core.common import CALLS, EVIDENCE, OP, TIMES, WHERE, ratio, remarks
-from kernelpair.tables.core.kinds import FLAG, KERNEL, TEXT, TIME, maybe
+from kernelpair.tables.core.kinds import FLAG, KERNEL, PROSE, TEXT, TIME, maybe
 from kernelpair.tables.core.table import Field, Row, Table
 
+_CHANGES = "How its grid, block, registers, shared memory or strides differ, or empty."
 _SHAPES = {
     True: ("agree", "so this compares the hardware"),
     False: ("differ", "so the two sides do different amounts of work"),
@@ -32,6 +33,7 @@ SAME_KERNELS = Table(
         Field("b_call_us", TIME, "Mean raw duration in B.", "B per call", get="call_b_us"),
         ratio("call_ratio", "a_call_us / b_call_us. Null where infinite."),
         Field("shapes_agree", maybe(FLAG), "Null where shapes were not recorded."),
+        Field("changes", PROSE, _CHANGES, "launched differently"),
         WHERE,
         EVIDENCE,
     ),
@@ -40,6 +42,7 @@ SAME_KERNELS = Table(
         Field("shapes", TEXT, heading="shapes", words=lambda row: _shapes(row)[0]),
         Field("remarks", TEXT, words=_remarks),
         "gap_us",
+        "changes",
     ),
     note="Where their shapes agree, these are the cleanest comparison of the hardware.",
     searched=("name", "op"),
@@ -49,7 +52,7 @@ SAME_KERNELS = Table(
     screen_only=("op", "gap_us"),
     lesser=("remarks", "op", "a_calls b_calls", "gap_us"),
     details=(
-        *("name", "where", "a_us", "b_us"),
+        *("name", "where", "a_us", "b_us", "changes"),
         Field("meaning", TEXT, heading="shapes", words=lambda row: ", ".join(_shapes(row))),
     ),
 )

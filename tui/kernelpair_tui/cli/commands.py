@@ -118,6 +118,20 @@ def snapshot(trace: str, output: str, force: bool, **given: Any) -> None:
     run_snapshot(make_request([trace], given), output, force=force)
 
 
+@kernelpair.command(short_help="Print a PyTorch script that times one shape.")
+@click.argument("traces", type=PATH, nargs=-1, required=True, metavar="A [B]")
+@click.option("--shape", type=int, metavar="ID", help="Its id in the table (default the longest).")
+@comparison_options
+def reproduce(traces: tuple[str, ...], shape: int | None, **given: Any) -> None:
+    """Print a PyTorch script that times a GEMM, attention or a convolution as a trace ran it.
+
+    Name the same traces and options as for the report that gave the shape's id.
+    """
+    from kernelpair_tui.cli.reproduce import run_reproduce
+
+    run_reproduce(make_request(traces, given), shape)
+
+
 @kernelpair.command()
 @comparison_options
 def demo(**given: Any) -> NoReturn:

@@ -32,8 +32,8 @@ class Request:
     @property
     def files(self) -> list[FilePath]:
         traces = [trace for trace in (self.a, self.b, *chain(*self.further)) if trace]
-        graphs = (trace.execution_trace for trace in traces if trace.execution_trace)
-        return [*(trace.path for trace in traces), *graphs, *self.options.rules]
+        own = (x for t in traces for x in (t.path, t.execution_trace, t.shapes_from) if x)
+        return [*own, *self.options.rules, *self.options.gpus]
 
 
 def _complete_phase(_: click.Context, __: click.Parameter, start: str) -> list[CompletionItem]:
@@ -71,6 +71,16 @@ _OPTIONS = (
         help="A PyTorch execution trace, for exact dataflow. Give it once for A, again for B.",
     ),
     click.option(
+        "--shapes-from",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="A graph's capture or an eager trace, to borrow shapes from. Once for A, again for B.",
+    ),
+    click.option(
+        "--gpus", type=PATH, metavar="FILE", multiple=True, help="The peaks of further GPUs."
+    ),
+    click.option(
         "--min-group",
         type=int,
         metavar="N",
@@ -97,25 +107,36 @@ def make_request(paths: Sequence[str], given: dict[str, Any]) -> Request:
     """`given` holds the values of `comparison_options`."""
     paths, further = _first_and_further(paths)
     ranks, devices = parse_each("--rank", given["rank"]), parse_each("--device", given["device"])
-    graphs = given["execution_trace"]
     if len(paths) == 1 and (ranks[0] != ranks[1] or devices[0] != devices[1]):
         paths = [*paths, *paths]  # two ranks or two GPUs of one recording
-    if len(graphs) > len(paths):
-        cause = "It is given more often than there are traces."
-        raise InputError("--execution-trace", cause, "Give it once for A, and again for B.")
+    graphs, lenders = (
+        _for_each(flag, given[name], len(paths))
+        for flag, name in (
+            ("--execution-trace", "execution_trace"),
+            ("--shapes-from", "shapes_from"),
+        )
+    )
     if not paths and (given["rank"] or given["device"]):
         option = "--rank" if given["rank"] else "--device"
         raise InputError(option, "No trace is named for it to choose from.", "Name the trace too.")
     if "" in chain(paths, *further):
         raise InputError('""', "A trace's name is empty.", "Check the variable that holds it.")
     a, b = (
-        TraceInput(paths[n], ranks[n], devices[n], graphs[n] or None if n < len(graphs) else None)
+        TraceInput(paths[n], ranks[n], devices[n], graphs[n], lenders[n])
         if n < len(paths)
         else None
         for n in range(2)
     )
     runs = (tuple(TraceInput(x, ranks[n], devices[n]) for x in further[n]) for n in range(2))
     return Request(a, b, make_options(given), tuple(runs))
+
+
+def _for_each(flag: str, files: Sequence[str], traces: int) -> list[str | None]:
+    """A's file and B's. An empty name stands for none."""
+    if len(files) > traces:
+        cause = "It is given more often than there are traces."
+        raise InputError(flag, cause, "Give it once for A, and again for B.")
+    return [*(file or None for file in files), None, None]
 
 
 def _first_and_further(words: Sequence[str]) -> tuple[Sequence[str], list[Sequence[str]]]:
@@ -141,6 +162,7 @@ def make_options(given: dict[str, Any]) -> Options:
         phase=given["phase"],
         steps=None if given["steps"] is None else parse_steps(given["steps"]),
         rules=given["rules"],
+        gpus=given["gpus"],
         layer_marker=given["layer_marker"],
         layers=layers[0] if layers[0] == layers[1] else layers,
         min_group=least,

@@ -72,6 +72,7 @@ def _idle_row(sides: tuple[Idle | None, ...]) -> LedgerRow:
         _UNMEASURED,
         reason=lead.cause.reason,
         advice=advice_for(lead.cause),
+        places=tuple(places.get(side, "") for side in "AB"),
         longest_gaps=tuple(row.longest if row else None for row in sides),
     )
 

@@ -1,6 +1,6 @@
 """The catalogue of warnings, a section to a file. docs/warnings.md is written from it."""
 
-from kernelpair.model.warnings import comparison, files, layers, runs, steps
+from kernelpair.model.warnings import comparison, files, layers, runs, shapes, steps
 from kernelpair.model.warnings.code import Code
 
 SECTIONS = {
@@ -10,6 +10,7 @@ SECTIONS = {
         "Steps and times": steps,
         "Layers and kernels": layers,
         "The comparison": comparison,
+        "Shapes and rooflines": shapes,
         "Runs, snapshots and corrections": runs,
     }.items()
 }

@@ -110,6 +110,7 @@ PLACE = (
 LAYER_KIND = Field("kind", TEXT, "What the layer holds, such as attn+mlp.", "kind")
 OP = Field("op", TEXT, "The operation: primitives joined by +.", "operation")
 WHERE = Field("where", TEXT, "In which layers, in words.", "where")
+SOURCE = Field("source", TEXT, "The model's file, and its function's first line, or empty.")
 TRACE = Field("trace", kinds.SIDE, "The trace that this row is about.")
 REMARKS = Field("remarks", TEXT, words=remarks)
 # The screen lists these pairs under a row, and Enter goes to the first.

@@ -34,6 +34,7 @@ class Args(Struct, frozen=True, gc=False):
     bytes: Int64 = -1
     scalars: Raw = field(default=_NOTHING, name="Concrete Inputs")
     strides: Raw = field(default=_NOTHING, name="Input Strides")
+    kernel: Raw = _NOTHING  # of a launch on ROCm
     collective: str = field(default="", name="Collective name")
     dtype: Label = None
     elements_in: Int64 | None = field(default=None, name="In msg nelems")

@@ -15,6 +15,7 @@ from kernelpair.readers.formats import accelerators, refusals
 from kernelpair.readers.formats.chrome import cutting, frames
 from kernelpair.readers.formats.chrome.columns import Collected, Collector
 from kernelpair.readers.formats.chrome.decoding import Decoded, decode
+from kernelpair.readers.formats.chrome.events import Event
 from kernelpair.readers.formats.chrome.grids import grids_in_blocks
 from kernelpair.readers.formats.chrome.metadata import (
     devices_in,
@@ -35,6 +36,7 @@ from kernelpair.support.processes import in_children, tell_parent
 BYTES_A_JOB = 96 << 20
 MOST_JOBS = 4  # each has an interpreter's memory
 _NOT_A_PROFILER = "No profiler writes that. Check that this is the trace file."
+Watch = Callable[[list[Event]], None]
 
 
 @dataclass
@@ -48,7 +50,8 @@ def recognizes(head: bytes) -> bool:
     return is_json or b'"traceEvents"' in head
 
 
-def read(source: Source) -> Recording:
+def read(source: Source, watch: Watch | None = None) -> Recording:
+    """`watch` is shown each batch of events, where one process reads them."""
     if not (opened := cutting.open_events(source.blocks(), source.path)):
         raise refusals.not_a_trace(source)
     header, blocks = opened
@@ -56,7 +59,9 @@ def read(source: Source) -> Recording:
     if device.name or device.vendor:
         source.found(device)
     bounds = _split(source, len(header))
-    part = _read_ranges(source, bounds) if len(bounds) > 2 else _read_part(blocks, source.path)
+    part = (
+        _read_ranges(source, bounds) if len(bounds) > 2 else _read_part(blocks, source.path, watch)
+    )
 
     collected = Collector(part.collected).finish()
     recording = collected.recording
@@ -124,7 +129,9 @@ def _is_swollen(piece: bytes) -> bool:
     return any(part.count(b"{") > limits.EVENT_OBJECTS for part in piece.split(b'"ph"'))
 
 
-def _read_part(blocks: Iterable[bytes], path: str, *, ends_file: bool = True) -> _Part:
+def _read_part(
+    blocks: Iterable[bytes], path: str, watch: Watch | None = None, *, ends_file: bool = True
+) -> _Part:
     collector = Collector()
     collected = collector.collected
 
@@ -135,6 +142,8 @@ def _read_part(blocks: Iterable[bytes], path: str, *, ends_file: bool = True) ->
 
     for decoded in decoded_pieces(blocks, path, without_short_frames, ends_file=ends_file):
         collector.add(decoded.events)
+        if watch:
+            watch(decoded.events)
         collected.repaired += decoded.repaired
         collected.skipped += decoded.skipped
         decoded.events.clear()

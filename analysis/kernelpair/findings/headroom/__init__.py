@@ -1,0 +1,1 @@
+"""Shapes, rooflines, source lines, and the ranked list of what to fix."""

@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+
+from kernelpair.support.text import duration
+from kernelpair.tables.core.common import EVIDENCE, SOURCE, TRACE
+from kernelpair.tables.core.kinds import INDEX, PROSE, TEXT, TIME, one_of
+from kernelpair.tables.core.table import Field, Listing, Printed, Row, Table
+
+_CAPPED = "GPU time that it would also save, but not wall time, since the step waits for the host."
+
+
+def _rows(of: Listing) -> Iterator[Row]:
+    return (of.row(fix, rank=n) for n, fix in enumerate(of.judged.fixes, 1))
+
+
+def _why_and_how(row: Row) -> str:
+    capped = ""
+    if row["capped_us"] > row["saving_us"] / 20:
+        capped = f"It saves {duration(row['capped_us'])} more only once the host keeps up."
+    source = f"In {row['source']}." * bool(row["source"])
+    return " ".join(filter(None, (row["evidence"], source, row["remedy"], capped)))
+
+
+FIXES = Table(
+    "fixes",
+    "What to fix first",
+    "thing to fix in the slower trace, the largest estimated saving first",
+    _rows,
+    iteration=_rows,
+    fields=(
+        Field("rank", INDEX, "From 1.", "#"),
+        TRACE,
+        Field("kind", one_of("idle", "communication", "fusion", "kernel"), "What it is.", "kind"),
+        Field("what", TEXT, "The work, or why the GPU waits.", "what"),
+        Field("time_us", TIME, "Its measured time a step.", "measured"),
+        Field("saving_us", TIME, "Estimated saving of wall time. Rows share none.", "est. saving"),
+        Field("capped_us", TIME, _CAPPED),
+        Field("step_us", TIME, "Estimated wall time with this fix alone.", "est. step"),
+        Field("cumulative_step_us", TIME, "With the rows above too.", "with those above"),
+        Field("evidence", TEXT, "What was measured, and what the estimate rests on."),
+        Field("remedy", TEXT, "What to try."),
+        SOURCE,
+        EVIDENCE,
+    ),
+    columns=(
+        *("rank", "trace", "kind", "what", "time_us", "saving_us", "step_us", "cumulative_step_us"),
+        Field("advice", PROSE, heading="evidence and remedy", words=_why_and_how),
+    ),
+    note="Savings are estimates, and mostly the best case. No time is counted twice.",
+    searched=("kind", "what", "source"),
+    needs_verdict=True,
+    printed=Printed(4, 5, 20, "leads"),
+    bar="saving_us",
+    group="fix",
+    empty="Nothing that could save 0.5% of a step was found.",
+    lesser=("cumulative_step_us", "time_us", "kind"),
+)
