@@ -170,13 +170,9 @@ class KernelpairApp(OrderedKeysApp):
         if self._has_result():
             self.load(await questions.steps(self, self.session))
 
-    @work
     async def action_rank(self) -> None:
         if self._has_result():
-            if questions.has_ranks(self.session):
-                self.load(await questions.rank(self, self.session))
-            else:
-                self.browser.say("Each trace holds one GPU.")
+            await self.browser.go("ranks", remember=True)
 
     @work
     async def action_commands(self) -> None:

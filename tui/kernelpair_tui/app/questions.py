@@ -8,9 +8,6 @@ from pathlib import Path
 from textual.app import App
 
 from kernelpair.model.options import TraceInput
-from kernelpair.support.text import duration
-from kernelpair.tables.core.common import remarks
-from kernelpair.tables.ranks import RANKS
 from kernelpair_tui.screens.ask import Choice, Prompt
 from kernelpair_tui.screens.picker import Picker
 from kernelpair_tui.session import Session, Slot
@@ -52,24 +49,6 @@ async def steps(app: App[None], session: Session) -> Session | None:
     if text is None:
         return None
     return session.again(options=replace(session.options, steps=_step_range(text)))
-
-
-def has_ranks(session: Session) -> bool:
-    return any(not row["chosen"] for row in session.rows(RANKS))
-
-
-async def rank(app: App[None], session: Session) -> Session | None:
-    rows = session.rows(RANKS)
-    choices = [
-        f"{row['trace'].upper()}  {'' if row['rank'] is None else f'rank {row.item.rank}, '}"
-        f"GPU {row['device']}: {duration(row['compute_us'])} of compute  {remarks(row)}"
-        for row in rows
-    ]
-    current = next((place for place, row in enumerate(rows) if row["chosen"]), 0)
-    place = await app.push_screen_wait(Choice("Rank and GPU", choices, current))
-    if place is None or rows[place]["chosen"]:
-        return None
-    return session.with_rank(rows[place]["trace"], rows[place].item)
 
 
 def _step_range(text: str) -> range | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Generic, TypeVar
 
 from rich.text import Text
@@ -127,3 +128,19 @@ def join(layout: Layout[Row], cells: Sequence[Text]) -> Text:
         before, after = (padding, "") if column.number else ("", padding)
         line.append(before).append_text(text).append(after + " " * layout.spacing)
     return line
+
+
+def row_lines(layout: Layout[Row], row: Row, *, tall: bool) -> list[Text]:
+    cells = (cell_lines(column, row, tall=tall) for column, _ in layout.columns)
+    return [join(layout, line) for line in zip_longest(*cells, fillvalue=Text())] or [Text()]
+
+
+def cuts_names(sheet: Sheet[Row], measured: Sequence[int], layout: Layout[Row]) -> bool:
+    wanted = dict(zip(map(id, sheet.columns), measured, strict=True))
+    return any(x.shorten and x.title and size < wanted[id(x)] for x, size in layout.columns)
+
+
+def names_in_full(layout: Layout[Row], row: Row) -> Text:
+    named = (column for column, _ in layout.columns if column.shorten and column.title)
+    cells = ((x.title, cell_lines(x, row, tall=False)[0].plain.strip()) for x in named)
+    return Text("  ").join(Text.assemble((f"{title} ", "dim"), x) for title, x in cells if x)

@@ -22,10 +22,13 @@ from kernelpair_tui.widgets.sheet import (
     Row,
     Sheet,
     cell_lines,
+    cuts_names,
     join,
     lay_out,
     least_width,
     measure,
+    names_in_full,
+    row_lines,
 )
 from kernelpair_tui.widgets.text import gauge, shorten
 
@@ -248,10 +251,7 @@ class Table(Lines, Generic[Row], can_focus=True):
         if sheet.header and height > 1:
             titles = [Text(column.title, "dim") for column, _ in layout.columns]
             header = [(None, Text("  ") + join(layout, titles))]
-        # The last line spells out the names of the current row, where some row's are cut.
-        widths = dict(zip(map(id, sheet.columns), self._measured[tall], strict=True))
-        named = [(c, size) for c, size in layout.columns if c.shorten and c.title]
-        spells = height > 5 and any(size < widths[id(column)] for column, size in named)
+        spells = height > 5 and cuts_names(sheet, self._measured[tall], layout)
         room, drawn = height - len(header) - spells, dict[int, list[Text]]()
 
         def lines(index: int) -> list[Text]:
@@ -282,19 +282,13 @@ class Table(Lines, Generic[Row], can_focus=True):
                 break
             body += [(index, line) for line in lines(index)]
         if spells:
-            row = self.rows[self.cursor]
-            cells = ((c.title, cell_lines(c, row, tall=False)[0].plain.strip()) for c, _ in named)
-            line = Text("  ").join(Text.assemble((f"{x} ", "dim"), y) for x, y in cells if y)
-            body = [*body[:room], (None, shorten(Text("  ") + line, width))]
+            line = Text("  ") + names_in_full(layout, self.rows[self.cursor])
+            body = [*body[:room], (None, shorten(line, width))]
         return header + body
 
     def _draw_row(self, layout: Layout[Row], index: int, *, tall: bool) -> list[Text]:
         row, sheet = self.rows[index], self.sheet
-        cells = [cell_lines(column, row, tall=tall) for column, _ in layout.columns]
-        lines = [
-            Text("  ") + join(layout, [cell[y] if y < len(cell) else Text() for cell in cells])
-            for y in range(max(map(len, cells), default=1))
-        ]
+        lines = [Text("  ") + line for line in row_lines(layout, row, tall=tall)]
         if index == self.cursor:
             lines[0] = Text(">") + lines[0][1:]
             if self.has_focus or not self.can_focus:
