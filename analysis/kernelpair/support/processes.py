@@ -32,8 +32,8 @@ _START = (
 _SETTINGS = {
     "OPENBLAS_NUM_THREADS": "1",
     # Else glibc gives each block's memory back to the system, and faults it in again for the next.
-    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(16 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
 }
 _to_parent: int | None = None
 _sending = threading.Lock()
