@@ -13,7 +13,7 @@ from kernelpair.model.events import (
     WarningRaised,
 )
 from kernelpair.model.options import Options, TraceInput
-from kernelpair.pipeline.run import compare, stream
+from kernelpair.pipeline.run import compare, stream, trend
 from kernelpair.reports import export, render
 from kernelpair.reports.snapshots import snapshot
 from kernelpair.support.errors import InputError
@@ -37,6 +37,7 @@ __all__ = [
     "render",
     "snapshot",
     "stream",
+    "trend",
 ]
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kernelpair.model.pairs import Layer
     from kernelpair.model.profile import Profile
     from kernelpair.model.trace import Device
+    from kernelpair.model.trend import Trend
 
 
 @dataclass(frozen=True)
@@ -65,4 +66,18 @@ class Finished:
     comparison: Comparison
 
 
-Event = DeviceFound | Progress | TraceReady | WarningRaised | LayerAligned | RunRead | Finished
+@dataclass(frozen=True)
+class TrendFound:
+    trend: Trend
+
+
+Event = (
+    DeviceFound
+    | Progress
+    | TraceReady
+    | WarningRaised
+    | LayerAligned
+    | RunRead
+    | Finished
+    | TrendFound
+)

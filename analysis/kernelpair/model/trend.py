@@ -27,6 +27,10 @@ class Run:
     note: str = ""
 
     @property
+    def size_label(self) -> str:
+        return "" if self.size is None else f"{self.size:,.0f}"
+
+    @property
     def changed(self) -> bool:
         return self.change is not None
 

@@ -1,20 +1,22 @@
-"""The pipeline, and the three ways to call it. Imports nothing heavy until it runs."""
+"""The pipeline, and the ways to call it. Imports nothing heavy until it runs."""
 
 from __future__ import annotations
 
 import os
 import queue
 import threading
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import aclosing, contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kernelpair.model.events import Event, Finished
-from kernelpair.model.options import Options, check_type
+from kernelpair.model.events import Event, Finished, TrendFound
+from kernelpair.model.options import Options, TraceInput, check_type
+from kernelpair.model.trend import Trend
 from kernelpair.pipeline.loading import Emit, Stopped, load_profiles
 from kernelpair.pipeline.many import as_input
 from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
 from kernelpair.support.processes import pipe
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
     Runs = Source | Sequence[Source]
 
+Job = Callable[[Emit, int | None], Event]  # also takes the descriptor that interrupts it
 _DEFAULTS = Options()
 
 
@@ -37,6 +40,39 @@ async def stream(
     a: Runs, b: Runs | None = None, options: Options = _DEFAULTS
 ) -> AsyncGenerator[Event, None]:
     """Like `compare`, as events that end with Finished. Closing it ends the work at once."""
+    async with aclosing(in_turns(_comparing(a, b, options))) as events:
+        async for event in events:
+            yield event
+
+
+def trend(runs: Iterable[FilePath | TraceInput], options: Options = _DEFAULTS) -> Trend:
+    """Follow wall time and the ledger over runs, in the order given. Raises InputError."""
+    return following(runs, options)(lambda _: None, None).trend
+
+
+def following(
+    runs: Iterable[FilePath | TraceInput], options: Options
+) -> Callable[[Emit, int | None], TrendFound]:
+    check_type("options", options, Options, "kernelpair.Options(...)")
+    options.check()
+    is_list = isinstance(runs, Iterable) and not isinstance(runs, str | bytes)
+    if not is_list or not (sources := list(map(as_input, runs))):
+        raise InputError("runs", "No list of runs is given.", "Give a list of one or more paths.")
+
+    def job(emit: Emit, interrupt: int | None) -> TrendFound:
+        from kernelpair.pipeline.trending import follow
+
+        return TrendFound(follow(sources, options, emit, interrupt))
+
+    return job
+
+
+def _comparing(a: Runs, b: Runs | None, options: Options) -> Job:
+    return lambda emit, interrupt: Finished(_analyse(a, b, options, emit, interrupt))
+
+
+async def in_turns(job: Job) -> AsyncGenerator[Event, None]:
+    """The job's events, and its result last."""
     import asyncio
 
     loop = asyncio.get_running_loop()
@@ -46,13 +82,13 @@ async def stream(
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(events.put_nowait, event)
 
-    with _in_background(a, b, options, deliver):
+    with _in_background(job, deliver):
         while True:
             event = await events.get()
             if isinstance(event, Exception):
                 raise event
             yield event
-            if isinstance(event, Finished):
+            if isinstance(event, Finished | TrendFound):
                 return
             await asyncio.sleep(0)  # a burst of events must not keep keys waiting
 
@@ -62,7 +98,7 @@ def run(
 ) -> Generator[Event, None, None]:
     """`stream` for callers with no event loop."""
     events: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
-    with _in_background(a, b, options, events.put):
+    with _in_background(_comparing(a, b, options), events.put):
         while True:
             event = events.get()
             if isinstance(event, Exception):
@@ -73,9 +109,7 @@ def run(
 
 
 @contextmanager
-def _in_background(
-    a: Runs, b: Runs | None, options: Options, deliver: Callable[[Event | Exception], None]
-) -> Iterator[None]:
+def _in_background(job: Job, deliver: Callable[[Event | Exception], None]) -> Iterator[None]:
     stopped = threading.Event()
     interrupt, trigger = pipe()
 
@@ -86,7 +120,7 @@ def _in_background(
 
     def work() -> None:
         try:
-            deliver(Finished(_analyse(a, b, options, emit, interrupt)))
+            deliver(job(emit, interrupt))
         except Stopped:
             pass
         except Exception as error:

@@ -19,6 +19,7 @@ from kernelpair.pipeline.many import Task, digests
 from kernelpair.runs.readings import Reading, Workload, reading_of, workload_of
 from kernelpair.runs.scale import mixes_sizes
 from kernelpair.runs.series import trend_of
+from kernelpair.selection.borrowing import with_borrowed
 from kernelpair.selection.choice import select
 from kernelpair.selection.laps import Sample
 from kernelpair.support.errors import InputError
@@ -84,7 +85,7 @@ def _named(comparison: Comparison, phase: str) -> Judged | None:
 
 def _workload(profile: Profile, options: Options, wanted: str) -> Workload:
     """Of the wanted phase, or else of the one with the most time."""
-    choice = select([profile], options)
+    choice = select(with_borrowed([profile], options.phase), options)
     samples: dict[str, Sample] = dict(zip([ITERATION], choice.iterations, strict=False))
     for (own,) in (x for x in choice.phases if not choice.is_part(x)):
         samples[own.phase + f", {own.size}" * bool(own.size)] = own

@@ -37,10 +37,10 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     for of in listings if table.per_phase else listings[:1]:
         given = {"phase": of.judged.name} if table.per_phase else {}
         for row in of.rows():
-            yield ",".join([_cell(given.get(name) or row[name]) for name in names]) + "\n"
+            yield ",".join([cell(given.get(name) or row[name]) for name in names]) + "\n"
 
 
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
     match value:
         case None:
             return ""

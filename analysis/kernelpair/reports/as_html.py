@@ -17,6 +17,16 @@ from kernelpair.tables.ledger import by_kind
 
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
+    return page(
+        "report.html",
+        report=(report := outline(comparison, scope, "html")),
+        title=report.title,
+        comparison=comparison,
+        folds=not scope.table,
+    )
+
+
+def page(template: str, **values: object) -> Iterator[str]:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("kernelpair.reports", "page"),
         autoescape=True,
@@ -26,10 +36,8 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    return environment.get_template("report.html").generate(
-        report=outline(comparison, scope, "html"),
-        comparison=comparison,
-        folds=not scope.table,
+    return environment.get_template(template).generate(
+        **values,
         charts=charts,
         by_kind=by_kind,
         duration=duration,

@@ -78,7 +78,7 @@ STACK = (
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
     def read(fields: Iterable[Field], item: object) -> dict[str, Any]:
-        return {f.name: _rounded(f.read(item)) for f in fields if f.applies(comparison)}
+        return {f.name: rounded(f.read(item)) for f in fields if f.applies(comparison)}
 
     def times(each: Times) -> dict[str, Any]:
         return read(TIMES, SimpleNamespace(times=each))
@@ -112,7 +112,7 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
         **({"iteration": iteration} if iteration else {}),
         "phases": [of_phase(phase) for phase in phases],
     }
-    yield from _lines(report, "")
+    yield from lines(report, "")
     yield "\n"
 
 
@@ -126,27 +126,27 @@ def _tables(listings: Iterable[Listing]) -> dict[str, Any]:
     found = {}
     for of in listings:
         names = [field.name for field in of.table.data(of.comparison)]
-        found[of.table.name] = [{name: _rounded(row[name]) for name in names} for row in of.rows()]
+        found[of.table.name] = [{name: rounded(row[name]) for name in names} for row in of.rows()]
     return found
 
 
-def _rounded(value: object) -> object:
+def rounded(value: object) -> object:
     """An infinite ratio stays, since orjson writes it as null."""
     return round(float(value), 4) + 0.0 if isinstance(value, float) else value
 
 
-def _lines(value: object, indent: str) -> Iterator[str]:
+def lines(value: object, indent: str) -> Iterator[str]:
     """Indented down to the rows, then one row a line: small, and easy to grep and to diff."""
     inner = indent + "  "
     if isinstance(value, list) and value:
         for position, item in enumerate(value):
             yield f"{',' if position else '['}\n{inner}"
-            yield from _lines(item, inner) if "stacks" in item else (_dumps(item),)
+            yield from lines(item, inner) if "stacks" in item else (_dumps(item),)
         yield f"\n{indent}]"
     elif isinstance(value, dict) and any(isinstance(item, dict | list) for item in value.values()):
         for position, (key, item) in enumerate(value.items()):
             yield f"{',' if position else '{'}\n{inner}{_dumps(key)}: "
-            yield from _lines(item, inner)
+            yield from lines(item, inner)
         yield f"\n{indent}}}"
     else:
         yield _dumps(value)

@@ -20,7 +20,10 @@ _SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
-    blocks = _blocks(outline(comparison, scope, "md"), folds=not scope.table)
+    return joined(_blocks(outline(comparison, scope, "md"), folds=not scope.table))
+
+
+def joined(blocks: Iterable[str]) -> Iterator[str]:
     for position, block in enumerate(filter(None, blocks)):
         yield ("\n" if position else "") + block + "\n"
 
@@ -28,57 +31,56 @@ def write(comparison: Comparison, scope: Scope) -> Iterator[str]:
 def _blocks(report: Outline, *, folds: bool) -> Iterator[str]:
     verdict = report.headline.verdict
     yield "## " + " against ".join(_code(trace.name) for trace in report.traces)
-    yield f"**{_prose(report.verdict)}**"
-    yield _prose(verdict.caveat)
+    yield f"**{prose(report.verdict)}**"
+    yield prose(verdict.caveat)
     if lines := bars(report, "█▓▒░", 72):
         yield "\n".join(("```text", *lines, "```"))
     yield "\n".join(
         f"- {f'**{trace.letter}** ' if trace.letter else ''}{_code(trace.name)} on "
-        + _prose(f"{trace.gpu}: {trace.facts}")
+        + prose(f"{trace.gpu}: {trace.facts}")
         for trace in report.traces
     )
-    yield from (_prose(report.subject), _prose(report.scope))
-    yield "\n".join(f"- {_prose(f'{name}: {text}')}" for name, text in report.others)
+    yield from (prose(report.subject), prose(report.scope))
+    yield "\n".join(f"- {prose(f'{name}: {text}')}" for name, text in report.others)
     if report.alerts:
-        yield from ("### Warnings", _warnings(report.alerts))
+        yield from ("### Warnings", warning_list(report.alerts))
     for section in report.leads:
-        yield from _section(section, "###")
+        yield from section_blocks(section, "###")
     for position, part in enumerate(report.parts):
-        heading = [f"### {_prose(part.title)}", _prose(part.note)]
-        blocks = [*heading, *(x for each in part.sections for x in _section(each, "####"))]
+        heading = [f"### {prose(part.title)}", prose(part.note)]
+        blocks = [*heading, *(x for each in part.sections for x in section_blocks(each, "####"))]
         if not folds:
             yield from blocks
         elif position < _DETAILED_PHASES or not part.phase:
             name = part.phase.name if part.phase else "the whole recording"
             yield from _folded(f"Details of {name}", blocks)
     if report.notes:
-        yield from _folded(count(len(report.notes), "note"), [_warnings(report.notes)])
+        yield from _folded(count(len(report.notes), "note"), [warning_list(report.notes)])
 
 
 def _folded(summary: str, blocks: Iterable[str]) -> list[str]:
     return [f"<details><summary>{escape(summary)}</summary>", *blocks, "</details>"]
 
 
-def _warnings(warnings: list[Notice]) -> str:
+def warning_list(warnings: list[Notice]) -> str:
     return "\n".join(
-        f"- {_prose(f'{w.message} {w.suggestion}')} ({w.severity} {_code(w.code)})"
-        for w in warnings
+        f"- {prose(f'{w.message} {w.suggestion}')} ({w.severity} {_code(w.code)})" for w in warnings
     )
 
 
-def _section(section: Section, level: str) -> Iterator[str]:
-    yield f"{level} {_prose(section.title)}"
+def section_blocks(section: Section, level: str) -> Iterator[str]:
+    yield f"{level} {prose(section.title)}"
     if not section.rows:
         yield "None."
         return
     styles = [column.kind.style for column in section.columns]
     lines = [
-        [column.heading for column in section.columns],
+        [prose(column.heading, in_table=True) for column in section.columns],
         ["--:" if style in ("number", "gap") else ":--" for style in styles],
         *(list(map(_cell, cells, styles)) for cells in section.cells),
     ]
     yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    yield _prose(section.note)
+    yield prose(section.note)
 
 
 def _cell(text: str, style: str) -> str:
@@ -86,7 +88,7 @@ def _cell(text: str, style: str) -> str:
         return "<br>".join(_code(line, in_table=True) for line in text.split("\n") if line)
     if style in ("number", "gap"):
         return text.replace("<", "&lt;")
-    return _prose(text, in_table=True)
+    return prose(text, in_table=True)
 
 
 def _code(text: str, *, in_table: bool = False) -> str:
@@ -95,7 +97,7 @@ def _code(text: str, *, in_table: bool = False) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
-def _prose(text: str, *, in_table: bool = False) -> str:
+def prose(text: str, *, in_table: bool = False) -> str:
     return " ".join(
         _code(word, in_table=in_table) if _LIVE_WORD.search(word) else _SYNTAX.sub(r"\\\g<0>", word)
         for word in printable(text).split()

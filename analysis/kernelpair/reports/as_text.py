@@ -14,22 +14,22 @@ from kernelpair.tables.core.kinds import Style
 from kernelpair.tables.core.table import Field, Scope
 from kernelpair.tables.ledger import KINDS, bar_cells
 
-_WIDTH = 100  # of prose, and of tables where no terminal gives one
+WIDTH = 100  # of prose, and of tables where no terminal gives one
 _NARROWEST = 18
 
 
 def write(comparison: Comparison, scope: Scope, width: int | None) -> Iterator[str]:
-    for line in _lines(outline(comparison, scope, "text"), width or _WIDTH):
+    for line in _lines(outline(comparison, scope, "text"), width or WIDTH):
         yield printable(line).rstrip() + "\n"
 
 
 def _lines(report: Outline, width: int) -> Iterator[str]:
     def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
-        return _wrap(text, width, first, " " * len(first) if rest is None else rest)
+        return wrapped(text, width, first, " " * len(first) if rest is None else rest)
 
     verdict = report.headline.verdict
     yield from (*wrap(report.verdict), *wrap(verdict.caveat), "")
-    if lines := bars(report, "#=+.", min(width, _WIDTH)):
+    if lines := bars(report, "#=+.", min(width, WIDTH)):
         yield from (*lines, "")
     for trace in report.traces:
         letter = f"{trace.letter}  " if trace.letter else ""
@@ -38,14 +38,14 @@ def _lines(report: Outline, width: int) -> Iterator[str]:
     yield from ("", *wrap(report.subject), *wrap(report.scope))
     for name, text in report.others:
         yield from wrap(f"{name}: {text}", "  ", "    ")
-    yield from _warnings("Warnings", report.alerts, width)
+    yield from warning_lines("Warnings", report.alerts, width)
     for section in report.leads:
-        yield from _section(section, width)
+        yield from section_lines(section, width)
     for part in report.parts:
         yield from ("", f"== {part.title} ==", *wrap(part.note))
         for section in part.sections:
-            yield from _section(section, width)
-    yield from _warnings("Notes", report.notes, width)
+            yield from section_lines(section, width)
+    yield from warning_lines("Notes", report.notes, width)
 
 
 def bars(report: Outline, glyphs: str, width: int) -> list[str]:
@@ -60,10 +60,10 @@ def bars(report: Outline, glyphs: str, width: int) -> list[str]:
     return lines and [*lines, "   " + "  ".join(legend)]
 
 
-def _wrap(text: str, width: int, first: str, rest: str) -> list[str]:
+def wrapped(text: str, width: int, first: str, rest: str) -> list[str]:
     return textwrap.wrap(
         printable(text),
-        max(min(width, _WIDTH), len(rest) + 20),
+        max(min(width, WIDTH), len(rest) + 20),
         initial_indent=first,
         subsequent_indent=rest,
         break_long_words=False,
@@ -71,15 +71,15 @@ def _wrap(text: str, width: int, first: str, rest: str) -> list[str]:
     )
 
 
-def _warnings(title: str, warnings: list[Notice], width: int) -> Iterator[str]:
+def warning_lines(title: str, warnings: list[Notice], width: int) -> Iterator[str]:
     if warnings:
         yield from ("", title)
     for warning in warnings:
         yield f"  {warning.severity} {warning.code}"
-        yield from _wrap(f"{warning.message} {warning.suggestion}", width, "    ", "    ")
+        yield from wrapped(f"{warning.message} {warning.suggestion}", width, "    ", "    ")
 
 
-def _section(section: Section, width: int) -> Iterator[str]:
+def section_lines(section: Section, width: int) -> Iterator[str]:
     yield from ("", section.title)
     if not section.rows:
         yield "  None."
@@ -96,7 +96,7 @@ def _section(section: Section, width: int) -> Iterator[str]:
         if row is not headings:
             below = [(c, row[i]) for i, c in enumerate(section.columns) if i not in widths]
             yield from _under_row(below, width)
-    yield from _wrap(section.note, width, "  ", "  ")
+    yield from wrapped(section.note, width, "  ", "  ")
 
 
 def _under_row(cells: list[tuple[Field, str]], width: int) -> Iterator[str]:
@@ -112,7 +112,7 @@ def _under_row(cells: list[tuple[Field, str]], width: int) -> Iterator[str]:
         yield together
     else:
         for text in texts:
-            yield from _wrap(text, width, " " * 6, " " * 8)
+            yield from wrapped(text, width, " " * 6, " " * 8)
 
 
 def _widths(grid: list[Sequence[str]], styles: list[Style], width: int) -> dict[int, int]:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kernelpair.model.trend import Trend
 from kernelpair.reports.choices import FORMATS, format_of
 from kernelpair.reports.rendering import render
 from kernelpair.support.errors import InputError
@@ -42,7 +43,7 @@ def default_file_name(comparison: Comparison, format: str = "md") -> str:
 
 
 def export(
-    comparison: Comparison,
+    comparison: Comparison | Trend,
     path: FilePath,
     format: str | None = None,
     *,
@@ -59,9 +60,9 @@ def export(
     return write_file(path, target, (x.encode(errors="replace") for x in pieces), overwrite)
 
 
-def inputs_of(comparison: Comparison) -> list[str]:
-    inputs = [run.path for run in comparison.runs]
-    for profile in (trace.profile for trace in comparison.traces.values()):
+def inputs_of(result: Comparison | Trend) -> list[str]:
+    inputs = [run.path for run in result.runs]
+    for profile in () if isinstance(result, Trend) else (x.profile for x in result.traces.values()):
         inputs += [profile.trace.path, *(rank.path for rank in profile.ranks)]
         inputs += [part.path for part in profile.trace.parts]
         inputs += [profile.execution_trace.path] if profile.execution_trace else []

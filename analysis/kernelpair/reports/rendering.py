@@ -7,7 +7,9 @@ from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from kernelpair.model.trend import Trend
 from kernelpair.reports.choices import check_choices, phases_in
+from kernelpair.reports.trend.choices import check_trend_choices
 from kernelpair.support.errors import InputError
 from kernelpair.tables.core.table import Scope
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def render(
-    comparison: Comparison,
+    comparison: Comparison | Trend,
     format: str = "text",
     *,
     table: str | None = None,
@@ -28,6 +30,11 @@ def render(
     Text is fitted to `width`, or else to 100 columns.
     Raises InputError for a format, table or phase that does not exist.
     """
+    if isinstance(comparison, Trend):
+        from kernelpair.reports.trend import writing
+
+        check_trend_choices(format, table)
+        return writing.write(comparison, format, table, width)
     scope = scope or Scope()
     scope = replace(scope, table=table or scope.table)
     check_choices(format, scope.table)

@@ -43,10 +43,11 @@ def trend_of(
         followed = set(main)
     else:
         followed = {number for own in peers for number in own}
-        for number in followed:
-            runs[number] = replace(runs[number], size=sound[number].workload.sizes[axis])
+        for own in peers:
+            for number in own:
+                runs[number] = replace(runs[number], size=sound[own[0]].workload.sizes[axis])
         latest = sorted((own[-1] for own in stretches), key=lambda own: runs[own[0]].size or 0)
-        levels = {f"{runs[own[0]].size or 0:,.0f}": own for own in latest}
+        levels = {runs[own[0]].size_label: own for own in latest}
     for number in sound.keys() - followed:
         note = f"Not counted: {in_words(sound[number].workload, usual)}."
         runs[number] = replace(runs[number], standing="other", note=note)

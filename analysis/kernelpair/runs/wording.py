@@ -63,7 +63,7 @@ def _change(run: Run, unit: str) -> str:
 
 def _sweep(runs: list[Run], unit: str, sweep: str, moved: Cost) -> str:
     ranked = sorted(runs, key=lambda run: run.size or 0)
-    ends = (f"{duration(x.level_us or 0)} at {x.size or 0:,.0f}" for x in (ranked[0], ranked[-1]))
+    ends = (f"{duration(x.level_us or 0)} at {x.size_label}" for x in (ranked[0], ranked[-1]))
     growth = duration(moved.levels_us[-1] - moved.levels_us[0], signed=True)
     return (
         f"A sweep over {sweep}: from {' to '.join(ends)} {unit}; {moved.name} moves most, {growth}"

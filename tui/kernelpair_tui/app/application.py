@@ -79,6 +79,10 @@ class KernelpairApp(OrderedKeysApp):
         self._last_result: Session | None = None
         self._redraw_due = False
 
+    @property
+    def failed(self) -> bool:
+        return self.session.failed
+
     def get_default_screen(self) -> Screen[None]:
         self.browser = Browser()
         return self.browser
@@ -121,7 +125,7 @@ class KernelpairApp(OrderedKeysApp):
                         self._redraw_due = True
                         self.set_timer(_REDRAW_S, self._redraw)
         except Exception as error:
-            session.error = error if isinstance(error, InputError) else _as_bug(error)
+            session.error = error if isinstance(error, InputError) else as_bug(error)
             self.session = self._last_result or session
             self.browser.show(self.session)
             self.browser.show_error(session.error)
@@ -225,6 +229,6 @@ class KernelpairApp(OrderedKeysApp):
         await self.push_screen(Page("Help", partial(help_page, sections)))
 
 
-def _as_bug(error: Exception) -> InputError:
+def as_bug(error: Exception) -> InputError:
     cause = f"The analysis failed with {type(error).__name__}: {error}."
     return InputError("kernelpair", cause, "This is a bug. Please report it, with this message.")

@@ -21,15 +21,18 @@ _GRACE_S = 3
 def run_app(
     a: TraceInput | None, b: TraceInput | None, options: Options, further: Further = ((), ())
 ) -> int:
+    return launch(KernelpairApp(a, b, options, further=further, ascii_only=needs_ascii()))
+
+
+def launch(app: KernelpairApp) -> int:
     """Returns the exit status: 2 if the input could not be read, 128 + N after signal N."""
     # The pipeline's threads give way to the screen sooner than the default 5 ms.
     sys.setswitchinterval(0.001)
     # A full garbage collection stalls the screen for several frames, and finds almost nothing.
     gc.freeze()
     gc.set_threshold(5000, 10, 1000)
-    app = KernelpairApp(a, b, options, further=further, ascii_only=needs_ascii())
     asyncio.run(_run(app))
-    return app.return_code or (2 if app.session.failed else 0)
+    return app.return_code or (2 if app.failed else 0)
 
 
 async def _run(app: KernelpairApp) -> None:

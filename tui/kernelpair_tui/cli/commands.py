@@ -11,7 +11,9 @@ import click
 
 from kernelpair.reports import FORMATS, TABLES
 from kernelpair.reports.gate import GATE_FLAGS
+from kernelpair.reports.trend.choices import TREND_FORMATS
 from kernelpair.support.errors import InputError
+from kernelpair.tables.trend import TREND_TABLES
 from kernelpair_tui.cli.request import PATH, Request, comparison_options, make_request
 from kernelpair_tui.cli.root import Root
 from kernelpair_tui.cli.streams import say, terminal_width
@@ -106,6 +108,35 @@ def report(traces: tuple[str, ...], **given: Any) -> NoReturn:
     sys.exit(status)
 
 
+@kernelpair.command(short_help="Follow many runs, and find where a lasting change begins.")
+@click.argument("runs", type=PATH, nargs=-1, required=True)
+@click.option(
+    "-f",
+    "--format",
+    type=click.Choice(TREND_FORMATS, case_sensitive=False),
+    metavar="NAME",
+    help=f"Write a report in place of opening the app: {', '.join(TREND_FORMATS)}.",
+)
+@click.option(
+    "-t",
+    "--table",
+    type=click.Choice(TREND_TABLES, case_sensitive=False),
+    metavar="NAME",
+    help=f"Only this table, in full: {', '.join(TREND_TABLES)}. CSV's default is runs.",
+)
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write to this file.")
+@click.option("--force", is_flag=True, help="Replace that file if it exists.")
+@comparison_options
+def trend(runs: tuple[str, ...], **given: Any) -> NoReturn:
+    """Follow wall time and the ledger over RUNS, which are traces or snapshots, oldest first.
+
+    Runs that differ in batch size or tokens are shown as a sweep.
+    """
+    from kernelpair_tui.cli.trend import run_trend
+
+    sys.exit(run_trend(runs, given, on_terminal=_can_open_app()))
+
+
 @kernelpair.command(short_help="Write a small file that stands in for a trace.")
 @click.argument("trace", type=PATH)
 @click.option("-o", "--output", type=PATH, metavar="FILE", required=True, help="Such as a.kpair.")
@@ -164,9 +195,13 @@ def completion(shell: str) -> None:
     shell_complete(kernelpair, {}, "kernelpair", "_KERNELPAIR_COMPLETE", f"{shell}_source")
 
 
-def _open(request: Request) -> NoReturn:
+def _can_open_app() -> bool:
     on_terminal = terminal_width(sys.stdin) and terminal_width(sys.stdout)
-    if on_terminal and os.environ.get("TERM") != "dumb":
+    return bool(on_terminal) and os.environ.get("TERM") != "dumb"
+
+
+def _open(request: Request) -> NoReturn:
+    if _can_open_app():
         from kernelpair_tui.app.launch import run_app
 
         sys.exit(run_app(request.a, request.b, request.options, request.further))

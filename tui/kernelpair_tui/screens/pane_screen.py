@@ -10,6 +10,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
+from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Input
 
@@ -52,6 +53,9 @@ class PaneScreen(Screen[None]):
         Binding("t", "timeline", "Show or hide the layer's timeline"),
         Binding("escape", "back", "Go back, or clear the filter"),
     ]
+
+    class Left(Message):
+        """Esc was pressed where there is nothing to go back to on this screen."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -205,6 +209,8 @@ class PaneScreen(Screen[None]):
             self.pane.set_filter("")
         elif self.has_class("-enlarged"):
             self.remove_class("-enlarged")
+        elif self.pane.id == "layers":
+            self.post_message(self.Left())
         else:
             await self.go("layers")
 

@@ -1,0 +1,1 @@
+"""A Trend as text, Markdown, HTML, JSON or CSV."""
