@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from kernelpair.alignment.explaining import Plan, explain
 from kernelpair.alignment.groups import find_groups
 from kernelpair.alignment.keys import pair_keys
+from kernelpair.alignment.pins import Pins
 from kernelpair.alignment.rows import MatchedBlocks, find_rows
 from kernelpair.alignment.slots import CountedSteps, Slots
-from kernelpair.alignment.units import Place
+from kernelpair.model.corrections import Corrections
 from kernelpair.selection.laps import Selection
 
 
@@ -24,7 +25,8 @@ class AlignedRow:
 class PhaseAlignment:
     """Iterating does the work. Rows that run the same kernels are aligned once."""
 
-    def __init__(self, selections: list[Selection]) -> None:
+    def __init__(self, selections: list[Selection], pins: Pins | None = None) -> None:
+        self._pins = pins or Pins(Corrections())
         a, b = selections[0], selections[1] if len(selections) > 1 else None
         self._sides = [CountedSteps(selection) for selection in selections]
         self._plans: dict[tuple[object, ...], list[Plan]] = {}
@@ -39,11 +41,12 @@ class PhaseAlignment:
     def __iter__(self) -> Iterator[AlignedRow]:
         for row in self._rows:
             slots = [side.slots(keys) for side, keys in zip(self._sides, row.keys, strict=False)]
-            plans = self._plan(slots, row.place, in_layer=row.stack is not None)
+            plans = self._plan(slots, row)
             yield AlignedRow(row, slots, plans)
 
-    def _plan(self, slots: list[Slots], place: Place, *, in_layer: bool) -> list[Plan]:
-        key = (place, in_layer, *(own.sites for own in slots))
+    def _plan(self, slots: list[Slots], row: MatchedBlocks) -> list[Plan]:
+        place, in_layer = row.place, row.stack is not None
+        key = (place, in_layer, bool(self._pins.matched) and row.key, *(own.sites for own in slots))
         if key not in self._plans:
             units = [side.units(own, place) for side, own in zip(self._sides, slots, strict=True)]
             a, b = units[0], units[1] if len(units) > 1 else []
@@ -54,5 +57,5 @@ class PhaseAlignment:
                     "one trace alone" if len(units) == 1 else "the other trace lacks this layer"
                 )
                 plans = [replace(plan, confidence="high", reason=reason) for plan in plans]
-            self._plans[key] = plans
+            self._plans[key] = self._pins.apply(row.key, plans, units)
         return self._plans[key]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kernelpair.kernels import naming, parts
 from kernelpair.kernels.patterns import Index, Pattern, Subject, Vocabulary
-from kernelpair.kernels.rules_file import Rule, RulesFile, read_rules_file
+from kernelpair.kernels.rules_file import Rule, RulesFile, read_rules_file, rules_of
 from kernelpair.kernels.signature import Signature, parse
 from kernelpair.model.kernel import HEAVY, PRIMITIVES, UNFUSABLE, Kernel
 from kernelpair.support.paths import FilePath
@@ -19,9 +19,9 @@ _BY_PARTS = Rule(("other",), also=frozenset(PRIMITIVES) - {"other"})
 _NEVER_VAGUE = UNFUSABLE | {"communication"}
 
 
-def load_rules(extra: Sequence[FilePath] = ()) -> Rules:
+def load_rules(extra: Sequence[FilePath] = (), corrections: Sequence[RulesFile] = ()) -> Rules:
     """The built-in rules under the user's; of those, a later file wins. Raises InputError."""
-    return Rules([*(read_rules_file(Path(path)) for path in reversed(extra)), *_built_in()])
+    return Rules([*map(rules_of, reversed(extra)), *corrections, *_built_in()])
 
 
 @cache
@@ -34,6 +34,9 @@ class Rules:
 
     def __init__(self, files: Sequence[RulesFile]) -> None:
         self._rules = [rule for file in files for rule in file.rules]
+        # Whether each of the user's rules has classified a kernel so far.
+        self.matched = {rule.source: False for rule in self._rules if rule.source}
+        self.matched |= {file.other_tables: True for file in files if file.other_tables}
         self._launchers = [pattern for file in files for pattern in file.launchers]
         self._backward = [pattern for file in files for pattern in file.backward]
         self._libraries = [label for file in files for label in file.libraries]
@@ -82,6 +85,8 @@ class Rules:
         key = name, id(rule)
         if key not in self._kernels:
             self._kernels[key] = self._describe(name, rule)
+            if rule.source:
+                self.matched[rule.source] = True
         return self._kernels[key]
 
     def _rule(self, name: str, operator: str, *, weak: bool = False) -> Rule:

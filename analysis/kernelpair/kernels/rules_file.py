@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ import msgspec
 from kernelpair.kernels.patterns import Pattern, read_pattern
 from kernelpair.model.kernel import PRIMITIVES
 from kernelpair.support.errors import InputError
+from kernelpair.support.paths import FilePath
 from kernelpair.support.text import printable
 
 if sys.version_info >= (3, 11):
@@ -79,18 +81,21 @@ class Rule:
     name: str = ""
     weak: bool = False
     runtime: bool = False
+    source: str = ""  # of a user's rule: `[[rules]] 2 of mine.toml`
 
 
 @dataclass(frozen=True)
 class RulesFile:
     rules: tuple[Rule, ...]
-    launchers: tuple[Pattern, ...]
-    backward: tuple[Pattern, ...]
-    parts: dict[str, list[tuple[str, str]]]  # phrase -> (primitive, function)
-    libraries: Labels
-    dtypes: Labels
-    weight_dtypes: Labels
-    activation_dtypes: Labels
+    launchers: tuple[Pattern, ...] = ()
+    backward: tuple[Pattern, ...] = ()
+    # Phrase -> (primitive, function).
+    parts: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    libraries: Labels = ()
+    dtypes: Labels = ()
+    weight_dtypes: Labels = ()
+    activation_dtypes: Labels = ()
+    other_tables: str = ""  # of a user's file that holds more than rules: its name in warnings
 
 
 class _Fault(Exception):
@@ -98,8 +103,26 @@ class _Fault(Exception):
 
 
 def read_rules_file(path: Path) -> RulesFile:
-    try:
+    with _naming(path):
         return _read_tables(_read_toml(path))
+
+
+def rules_of(path: FilePath, tables: dict[str, Any] | None = None) -> RulesFile:
+    """A user's file, whose rules are named in warnings. It is read unless `tables` are given."""
+    with _naming(path):
+        tables = _read_toml(Path(path)) if tables is None else tables
+        file = _read_tables(tables)
+    rules = (replace(x, source=f"[[rules]] {n} of {path}") for n, x in enumerate(file.rules, 1))
+    others = [f"`{name}`" for name in tables if name not in ("version", "rules", "words")]
+    return replace(
+        file, rules=(*rules,), other_tables=f"{', '.join(others)} of {path}" * bool(others)
+    )
+
+
+@contextmanager
+def _naming(path: FilePath) -> Iterator[None]:
+    try:
+        yield
     except _Fault as fault:
         cause, remedy = fault.args
         raise InputError(path, printable(cause), printable(remedy)) from None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+from kernelpair.model.corrections import Corrections
 from kernelpair.support.errors import InputError
 from kernelpair.support.paths import FilePath
 
@@ -51,10 +52,16 @@ class Options:
     gpus: tuple[FilePath, ...] = ()  # files of GPUs' peaks
     layer_marker: str | None = None
     layers: int | tuple[int | None, int | None] | None = None  # for both traces, or A's and B's
+    corrections: FilePath | Corrections | None = None  # a kernelpair.toml
     min_group: int = 2  # least and greatest size of an elementwise group
     max_group: int = 16
     jobs: int | None = None  # None: every core that the process may use
     cache: bool = True
+
+    @property
+    def corrected_by(self) -> Corrections:
+        """Empty until a path has been read."""
+        return self.corrections if isinstance(self.corrections, Corrections) else Corrections()
 
     def depth(self, side: int = 0) -> int | None:
         """The number of layers given for A (0) or B (1)."""
@@ -69,6 +76,8 @@ class Options:
             check_type(name, paths, Collection, "a tuple of paths")
             for path in paths:
                 _check_path(name, path)
+        if not isinstance(self.corrections, Corrections | None):
+            _check_path("corrections", self.corrections)
         check_type("phase", self.phase, str | None, "a phase's name")
         check_type("steps", self.steps, range | list | tuple | set | None, "a range")
         check_type("layer_marker", self.layer_marker, str | re.Pattern | None, "a pattern as a str")

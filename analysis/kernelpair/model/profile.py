@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -129,6 +129,10 @@ class Profile:
     ranks: tuple[RankTimes, ...] = ()
     execution_trace: ExecutionTrace | None = None
     loan: Callers | None = None  # what --shapes-from gave
+    matched: dict[str, bool] = field(
+        default_factory=dict
+    )  # by each of the user's rules and corrections
+    made_with: tuple[object, ...] = ()  # Corrections.of_traces
 
     @property
     def name(self) -> str:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kernelpair.alignment.phase import PhaseAlignment
+from kernelpair.alignment.pins import Pins
+from kernelpair.corrections.warning import correction_warnings, joined
 from kernelpair.findings.changes import changes
 from kernelpair.findings.comparability import coverage_warnings, phase_warnings, set_aside_warnings
 from kernelpair.findings.differences import iteration_warnings
@@ -60,9 +62,14 @@ def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> C
         warnings.add(warning)
 
     compared: list[_Compared] = []
+    pins = Pins(options.corrected_by)
     for selections in choice.phases:
         first_id = sum(len(layer.pairs) for x in compared for layer in x.phase.layers)
-        compared.append(_phase(selections, choice, PairTimes(selections, first_id), coverage, emit))
+        alignment, measured = PhaseAlignment(selections, pins), PairTimes(selections, first_id)
+        compared.append(_phase(selections, choice, alignment, measured, coverage, emit))
+    matched = joined([*(profile.matched for profile in profiles), pins.matched])
+    for warning in correction_warnings(options.corrected_by, matched):
+        warnings.add(warning)
     sides = zip(*(x.measured.pair_of_event for x in compared), strict=True)
     pair_of_event = [np.max(own, axis=0) for own in sides]
     iteration = None
@@ -89,13 +96,14 @@ def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> C
 def _phase(
     selections: list[Selection],
     choice: Choice,
+    alignment: PhaseAlignment,
     measured: PairTimes,
     coverage: list[TraceWarning],
     emit: Emit,
 ) -> _Compared:
     name = " vs ".join(dict.fromkeys(selection.phase for selection in selections))
     name += f", {selections[0].size}" * bool(selections[0].size)
-    alignment, layers = PhaseAlignment(selections), []
+    layers = []
     for row in alignment:
         layers.append(measured.measure(row))
         emit(LayerAligned(name, layers[-1], len(layers), len(alignment)))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from kernelpair.model.events import DeviceFound, Event, Progress, TraceReady, WarningRaised
 from kernelpair.model.options import Options, TraceInput, check_type
 from kernelpair.model.problems import SIDES, Side
+from kernelpair.pipeline.correcting import is_outdated, made_again
 from kernelpair.readers.source.pipes import descriptors_for, spelled_out
 from kernelpair.support.errors import InputError
 from kernelpair.support.paths import FilePath
@@ -53,7 +54,12 @@ def load_profiles(
         else:
             _check_profile(SIDES[index], source)
             emit(DeviceFound(SIDES[index], source.trace.device))
-            announce(index, source)
+            if not is_outdated(source, options):
+                announce(index, source)
+            elif source.trace.is_snapshot:
+                unread[index] = TraceInput(source.trace.path)
+            else:
+                announce(index, made_again(source, replace(options, layers=options.depth(index))))
     if not unread:
         return list(profiles.values())
 
@@ -94,13 +100,13 @@ def read_profile(side: Side, source: TraceInput, options: Options) -> Profile:
     """Runs in the child, which alone needs these imports."""
     import gc
 
+    from kernelpair.corrections.traces import corrected, rules_for
     from kernelpair.findings.straggler import mark_straggler
-    from kernelpair.kernels import load_rules
     from kernelpair.readers.load import load
     from kernelpair.readers.snapshot import SnapshotFound
     from kernelpair.structure.build import build_profile
 
-    rules = load_rules(options.rules)
+    rules = rules_for(options)
     graph = None
     if source.execution_trace:
         from kernelpair.readers.execution_trace import read_execution_trace
@@ -118,11 +124,13 @@ def read_profile(side: Side, source: TraceInput, options: Options) -> Profile:
     except SnapshotFound as found:
         from kernelpair.pipeline.snapshots import open_snapshot
 
-        return open_snapshot(found, source, rules, options)
+        stored = open_snapshot(found, source, rules, options)
+        return corrected(found.source, lambda _: stored, rules, options)
     trace, ranks = mark_straggler(trace, ranks)
     tell_parent(DeviceFound(side, trace.device))
     gc.disable()  # nothing here outlives the process
-    profile = replace(build_profile(trace, rules, options), ranks=ranks, execution_trace=graph)
+    profile = corrected(trace.path, lambda own: build_profile(trace, rules, own), rules, options)
+    profile = replace(profile, ranks=ranks, execution_trace=graph)
     if source.shapes_from:
         from kernelpair.pipeline.borrowing import with_shapes_from
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from kernelpair.model.events import Event, Finished, TrendFound
 from kernelpair.model.options import Options, TraceInput, check_type
 from kernelpair.model.trend import Trend
+from kernelpair.pipeline.correcting import with_corrections_read
 from kernelpair.pipeline.loading import Emit, Stopped, load_profiles
 from kernelpair.pipeline.many import as_input
 from kernelpair.support.errors import InputError
@@ -62,7 +63,7 @@ def following(
     def job(emit: Emit, interrupt: int | None) -> TrendFound:
         from kernelpair.pipeline.trending import follow
 
-        return TrendFound(follow(sources, options, emit, interrupt))
+        return TrendFound(follow(sources, with_corrections_read(options), emit, interrupt))
 
     return job
 
@@ -142,6 +143,7 @@ def _analyse(
 ) -> Comparison:
     check_type("options", options, Options, "kernelpair.Options(...)")
     options.check()
+    options = with_corrections_read(options)
     given = [a] if b is None else [a, b]
     sides: list[list[Any]] = [list(x) if isinstance(x, list | tuple) else [x] for x in given]
     if not all(sides) or (b is None and sides[0][1:]):

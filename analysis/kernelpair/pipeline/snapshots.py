@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
-from kernelpair.kernels import Rules, load_rules
+from kernelpair.corrections.traces import rules_for
+from kernelpair.kernels import Rules
 from kernelpair.model.comparison import Comparison
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.model.profile import Profile
@@ -22,7 +23,7 @@ def make_snapshot(alone: Comparison, options: Options) -> bytes:
     if trace.is_snapshot:
         raise InputError(trace.path, "It is a snapshot already.", "Copy it, or name a trace.")
     snapshot = snapshot_of(alone.a)
-    restored = restore(trace.path, snapshot, load_rules(options.rules))
+    restored = restore(trace.path, snapshot, rules_for(options))
     again = {x.name: x for x in compare_profiles([restored], options, lambda _: None).judged}
     error = 0.0
     for judged in alone.judged:
@@ -45,9 +46,10 @@ def open_snapshot(
     if source.rank not in (None, snapshot.rank or 0):
         cause = f"This snapshot holds only rank {snapshot.rank or 0}."
         raise InputError(found.source, cause, f"Make one with --rank {source.rank}.")
-    if source.execution_trace:
-        cause = "An execution trace cannot be joined to a snapshot."
-        raise InputError(found.source, cause, "Name its trace, or leave --execution-trace out.")
+    if source.execution_trace or source.shapes_from:
+        flag = "--execution-trace" if source.execution_trace else "--shapes-from"
+        cause = f"{flag} needs the trace's events, and this is a snapshot."
+        raise InputError(found.source, cause, f"Name its trace, or leave {flag} out.")
     if options.steps is not None and max(snapshot.steps.stands_for) > 1:
         cause = "Its steps are merged, so --steps cannot choose among them."
         raise InputError(found.source, cause, "Name its trace, or leave --steps out.")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kernelpair.model.corrections import PhaseName, Pin
 from kernelpair.model.options import Options, check_type
+from kernelpair.pipeline.correcting import with_corrections_read
 from kernelpair.pipeline.run import compare
 from kernelpair.reports.files import check_target, inputs_of, write_file
 from kernelpair.support.errors import InputError
@@ -17,6 +20,15 @@ if TYPE_CHECKING:
 _DEFAULTS = Options()
 
 
+def for_a_snapshot(options: Options) -> Options:
+    """Phases are stored as they were found. Their names are applied when the file is opened."""
+    options = with_corrections_read(options)
+    if options.corrections is None:
+        return options
+    saved = tuple(x for x in options.corrected_by.saved if not isinstance(x, PhaseName | Pin))
+    return replace(options, corrections=replace(options.corrected_by, saved=saved))
+
+
 def snapshot(
     trace: Source, path: FilePath, options: Options = _DEFAULTS, *, overwrite: bool = False
 ) -> Path:
@@ -26,6 +38,7 @@ def snapshot(
         cause = "A snapshot holds every phase and step."
         raise InputError("--phase and --steps", cause, "Choose among them when you compare it.")
     check_target(path, [], overwrite=True)
+    options = for_a_snapshot(options)
     alone = compare(trace, None, options)
     target = check_target(path, inputs_of(alone), overwrite=overwrite)
 

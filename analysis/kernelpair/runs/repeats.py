@@ -13,7 +13,7 @@ from kernelpair.model.pairs import Times
 from kernelpair.model.problems import SIDES, Severity, Side, TraceWarning
 from kernelpair.model.warnings.code import Code
 from kernelpair.model.warnings.comparison import NOISY_STEPS
-from kernelpair.model.warnings.runs import FEW_RUNS, REPEATED_RUNS, RUNS_LACK_PHASE
+from kernelpair.model.warnings.runs import FEW_RUNS, MATCHES_NOTHING, REPEATED_RUNS, RUNS_LACK_PHASE
 from kernelpair.runs.figures import Place, name_of, times_by_place, with_times
 from kernelpair.runs.scale import mixes_sizes
 from kernelpair.runs.statistics import between_runs
@@ -24,6 +24,7 @@ Phase = TypeVar("Phase", bound=Judged)
 _WALL, _BUSY = ("times", "wall"), ("times", "busy")
 _FINDINGS = ("fusion", "same_kernels")  # a run that lacks one of these still ran its kernels
 _ENOUGH = 3  # runs of a side
+_OF_ALL = (NOISY_STEPS.name, MATCHES_NOTHING.name)  # no single run's
 _NOTHING = Times(0, 0)
 
 
@@ -164,7 +165,7 @@ def _of_further_runs(runs: Sequence[Repeat], told: list[TraceWarning]) -> list[T
     for run in runs:
         for warning in run.warnings:
             kind = warning.code, warning.trace, warning.severity
-            if warning.severity != "info" and warning.code != NOISY_STEPS.name and kind not in seen:
+            if warning.severity != "info" and warning.code not in _OF_ALL and kind not in seen:
                 seen.add(kind)
                 message = f"{run.name}: {warning.message}"
                 found.append(replace(warning, message=message, step=None, event=None))

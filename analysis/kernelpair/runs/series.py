@@ -12,6 +12,7 @@ from typing import get_args
 from kernelpair.model.options import TraceInput
 from kernelpair.model.problems import Severity, TraceWarning
 from kernelpair.model.trend import Cost, Run, Trend
+from kernelpair.model.warnings.runs import MATCHES_NOTHING
 from kernelpair.runs.cause import cause_of
 from kernelpair.runs.changes import find_changes
 from kernelpair.runs.readings import SIZES, Reading
@@ -146,7 +147,11 @@ def _warnings(runs: list[Run], results: Sequence[Reading | InputError]) -> tuple
             if warning.severity != "info":
                 raised.setdefault(warning.code, {}).setdefault(number, warning)
     found = []
-    for by_run in raised.values():
+    for code, by_run in raised.items():
+        if code == MATCHES_NOTHING.name and len(by_run) < sum(
+            isinstance(x, Reading) for x in results
+        ):
+            continue
         (number, first), *more = by_run.items()
         who = runs[number].name + f" and {count(len(more), 'more run')}" * bool(more)
         message = f"{who}: {first.message}"

@@ -21,9 +21,11 @@ import kernelpair
 from kernelpair import reports
 from kernelpair.model.events import Finished
 from kernelpair.model.options import Options, TraceInput
+from kernelpair.reports.corrections import save
 from kernelpair.support.errors import InputError
-from kernelpair.support.text import printable
+from kernelpair.support.text import count, printable
 from kernelpair_tui.app import questions
+from kernelpair_tui.app.correcting import Corrector
 from kernelpair_tui.app.terminal import THEME, AsciiFilter
 from kernelpair_tui.app.typeahead import OrderedKeysApp
 from kernelpair_tui.panes.views import views_with_rows
@@ -51,12 +53,13 @@ class KernelpairApp(OrderedKeysApp):
         Binding("p", "phase", "Next phase"),
         Binding("r", "steps", "Choose a range of steps"),
         Binding("d", "rank", "Choose a rank or a GPU"),
+        Binding("c", "correct", "Correct a kernel, a pair, a phase or the layers"),
         Binding("x", "swap", "Swap A and B"),
         Binding("o", "open", "Open or replace a trace"),
         Binding("ctrl+p", "commands", "Search the commands"),
         Binding("?", "help", "Help"),
         Binding("ctrl+z", "suspend_process", "Suspend to the shell"),
-        Binding("q", "quit", "Quit"),
+        Binding("q", "leave", "Quit"),
         Binding("ctrl+c", "quit", "Quit, from anywhere", priority=True),
     ]
 
@@ -177,6 +180,44 @@ class KernelpairApp(OrderedKeysApp):
     async def action_rank(self) -> None:
         if self._has_result():
             await self.browser.go("ranks", remember=True)
+
+    @work
+    async def action_correct(self) -> None:
+        if not self._has_result():
+            return
+        view, session = self.browser.layers_view, self.session
+        corrector = Corrector(self, session, view.current_layer, view.pairs_table.current)
+        try:
+            corrections = await corrector.ask()
+        except InputError as error:
+            self.browser.show_error(error)
+            return
+        if corrections:
+            self.load(session.again(options=replace(session.options, corrections=corrections)))
+            unsaved = len(corrections.unsaved)
+            self.browser.say(
+                f"{count(unsaved, 'unsaved correction')}. c saves or undoes."
+                if unsaved
+                else "Nothing is unsaved."
+            )
+
+    @work
+    async def action_leave(self) -> None:
+        corrections = self.session.options.corrected_by
+        if corrections.unsaved:
+            title = (
+                f"{count(len(corrections.unsaved), 'correction is', 'corrections are')} not saved"
+            )
+            choices = [f"Save to {printable(corrections.path)}, and quit", "Quit without saving"]
+            if (place := await self.push_screen_wait(Choice(title, choices))) is None:
+                return
+            try:
+                if place == 0:
+                    save(corrections)
+            except InputError as error:
+                self.browser.show_error(error)
+                return
+        self.exit()
 
     @work
     async def action_commands(self) -> None:

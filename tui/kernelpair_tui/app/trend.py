@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import ClassVar
 
 from textual import events, work
@@ -42,6 +43,9 @@ class TrendApp(KernelpairApp):
 
     def action_trend(self) -> None:
         self.push_screen("trend")
+        if self.session.slots and self.session.options.corrections != self._options.corrections:
+            self._options = replace(self._options, corrections=self.session.options.corrections)
+            self._follow()
 
     def on_pane_screen_left(self) -> None:
         self.action_trend()

@@ -53,7 +53,7 @@ def run_report(
                 with suppress(BrokenPipeError):
                     export(comparison, output, format, table=table, overwrite=force)
     if output is not None or format in ("csv", "perfetto"):
-        _say_verdict(comparison)
+        say_verdict(comparison)
     if output is not None:
         say(f"Wrote {output}")
     results = [x for measure, limit in limits.items() for x in gate(comparison, limit, measure)]
@@ -84,7 +84,7 @@ def compared(request: Request, progress: ProgressLine) -> Comparison:
     raise AssertionError("the pipeline ends with Finished")
 
 
-def _say_verdict(comparison: Comparison) -> None:
+def say_verdict(comparison: Comparison) -> None:
     """For whoever ran the command and does not see the verdict in its output."""
     for phase in comparison.judged:
         say(f"{phase.name}: {phase.verdict.text}")

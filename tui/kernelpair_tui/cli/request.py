@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
 
+from kernelpair.model.corrections import FILE_NAME, Corrections
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.support.errors import InputError
 from kernelpair.support.paths import FilePath
@@ -33,7 +35,9 @@ class Request:
     def files(self) -> list[FilePath]:
         traces = [trace for trace in (self.a, self.b, *chain(*self.further)) if trace]
         own = (x for t in traces for x in (t.path, t.execution_trace, t.shapes_from) if x)
-        return [*own, *self.options.rules, *self.options.gpus]
+        corrections = self.options.corrections
+        named = [] if isinstance(corrections, Corrections | None) else [corrections]
+        return [*own, *named, *self.options.rules, *self.options.gpus]
 
 
 def _complete_phase(_: click.Context, __: click.Parameter, start: str) -> list[CompletionItem]:
@@ -57,6 +61,10 @@ _OPTIONS = (
         multiple=True,
         help="Your own rules for classifying kernels. May be repeated.",
     ),
+    click.option(
+        "--corrections", type=PATH, metavar="FILE", help=f"Use this in place of ./{FILE_NAME}."
+    ),
+    click.option("--no-corrections", is_flag=True, help=f"Leave ./{FILE_NAME} out."),
     click.option(
         "--layer-marker", metavar="REGEX", help="Matches a kernel that runs once in each layer."
     ),
@@ -128,7 +136,7 @@ def make_request(paths: Sequence[str], given: dict[str, Any]) -> Request:
         for n in range(2)
     )
     runs = (tuple(TraceInput(x, ranks[n], devices[n]) for x in further[n]) for n in range(2))
-    return Request(a, b, make_options(given), tuple(runs))
+    return Request(a, b, _options(given), tuple(runs))
 
 
 def _for_each(flag: str, files: Sequence[str], traces: int) -> list[str | None]:
@@ -154,7 +162,15 @@ def _first_and_further(words: Sequence[str]) -> tuple[Sequence[str], list[Sequen
     return [a[0], b[0]], [a[1:], b[1:]]
 
 
-def make_options(given: dict[str, Any]) -> Options:
+def _corrections(given: dict[str, Any]) -> str | None:
+    named, off = given["corrections"], given["no_corrections"]
+    if off and named is not None:
+        raise click.UsageError("Give --corrections or --no-corrections, not both.")
+    is_found = Path(FILE_NAME).is_file() and Path(FILE_NAME) not in map(Path, given["rules"])
+    return named or (FILE_NAME if is_found and not off else None)
+
+
+def _options(given: dict[str, Any]) -> Options:
     layers = parse_each("--layers", given["layers"])
     least = Options.min_group if given["min_group"] is None else given["min_group"]
     most = max(Options.max_group, least) if given["max_group"] is None else given["max_group"]
@@ -163,6 +179,7 @@ def make_options(given: dict[str, Any]) -> Options:
         steps=None if given["steps"] is None else parse_steps(given["steps"]),
         rules=given["rules"],
         gpus=given["gpus"],
+        corrections=_corrections(given),
         layer_marker=given["layer_marker"],
         layers=layers[0] if layers[0] == layers[1] else layers,
         min_group=least,

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from contextlib import closing
+from dataclasses import replace
 
 import kernelpair
 from kernelpair.reports.files import check_target
+from kernelpair.reports.snapshots import for_a_snapshot
 from kernelpair.snapshots.storing import MOST_BYTES
 from kernelpair.support.errors import InputError
 from kernelpair_tui.cli.progress import ProgressLine
-from kernelpair_tui.cli.report import compared, offering_force
+from kernelpair_tui.cli.report import compared, offering_force, say_verdict
 from kernelpair_tui.cli.request import Request
 from kernelpair_tui.cli.signals import tidy_on_signal
 from kernelpair_tui.cli.streams import say
@@ -20,10 +22,11 @@ def run_snapshot(request: Request, output: str, *, force: bool) -> None:
         raise InputError("--rank and --device", "A snapshot holds one GPU.", "Give one number.")
     with offering_force(), tidy_on_signal(), closing(ProgressLine()) as progress:
         check_target(output, request.files, overwrite=force)
+        request = replace(request, options=for_a_snapshot(request.options))
         alone = compared(request, progress)
         progress.show("Writing the snapshot")
         written = kernelpair.snapshot(alone.a.profile, output, request.options, overwrite=force)
-    say(f"{alone.verdict.phase}: {alone.verdict.text}. {alone.verdict.caveat}".strip())
+    say_verdict(alone)
     size = written.stat().st_size
     say(f"Wrote {output} ({size / 1000:,.0f} kB)")
     if size > MOST_BYTES:

@@ -19,7 +19,7 @@ SENT = "Sent to the terminal's clipboard (in tmux: set -s set-clipboard on)."
 class Page(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,?", "dismiss", "Back"),
-        Binding("q", "app.quit", "Quit"),
+        Binding("q", "app.leave", "Quit"),
     ]
 
     def __init__(self, title: str, drawing: Drawing, keys: Sequence[tuple[str, str]] = ()) -> None:

@@ -260,6 +260,7 @@ class PaneScreen(Screen[None]):
             ("v", "all views"),
             ("t", "layer in time"),
             *[("x", "swap")] * session.paired,
+            ("c", "correct"),
             ("y", "copy"),
             ("o", "open"),
             ("ctrl+p", "commands"),

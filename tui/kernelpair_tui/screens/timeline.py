@@ -46,7 +46,7 @@ class TimelineScreen(ModalScreen[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *TIMELINE_KEYS,
         Binding("?", "app.help"),
-        Binding("q", "app.quit"),
+        Binding("q", "app.leave"),
     ]
 
     def __init__(self, session: Session, run: WholeRun, cause: Row | None) -> None:

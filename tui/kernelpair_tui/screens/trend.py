@@ -51,7 +51,7 @@ class TrendScreen(ModalScreen[None]):
         Binding("3", "warnings", "Warnings"),
         Binding("e", "export", "Export a report"),
         Binding("?", "help", "Help"),
-        Binding("q", "app.quit", "Quit"),
+        Binding("q", "app.leave", "Quit"),
     ]
 
     @dataclass

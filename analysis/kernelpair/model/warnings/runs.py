@@ -30,3 +30,15 @@ SNAPSHOT = Code(
     "A snapshot stands in for this trace. The message says how closely.",
     "Timelines, single launches, stacks, ranks and other layer settings need the trace itself.",
 )
+CORRECTED = Code(
+    "CORRECTED",
+    "warning",
+    "A kernelpair.toml, or a correction made in the app, changed the result.",
+    "To see the result without them, pass --no-corrections.",
+)
+MATCHES_NOTHING = Code(
+    "MATCHES_NOTHING",
+    "warning",
+    "A rule or a correction of yours has no effect on these traces.",
+    "If it is meant for these traces, check its spelling. Names change with library versions.",
+)

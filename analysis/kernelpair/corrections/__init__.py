@@ -1,0 +1,1 @@
+"""Reads, applies and saves the corrections of kernelpair.toml."""
