@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kernelpair.model.findings import Throughput
+from kernelpair.model.kernel import HEAVY
 from kernelpair.model.operator_work import OperatorCall, OperatorWork
 from kernelpair.model.pairs import Pair, Times
 from kernelpair.model.problems import Side
@@ -59,6 +60,16 @@ class Shape:
     busy_us: Mapping[int, float]  # a step, in each pair
 
     @property
+    def name(self) -> str:
+        """The shape of light work begins with its operator's name already."""
+        work = self.work
+        return f"{work.op} {work.shape}" if work.op in HEAVY else work.shape
+
+    @property
+    def is_borrowed(self) -> bool:
+        return bool(self.call.lender)
+
+    @property
     def time_us(self) -> float:
         return self.calls * self.call_us
 
@@ -90,6 +101,9 @@ class ShapePair:
 
     a: Shape | None
     b: Shape | None
+
+    def of(self, side: Side) -> Shape | None:
+        return self.a if side == "a" else self.b
 
     @property
     def slower(self) -> Shape:
@@ -188,7 +202,7 @@ class Headroom:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Fix:
     """Times are microseconds a step, or an iteration. All but `time_us` are estimates."""
 

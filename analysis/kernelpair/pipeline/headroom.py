@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from kernelpair.findings.headroom.callers import callers_of, longest_calls, with_loan
-from kernelpair.findings.headroom.candidates import Candidates, Rival
+from kernelpair.findings.headroom.candidates import Candidates
 from kernelpair.findings.headroom.fixes import ranked
 from kernelpair.findings.headroom.launch_changes import launch_changes
 from kernelpair.findings.headroom.shapes import pair_shapes, shapes_of
 from kernelpair.findings.headroom.slack import slack_of
+from kernelpair.findings.headroom.targets import rival_of
 from kernelpair.findings.same_kernels import with_changes
 from kernelpair.kernels.gpus import Gpu, find_gpu, load_gpus
 from kernelpair.model.comparison import ComparedTrace, Judged, PhaseComparison
@@ -127,7 +128,7 @@ def _fixes(
     if traces[1:] and _is_same_work(judged):
         a, b = (x.profile.trace.device for x in traces)
         same = gpus[0] is gpus[1] if any(gpus) else bool(a.name) and a.name == b.name
-        rival = Rival.of(SIDES[1 - number], same, gpus[number], gpus[1 - number])
+        rival = rival_of(SIDES[1 - number], same, gpus[number], gpus[1 - number])
     steps, weight, parts = set(_steps(judged, number)), np.zeros_like(trace.weight), []
     for phase in phases:
         own = list(_steps(phase, number))

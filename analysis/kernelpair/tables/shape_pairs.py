@@ -41,17 +41,17 @@ def _rows(of: Listing) -> Iterator[Row]:
 
 
 def _of_side(side: Side, path: str) -> Callable[[ShapePair], object]:
-    return lambda pair: attrgetter(path)(own) if (own := getattr(pair, side)) else None
+    return lambda pair: attrgetter(path)(own) if (own := pair.of(side)) else None
 
 
 def _fields(side: Side) -> tuple[Field, ...]:
     name = side.upper()
 
     def kernels(pair: ShapePair) -> tuple[str, ...]:
-        return own.kernels if (own := getattr(pair, side)) else ()
+        return own.kernels if (own := pair.of(side)) else ()
 
     def bound(pair: ShapePair) -> str | None:
-        own = getattr(pair, side)
+        own = pair.of(side)
         return own.roofline.bound if own and own.roofline else None
 
     return (
@@ -76,7 +76,7 @@ def _fields(side: Side) -> tuple[Field, ...]:
             "The roofline time over that of a call.",
             f"{name} of roofline",
             get=_of_side(side, "roofline_percent"),
-            words=lambda row: near_roofline(own) if (own := getattr(row.item, side)) else "",
+            words=lambda row: near_roofline(own) if (own := row.item.of(side)) else "",
         ),
         Field(f"{side}_bound", BOUND, "Which peak sets the roofline.", get=bound),
         Field(f"{side}_kernels", list_of(KERNEL), "Short names, the most time first.", get=kernels),

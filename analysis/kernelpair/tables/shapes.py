@@ -49,10 +49,7 @@ def near_roofline(shape: Shape) -> str:
 
 
 def named(shape: Shape) -> str:
-    """The shape of light work begins with its operator's name. `~` marks a borrowed one."""
-    work = shape.work
-    is_light = work.bytes and not work.flops
-    return "~" * bool(shape.call.lender) + (work.shape if is_light else f"{work.op} {work.shape}")
+    return "~" * shape.is_borrowed + shape.name
 
 
 def described(shape: Shape) -> str:

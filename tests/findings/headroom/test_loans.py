@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import kernelpair
@@ -101,3 +103,10 @@ def test_a_real_capture(real_traces):
         "4096",
         36,
     )
+
+
+def test_any_frequent_length_may_pass_for_the_tokens(tmp_path):
+    text = [replace(op, shapes=((512, 1024), (1024, 1024))) for op in layer()[1:2]] * 8
+    capture = write_capture(tmp_path / "capture.json", layer() * 4 + text)
+    path = write(tmp_path / "replay.json", layer() * 4 + text, graph=True, label=tokens(512))
+    assert up_gemm(kernelpair.compare(TraceInput(path, shapes_from=capture)))

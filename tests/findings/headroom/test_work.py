@@ -1,4 +1,8 @@
+from dataclasses import replace
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kernelpair import InputError
 from kernelpair.kernels import load_rules
@@ -13,11 +17,13 @@ BF16, FP8 = "c10::BFloat16", "c10::Float8_e4m3fn"
 ROWS = (1000, 500)  # a megabyte of bf16
 
 
-def work(kernel, operator, *given, strides=(), **more):
+def work(kernel, operator, *arguments, strides=(), **more):
     """A tuple is a bf16 tensor, a list is a type and a shape, and a text is a scalar."""
-    shapes = tuple(() if isinstance(x, str) else x[1] if isinstance(x, list) else x for x in given)
-    dtypes = tuple(x[0] if isinstance(x, list) else BF16 for x in given)
-    scalars = tuple(x if isinstance(x, str) else "" for x in given)
+    shapes = tuple(
+        () if isinstance(x, str) else x[1] if isinstance(x, list) else x for x in arguments
+    )
+    dtypes = tuple(x[0] if isinstance(x, list) else BF16 for x in arguments)
+    scalars = tuple(x if isinstance(x, str) else "" for x in arguments)
     call = OperatorCall(operator, Inputs(shapes, dtypes), Arguments(scalars, strides))
     return count_work(call, RULES.classify(kernel, operator), **more)
 
@@ -26,7 +32,7 @@ X, W, W_T, OUT = (100, 64), (64, 200), (200, 64), (100, 200)
 
 
 @pytest.mark.parametrize(
-    ("operator", "given", "dtype"),
+    ("operator", "arguments", "dtype"),
     [
         ("aten::mm", [X, W], "bf16"),
         ("aten::addmm", [(200,), X, W, "1", "1"], "bf16"),
@@ -42,8 +48,8 @@ X, W, W_T, OUT = (100, 64), (64, 200), (200, 64), (100, 200)
         ("_C::gptq_gemm", [X, ["int", (8, 200)]], "bf16 x 4-bit"),
     ],
 )
-def test_one_gemm_in_many_spellings(operator, given, dtype):
-    found = work("some_gemm_kernel", operator, *given)
+def test_one_gemm_in_many_spellings(operator, arguments, dtype):
+    found = work("some_gemm_kernel", operator, *arguments)
     assert (found.sizes, found.flops, found.dtype) == ((1, 100, 200, 64), 2_560_000, dtype)
 
 
@@ -61,7 +67,7 @@ LENGTHS = "", "", "100", "100", "0."
 
 
 @pytest.mark.parametrize(
-    ("operator", "given", "scores"),
+    ("operator", "arguments", "scores"),
     [
         ("aten::_flash_attention_forward", [*QKV, *LENGTHS, "False", "False", "0.125"], 10000),
         ("aten::_flash_attention_forward", [*QKV, *LENGTHS, "True", "False", "0.125"], 5050),
@@ -72,8 +78,8 @@ LENGTHS = "", "", "100", "100", "0."
         ("aiter::fmha_v3_fwd", [(2, 1, 8, 64), *QKV[1:], "0.", "0.125", "True", "-1"], 100),
     ],
 )
-def test_attention_counts_what_its_mask_leaves(operator, given, scores):
-    found = work("flash_fwd_kernel", operator, *given)
+def test_attention_counts_what_its_mask_leaves(operator, arguments, scores):
+    found = work("flash_fwd_kernel", operator, *arguments)
     assert (found.flops, found.is_settled) == (SCORE * scores, True)
 
 
@@ -89,8 +95,12 @@ def test_attention_with_no_recorded_mask_gets_a_rate_but_no_roofline():
 
 
 def test_paged_attention_reads_the_cache_in_its_own_type():
-    given = (4, 8, 64), ["unsigned char", (9000, 16, 2, 64)], ["unsigned char", (9000, 16, 2, 64)]
-    found = work("paged_attention", "ops::paged_attention", *given, context=Context(500, 500))
+    arguments = (
+        (4, 8, 64),
+        ["unsigned char", (9000, 16, 2, 64)],
+        ["unsigned char", (9000, 16, 2, 64)],
+    )
+    found = work("paged_attention", "ops::paged_attention", *arguments, context=Context(500, 500))
     assert (found.flops, found.bytes) == (4 * 8 * 64 * 500, 2 * 4096 + 2 * 500 * 2 * 64)
 
 
@@ -100,7 +110,7 @@ BACKWARD = (2, 32, 10, 10), IMAGE, FILTERS, "[0]", ONE, ONE, ONE, "False", NONE,
 
 
 @pytest.mark.parametrize(
-    ("operator", "given", "pixels"),
+    ("operator", "arguments", "pixels"),
     [
         ("aten::cudnn_convolution", [IMAGE, FILTERS, ONE, TWO, ONE, "1"], 25),
         ("aten::miopen_convolution", [IMAGE, FILTERS, (32,), NONE, ONE, TWO, "1"], 36),
@@ -112,20 +122,20 @@ BACKWARD = (2, 32, 10, 10), IMAGE, FILTERS, "[0]", ONE, ONE, ONE, "False", NONE,
         ("aten::cudnn_convolution_backward_input", ["", (2, 32, 5, 5), FILTERS], 25),
     ],
 )
-def test_convolutions(operator, given, pixels):
-    assert work("sgemm", operator, *given).flops == 2 * 2 * pixels * 32 * 16 * 9
+def test_convolutions(operator, arguments, pixels):
+    assert work("sgemm", operator, *arguments).flops == 2 * 2 * pixels * 32 * 16 * 9
 
 
 def test_expert_gemms_take_each_token_once_for_each_choice():
-    given = (1, 64), (8, 256, 64), (8, 64, 128), ["float", (1, 2)], ["int", (1, 2)]
-    up, down = (work("fused_moe_kernel", "vllm::fused_experts", *given, part=n) for n in (0, 1))
+    arguments = (1, 64), (8, 256, 64), (8, 64, 128), ["float", (1, 2)], ["int", (1, 2)]
+    up, down = (work("fused_moe_kernel", "vllm::fused_experts", *arguments, part=n) for n in (0, 1))
     assert (up.sizes, down.sizes) == ((1, 2, 256, 64), (1, 2, 64, 128))
     assert up.bytes == 2 * (2 * 256 * 64 + 64 + 2 * 256)  # two experts of the eight
     assert work("k", "aten::_grouped_mm", X, (8, *W)).flops == 2_560_000
 
 
 @pytest.mark.parametrize(
-    ("operator", "given", "megabytes"),
+    ("operator", "arguments", "megabytes"),
     [
         ("aten::silu", [ROWS], 2),
         ("aten::add", [ROWS, ROWS, "1"], 3),
@@ -140,8 +150,8 @@ def test_expert_gemms_take_each_token_once_for_each_choice():
         ("triton_poi_fused_add_1", [ROWS, ROWS, ROWS, "500000"], 3),
     ],
 )
-def test_memory(operator, given, megabytes):
-    assert work("kernel", operator, *given).bytes == pytest.approx(megabytes * 1e6)
+def test_memory(operator, arguments, megabytes):
+    assert work("kernel", operator, *arguments).bytes == pytest.approx(megabytes * 1e6)
 
 
 def test_an_expanded_tensor_is_read_once():
@@ -149,7 +159,7 @@ def test_an_expanded_tensor_is_read_once():
 
 
 @pytest.mark.parametrize(
-    ("kernel", "operator", "given"),
+    ("kernel", "operator", "arguments"),
     [
         ("sgemm", "aten::mm", [X, (49, 200)]),
         ("sgemm", "aten::mm", [(-100, 64), W]),
@@ -163,8 +173,8 @@ def test_an_expanded_tensor_is_read_once():
         ("Memcpy HtoD", "aten::copy_", [ROWS, ROWS]),
     ],
 )
-def test_no_count_where_the_shapes_do_not_settle_the_work(kernel, operator, given):
-    found = work(kernel, operator, *given)
+def test_no_count_where_the_shapes_do_not_settle_the_work(kernel, operator, arguments):
+    found = work(kernel, operator, *arguments)
     assert not found or (found.flops == found.bytes == 0 and found.note.startswith("not counted"))
 
 
@@ -212,3 +222,37 @@ def test_a_bad_file_of_gpus_is_refused_by_name(tmp_path, text):
     (path := tmp_path / "mine.toml").write_bytes(text)
     with pytest.raises(InputError, match=r"mine\.toml: It is not a list of GPUs"):
         load_gpus([path])
+
+
+SHAPES = st.lists(st.sampled_from([0, 1, 2, 8]), max_size=5).map(tuple)
+SCALARS = st.sampled_from(
+    ["", "0", "1", "8", "0.", "True", "[0, 0]", "[1, 1]", "[True, False, True]", "²"]
+)
+CALLS = [
+    ("sgemm", "aten::addmm"),
+    ("sgemm", "aten::matmul"),
+    ("sgemm", "ops::awq_gemm"),
+    ("sgemm", "aten::_grouped_mm"),
+    ("sgemm", "aten::cudnn_convolution"),
+    ("sgemm", "aten::convolution_backward"),
+    ("sgemm", "aten::cudnn_convolution_backward_input"),
+    ("fused_moe_kernel", "ops::fused_experts"),
+    ("flash_fwd", "aten::_flash_attention_forward"),
+    ("paged_attention", "ops::paged_attention"),
+    ("add", "aten::add"),
+]
+
+
+@pytest.mark.parametrize(("kernel", "operator"), CALLS)
+@given(st.lists(SHAPES | SHAPES.map(lambda x: ["int", x]), max_size=5), st.lists(SCALARS))
+def test_any_arguments_give_a_count_or_none(kernel, operator, tensors, scalars):
+    found = work(kernel, operator, *tensors, *scalars, context=Context(5, 5), part=1)
+    assert not found or (found.flops >= 0 and found.bytes >= 0)
+
+
+def test_one_borrowed_query_may_have_had_other_keys():
+    inputs = Inputs(((2, 1, 8, 64), *QKV[1:]), (BF16,) * 3)
+    call = OperatorCall("aiter::mha_fwd", inputs, Arguments(("0.", "False"), ()))
+    kernel = RULES.classify("flash_fwd_kernel")
+    assert count_work(call, kernel).is_settled
+    assert not count_work(replace(call, lender="eager.json"), kernel).is_settled

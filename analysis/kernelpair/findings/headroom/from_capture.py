@@ -2,21 +2,42 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from kernelpair.alignment.paths import Scores, align
 from kernelpair.findings.headroom.loans import Offer, Refusal, lacking
-from kernelpair.kernels.work import family
+from kernelpair.kernels.work import count_work, family
 from kernelpair.model.profile import Profile, Step
 from kernelpair.model.trace import EventKind, LaunchKind, SpanKind
 from kernelpair.readers.capture import UNNAMED, Lender
 from kernelpair.structure.steps.annotations import CAPTURE_PHASE, read_label
-from kernelpair.support.arrays import Indices, lookup, numbered
+from kernelpair.support.arrays import Indices, lookup, number_distinct, numbered
 from kernelpair.support.text import listed
 
-_MOST = 0.9
+_MOST, _SOME = 0.9, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    events: Indices
+    rows: Counter[int]  # how often its plain GEMMs have each number of rows
+
+    @property
+    def tokens(self) -> int:
+        return max(self.rows, key=self.rows.__getitem__, default=0)
+
+    def fits(self, tokens: int | None) -> bool:
+        """An engine pads a batch to the next size that it captured.
+
+        A diffusion model has streams of several lengths, of which any may pass for its tokens.
+        """
+        if not tokens or not self.rows or self.rows[tokens] >= _SOME * self.rows.total():
+            return True
+        return tokens <= self.tokens < min(2 * tokens, tokens + max(8, tokens / 4))
 
 
 class FromCapture:
@@ -47,14 +68,13 @@ class FromCapture:
         sites = self._profile.site[events[columns]]
         if not self._is_heavy[sites].any():
             return np.full(len(events), -1, np.int32), True
-        sizes = sorted({tokens for tokens, _ in self._passes})
-        fitting = [n for n, x in enumerate(self._passes) if _is_padded(step.tokens, x[0])]
+        fitting = [number for number, each in enumerate(self._passes) if each.fits(step.tokens)]
         if not fitting:
-            captured = listed([f"{x:,}" for x in sizes if x][-6:])
-            raise Refusal(f"it was captured for {captured} tokens, and a step has {step.tokens:,}")
-        matches = [
-            (self._passes[n][0], x) for n in fitting if (x := self._match(sites, n)) is not None
-        ]
+            sizes = [f"{size:,}" for size in sorted({x.tokens for x in self._passes})]
+            captured = f"it was captured for {listed(sizes[-6:])} tokens"
+            raise Refusal(f"{captured}, and a step has {step.tokens:,}")
+        tried = ((self._passes[number].tokens, self._match(sites, number)) for number in fitting)
+        matches = [(tokens, found) for tokens, found in tried if found is not None]
         if not matches:
             raise Refusal("its launches are not the kernels that were replayed")
         if not step.tokens and len({tokens for tokens, _ in matches}) > 1:
@@ -67,7 +87,7 @@ class FromCapture:
     def _match(self, sites: Indices, number: int) -> Indices | None:
         key = self._names[0][sites].tobytes(), number
         if key not in self._known:
-            self._known[key] = self._aligned(sites, self._passes[number][1])
+            self._known[key] = self._aligned(sites, self._passes[number].events)
         return self._known[key]
 
     def _aligned(self, sites: Indices, captured: Indices) -> Indices | None:
@@ -93,13 +113,8 @@ class FromCapture:
         return found if is_lent[is_heavy[:, 0]].mean() >= _MOST else None
 
 
-def _is_padded(tokens: int | None, size: int) -> bool:
-    """An engine pads a batch to the next size that it captured."""
-    return not tokens or not size or tokens <= size < min(2 * tokens, tokens + max(8, tokens / 4))
-
-
-def _passes(lender: Lender, offer: Offer) -> list[tuple[int, Indices]]:
-    """The launches for each size, with its tokens or 0. A pass may be captured in many pieces."""
+def _passes(lender: Lender, offer: Offer) -> list[_Pass]:
+    """The launches for each size. A pass may be captured in many pieces."""
     trace = lender.trace
     spans, start = trace.spans, trace.events.start
     marks = [
@@ -109,12 +124,22 @@ def _passes(lender: Lender, offer: Offer) -> list[tuple[int, Indices]]:
     ]
     assert lender.graphs is not None
     edges = np.unique([0, *np.searchsorted(start, marks or lender.graphs), len(start)])
-    found: list[tuple[int, Indices]] = []
+    found: list[_Pass] = []
     for first, stop in pairwise(edges.tolist()):
         events = np.arange(first, stop, dtype=np.int32)
-        tokens = next((rows for rows, _ in offer.rows(events).most_common(1)), 0)
-        if found and not marks and (not tokens or found[-1][0] in (0, tokens)):
-            before, earlier = found.pop()
-            tokens, events = tokens or before, np.append(earlier, events)
-        found.append((tokens, events))
+        piece = _Pass(events, _rows(offer, events))
+        if found and not marks and len({found[-1].tokens, piece.tokens} - {0}) < 2:
+            before = found.pop()
+            piece = _Pass(np.append(before.events, events), before.rows + piece.rows)
+        found.append(piece)
+    return found
+
+
+def _rows(offer: Offer, events: Indices) -> Counter[int]:
+    kind, first = number_distinct(offer.callers.call[events])
+    found: Counter[int] = Counter()
+    for event, calls in zip(events[first].tolist(), np.bincount(kind).tolist(), strict=True):
+        work = count_work(offer.callers.calls[offer.callers.call[event]], offer.kernel(event))
+        if work and work.op == "gemm" and work.sizes and work.sizes[0] == 1:
+            found[work.sizes[1]] += calls
     return found

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cache
 
 import numpy as np
 
@@ -35,42 +34,23 @@ class FromPairs:
             for sequence in sorted(self._lender.sequences, key=lambda x: -len(x.steps))
             for row in np.flatnonzero((pairs[1][sequence.events] >= 0).any(axis=1))[:1].tolist()
         ]
-        self._rows = cache(lambda number: offer.rows(self._steps[number][1]))
 
     def __call__(self, step: Step, events: Indices) -> tuple[Indices, bool]:
         ours = self._pairs[0][events]
-        numbers = [
-            number
-            for number, (_, theirs) in enumerate(self._steps)
-            if np.isin(self._pairs[1][theirs], ours[ours >= 0]).any()
-        ]
-        if not numbers:
+        alike = [x for x in self._steps if np.isin(self._pairs[1][x[1]], ours[ours >= 0]).any()]
+        if not alike:
             raise Refusal(f"it has no step like a {step.phase} step")
-        sizes = [self._tokens(number) for number in numbers]
-        if not step.tokens and len(set(sizes)) > 1:
+        sizes = sorted({x.tokens for x, _ in alike if x.tokens})
+        if not step.tokens and sizes[1:]:
             raise Refusal("its steps have several sizes, and the tokens here are not known")
-        fitting = [
-            n
-            for n, x in zip(numbers, sizes, strict=True)
-            if not (x and step.tokens) or x == step.tokens
-        ]
-        if not fitting:
-            raise Refusal(
-                f"its steps have {sizes[0]:,} tokens, and a step here has {step.tokens:,}"
-            )
-        found = self._matched(events, self._steps[fitting[0]][1])
+        if step.tokens and sizes:
+            alike = [x for x in alike if x[0].tokens == step.tokens]
+        if not alike:
+            theirs = f"its steps have {sizes[0]:,} tokens"
+            raise Refusal(f"{theirs}, and a step here has {step.tokens:,}")
+        found = self._matched(events, alike[0][1])
         self._check(events, found)
-        return found, bool(step.tokens and self._tokens(fitting[0]))
-
-    def _tokens(self, number: int) -> int:
-        rows: Counter[int] = self._rows(number)
-        step = self._steps[number][0]
-        usual = (
-            0
-            if step.phase != "forward" and step.iteration is not None
-            else max(rows, key=rows.__getitem__, default=0)
-        )
-        return step.tokens or usual
+        return found, bool(step.tokens and sizes)
 
     def _matched(self, events: Indices, theirs: Indices) -> Indices:
         found = np.full(len(events), -1, np.int32)

@@ -34,17 +34,6 @@ class Offer:
     def kernel(self, event: int) -> Kernel:
         return self.sites[int(self.site[event])].kernel
 
-    def rows(self, events: Indices) -> Counter[int]:
-        """How often the plain GEMMs among these events have each number of rows: the tokens."""
-        kind, first = number_distinct(self.callers.call[events])
-        found: Counter[int] = Counter()
-        for event, calls in zip(events[first].tolist(), np.bincount(kind).tolist(), strict=True):
-            if (kernel := self.kernel(event)).is_heavy or kernel.op == "other":
-                work = count_work(self.callers.calls[self.callers.call[event]], kernel)
-                if work and work.op == "gemm" and work.sizes and work.sizes[0] == 1:
-                    found[work.sizes[1]] += calls
-        return found
-
 
 # For a step and its events: each one's event in the lender or -1, and whether tokens were checked.
 Matcher = Callable[[Step, Indices], tuple[Indices, bool]]

@@ -89,6 +89,8 @@ def _dense(call: OperatorCall, three: list[Tensor], backward: bool) -> OperatorW
         note = "if unmasked; it has a window on both sides"
     elif causal and queries != keys and call.operator.startswith("aten::"):
         note = "if its mask ends at the last key; far less if it starts at the first"
+    if call.lender and queries == 1:
+        note = "if it has as many keys as the lender had"
     flops = 2 * batch * heads * scores * (width + value.shape[-1])
     moved = sum(x.bytes for x in three) + query.bytes * value.shape[-1] / (width or 1)
     words = (
