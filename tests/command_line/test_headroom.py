@@ -1,4 +1,5 @@
 import ast
+import csv
 
 import pytest
 
@@ -15,7 +16,7 @@ def test_the_second_lender_is_b_s_and_lends_to_no_other(command, files):
     replay, capture = files
     lenders = "--shapes-from", "", "--shapes-from", capture
     done = command("report", replay, replay, *lenders, "-f", "csv", "-t", "shapes")
-    assert {line.split(",")[1] for line in done.stdout.splitlines()[1:]} == {"b"}
+    assert {row["trace"] for row in csv.DictReader(done.stdout.splitlines())} == {"b"}
 
 
 def test_a_reproducer_for_a_borrowed_shape(command, files):

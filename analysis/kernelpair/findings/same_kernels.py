@@ -67,7 +67,7 @@ def _by_identity(uses: tuple[KernelUse, ...], trace: ComparedTrace) -> dict[str,
     kinds = trace.profile.trace.events.kind
     found: dict[str, list[KernelUse]] = {}
     for use in uses:
-        if kinds[use.event] == EventKind.KERNEL:
+        if kinds.item(use.event) == EventKind.KERNEL:
             found.setdefault(_identity(use.site.kernel), []).append(use)
     return found
 

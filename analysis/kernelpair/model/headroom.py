@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from kernelpair.model.findings import Throughput
 from kernelpair.model.kernel import HEAVY
 from kernelpair.model.operator_work import OperatorCall, OperatorWork
 from kernelpair.model.pairs import Pair, Times
-from kernelpair.model.problems import Side
+from kernelpair.model.problems import SIDES, Side
 
 Bound = Literal["arithmetic", "memory"]
 FixKind = Literal["idle", "communication", "fusion", "kernel"]
@@ -150,7 +151,7 @@ class PairWork:
         times = [x.roofline.time_us * calls if x.roofline else 0 for x, calls in self.parts]
         return sum(times) if all(times) else None
 
-    @property
+    @cached_property
     def throughput(self) -> Throughput:
         main = max(self.parts, key=lambda part: part[0].call_us * part[1])[0]
         note = "; ".join(dict.fromkeys(x.note for x, _ in self.parts if x.note))
@@ -174,6 +175,9 @@ class Headroom:
     changes: Mapping[int, str] = field(default_factory=dict)  # in how one kernel is launched
 
     def work_of(self, pair: Pair, side: Side) -> PairWork | None:
+        first = self.work.get((side, pair.members[0]))
+        if not first or not pair.members[1:]:
+            return first
         found = [own for member in pair.members if (own := self.work.get((side, member)))]
         if len(found) < len(pair.members):
             return None
@@ -194,8 +198,10 @@ class Headroom:
     def change(self, pair: Pair) -> str:
         return next((self.changes[x] for x in pair.members if x in self.changes), "")
 
-    def source(self, pairs: Iterable[int], sides: Iterable[Side] = ("a", "b")) -> str:
+    def source(self, pairs: Iterable[int], sides: Sequence[Side] = SIDES) -> str:
         """The model's code behind the first of these pairs for which it is known."""
+        if not self.calls:
+            return ""
         calls = (self.calls.get((side, pair)) for pair in pairs for side in sides)
         return next(
             (x.source + " (borrowed)" * bool(x.lender) for x in calls if x and x.source), ""

@@ -25,6 +25,7 @@ from kernelpair.model.problems import Severity, TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.model.warnings.shapes import BORROWED_SHAPES, SHAPES_DO_NOT_FIT
 from kernelpair.readers.capture import read_lender
+from kernelpair.readers.source.pipes import is_descriptor
 from kernelpair.selection.choice import select
 from kernelpair.structure.build import build_profile
 from kernelpair.structure.sites import find_sites
@@ -37,7 +38,10 @@ Loan = tuple[Callers | None, list[TraceWarning]]
 def with_shapes_from(profile: Profile, path: str, rules: Rules, options: Options) -> Profile:
     """Raises InputError for a file that can lend nothing. One that does not fit is warned of."""
     lender = read_lender(path)
-    name, steps = printable(Path(path).name), {x.index for x in profile.steps if not x.flaw}
+    name, steps = (
+        printable(path if is_descriptor(path) else Path(path).name),
+        {x.index for x in profile.steps if not x.flaw},
+    )
     match: Matcher
     if lender.graphs is None:
         eager = build_profile(lender.trace, rules, Options())
@@ -91,7 +95,7 @@ def lend_unasked(
     ours, theirs = borrower.profile, lender.profile
     if (
         not steps
-        or not theirs.trace.inputs
+        or not any(x.inputs for x in theirs.sites)
         or _share_without(ours) < 0.5
         or _share_without(theirs) > 0.5
     ):

@@ -18,6 +18,7 @@ from kernelpair.support.paths import FilePath
 from kernelpair.support.processes import in_children, tell_parent, usable_cores
 
 if TYPE_CHECKING:
+    from kernelpair.kernels import Rules
     from kernelpair.model.profile import Profile
 
     Source = FilePath | TraceInput | Profile
@@ -125,12 +126,17 @@ def read_profile(side: Side, source: TraceInput, options: Options) -> Profile:
         from kernelpair.pipeline.snapshots import open_snapshot
 
         stored = open_snapshot(found, source, rules, options)
-        return corrected(found.source, lambda _: stored, rules, options)
+        profile = corrected(found.source, lambda _: stored, rules, options)
+        return _with_loan(profile, source, rules, options)
     trace, ranks = mark_straggler(trace, ranks)
     tell_parent(DeviceFound(side, trace.device))
     gc.disable()  # nothing here outlives the process
     profile = corrected(trace.path, lambda own: build_profile(trace, rules, own), rules, options)
     profile = replace(profile, ranks=ranks, execution_trace=graph)
+    return _with_loan(profile, source, rules, options)
+
+
+def _with_loan(profile: Profile, source: TraceInput, rules: Rules, options: Options) -> Profile:
     if source.shapes_from:
         from kernelpair.pipeline.borrowing import with_shapes_from
 

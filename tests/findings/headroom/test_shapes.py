@@ -73,6 +73,7 @@ def test_the_source_is_the_innermost_frame_of_the_model(compared):
         "run.py(3): main",
         "/envs/torch/lib/site-packages/vllm/model_executor/models/mine.py(40): forward",
         "vllm/model_executor/layers/linear.py(9): apply",
+        "jit/utils/guard.py(2): wrapper",
         "torch/nn/functional.py(7): linear",
     )
     comparison = compared(layer() * 4, frames=frames)
@@ -126,3 +127,17 @@ def test_real_attention_is_causal_and_its_source_is_the_models(real_traces):
     attention = next(row for row in rows if row["op"] == "attention")
     assert float(attention["tflops"]) == pytest.approx(90.3, 0.01)
     assert rows[0]["source"] == "modeling_qwen2.py:56 forward > Linear"
+
+
+def test_a_snapshot_has_the_shapes_of_its_trace(tmp_path):
+    ops = [op for op in layer() for _ in range(1 + (op.operator == "aten::mm"))]
+    trace = write(tmp_path / "trace.json", ops * 4)
+    snapshot = kernelpair.snapshot(trace, tmp_path / "trace.kpair")
+    ours, theirs = (
+        [(x["shape"], x["calls"], x["call_us"]) for x in table(kernelpair.compare(path), "shapes")]
+        for path in (trace, snapshot)
+    )
+    assert ours == theirs and len(ours) == 7
+    assert {x["call_ratio"] for x in table(kernelpair.compare(trace, snapshot), "shape_pairs")} == {
+        "1"
+    }

@@ -35,7 +35,7 @@ class _Launches:
     def strides(self, use: KernelUse) -> tuple[tuple[Numbers, Numbers], ...]:
         """Each tensor's shape and strides, less those of axes of size 1, which mean nothing."""
         trace = self._trace
-        if not use.site.inputs:
+        if not (use.site.inputs and trace.arguments):
             return ()
         given = trace.spans.arguments[trace.launches.span[trace.events.launch[use.event]]]
         strides = trace.arguments[given].strides if given >= 0 else ()

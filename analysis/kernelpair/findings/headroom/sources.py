@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,37 +25,53 @@ _FRAMEWORK = re.compile(
     r"|(vllm|sglang|transformers|diffusers|tensorrt_llm)(?!/(.*/)?(models|pipelines)/)"
     r")/|(^|/)(threading|contextlib|runpy|functools)\.py$"
 )
+_IN_ENGINE = re.compile(r"(^|/)(vllm|sglang|tensorrt_llm)/")
 
 
-def _own_code(frame: str) -> str:
-    """`modeling_qwen2.py:56 forward`, or nothing for a frame of a framework."""
+def _own_code(frame: str) -> tuple[str, bool]:
+    """`modeling_qwen2.py:56 forward`, or nothing for a framework's. And is it an engine's?"""
     if not (found := _FRAME.fullmatch(frame)):
-        return ""
+        return "", False
     # An environment may be named after a framework.
     path = found[1].replace("\\", "/").rpartition("-packages/")[2]
     if _FRAMEWORK.search(path):
-        return ""
-    return f"{path.rpartition('/')[2]}:{found[2]} {found[3]}"
+        return "", False
+    return f"{path.rpartition('/')[2]}:{found[2]} {found[3]}", bool(_IN_ENGINE.search(path))
 
 
-class _Places(dict[int, tuple[str, int, int, int]]):
-    """For a host call: its innermost own frame, how many those are, and the modules around each."""
+class _Place(NamedTuple):
+    """Of a host call."""
 
+    code: str = ""  # the innermost own frame around it
+    is_in_engine: bool = False
+    depth: int = 0  # how many own frames are around it
+    outside: int = 0  # the modules around `code`
+    modules: int = 0  # those around the call
+
+
+class _Places(dict[int, _Place]):
     def __init__(self, trace: Trace) -> None:
-        super().__init__({-1: ("", 0, 0, 0)})
+        super().__init__({-1: _Place()})
         self._host, self._code = trace.host, cache(lambda name: _own_code(trace.names[name]))
 
-    def __missing__(self, call: int) -> tuple[str, int, int, int]:
-        host, chain = self._host, [call]
+    def __missing__(self, call: int) -> _Place:
+        chain = [call]
         while chain[-1] not in self:
-            chain.append(int(host.parent[chain[-1]]))
-        code, depth, outside, modules = self[chain.pop()]
+            chain.append(self._host.parent.item(chain[-1]))
+        place = self[chain.pop()]
         for inner in reversed(chain):
-            modules += int(host.kind[inner] == HostKind.MODULE)
-            if host.kind[inner] == HostKind.PYTHON and (own := self._code(int(host.name[inner]))):
-                code, depth, outside = own, depth + 1, modules
-            self[inner] = code, depth, outside, modules
-        return self[call]
+            self[inner] = place = self._within(place, inner)
+        return place
+
+    def _within(self, outer: _Place, call: int) -> _Place:
+        kind = self._host.kind.item(call)
+        if kind == HostKind.MODULE:
+            return outer._replace(modules=outer.modules + 1)
+        code, is_in_engine = self._code(self._host.name.item(call))
+        # An engine's model calls only libraries, whose paths the profiler may have cut short.
+        if not code or (outer.is_in_engine and not is_in_engine):
+            return outer
+        return _Place(code, is_in_engine, outer.depth + 1, outer.modules, outer.modules)
 
 
 def source_lines(trace: Trace, sites: tuple[Site, ...], site: Indices) -> list[str]:
@@ -75,7 +92,7 @@ def source_lines(trace: Trace, sites: tuple[Site, ...], site: Indices) -> list[s
     around = innermost(vars(host), launches.thread[launch[events]], start, start)
     _, distinct = number_distinct(site[events], around)
     for index, call in zip(site[events[distinct]].tolist(), around[distinct].tolist(), strict=True):
-        code, depth, outside, _ = place[call]
+        code, _, depth, outside, _ = place[call]
         if depth > depths[index]:
             # A compiler's GraphModule is no part of the model.
             inside = filter(
