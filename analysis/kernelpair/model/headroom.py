@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,11 @@ from kernelpair.model.problems import SIDES, Side
 
 Bound = Literal["arithmetic", "memory"]
 FixKind = Literal["idle", "communication", "fusion", "kernel"]
+
+
+def is_as_much(work: float, other: float) -> bool:
+    """Paged attention of one shape may have more keys to read."""
+    return math.isclose(work, other, rel_tol=0.02)
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class Roofline:
 class Shape:
     """The calls of one operation with one shape, in one phase of one trace."""
 
-    id: int = 0  # unique in the comparison
+    id: int  # unique in the comparison
     trace: Side
     gpu: str
     work: OperatorWork  # of one call
@@ -120,8 +126,9 @@ class ShapePair:
 
     @property
     def hardware_ratio(self) -> float | None:
-        if self.a and self.b and self.a.roofline and self.b.roofline:
-            return self.a.roofline.time_us / self.b.roofline.time_us
+        a, b = self.a, self.b
+        if a and b and a.roofline and b.roofline and is_as_much(a.work.flops, b.work.flops):
+            return a.roofline.time_us / b.roofline.time_us
         return None
 
     @property
@@ -192,7 +199,7 @@ class Headroom:
         a, b = self.work_of(pair, "a"), self.work_of(pair, "b")
         if not (a and b and (ours := a.roofline_us) and (theirs := b.roofline_us)):
             return None
-        same = abs(a.amount - b.amount) <= 0.02 * a.amount
+        same = is_as_much(a.amount, b.amount)
         return (ours / theirs, a.time_us / b.time_us * theirs / ours) if same else None
 
     def change(self, pair: Pair) -> str:

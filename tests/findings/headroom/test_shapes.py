@@ -141,3 +141,12 @@ def test_a_snapshot_has_the_shapes_of_its_trace(tmp_path):
     assert {x["call_ratio"] for x in table(kernelpair.compare(trace, snapshot), "shape_pairs")} == {
         "1"
     }
+
+
+def test_more_keys_are_not_put_down_to_the_hardware(compared):
+    def side(keys):
+        sums = f"sq4096sk{keys}sqsq16777216sqsk{4096 * keys}"
+        return layer() * 4, {"label": f"execute_4096_context_1({sums})_generation_0(sq0sk0)"}
+
+    rows = {row["op"]: row for row in table(compared(side(4096), side(4400)), "shape_pairs")}
+    assert (rows["gemm"]["hardware_ratio"], rows["attention"]["hardware_ratio"]) == ("1", "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernelpair.kernels.gpus import Gpu
-from kernelpair.model.headroom import Shape
+from kernelpair.model.headroom import Shape, is_as_much
 from kernelpair.model.operator_work import OperatorWork
 from kernelpair.model.problems import Side
 from kernelpair.support.text import duration, listed
@@ -51,9 +51,10 @@ def target(shape: Shape, other: Shape | None, rival: Rival | None) -> tuple[floa
     ours += f", {shape.roofline_percent:.0f}% of its {limit.bound} roofline." if limit else "."
     if other and rival and other.work.dtype == shape.work.dtype:
         both = f"{ours} In {rival.name}, {other.kernels[0]}"
-        if rival.is_same_gpu and other.call_us < BETTER * shape.call_us:
+        is_same = rival.is_same_gpu and is_as_much(other.work.flops, shape.work.flops)
+        if is_same and other.call_us < BETTER * shape.call_us:
             return other.call_us, f"{both} takes {duration(other.call_us)}."
-        if limit and other.roofline and not rival.is_same_gpu:
+        if limit and other.roofline and not is_same:
             time = max(other.call_us * limit.time_us / other.roofline.time_us, limit.reachable_us)
             if time < BETTER * shape.call_us:
                 return time, f"{both} reaches {other.roofline_percent:.0f}%."
