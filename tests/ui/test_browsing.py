@@ -29,7 +29,8 @@ async def test_the_first_screen_answers(start, recorded, size):
         verdict, a, b, caveat, *causes = lines = user.pane("headline").split("\n")
         assert phase.verdict.text in verdict and phase.verdict.caveat in caveat
         assert len(causes) >= 3 and (len(lines) <= 7 or size[1] > 24)
-        for line, cause in zip(causes, phase.ledger, strict=False):
+        assert (f"Fix first in A: {phase.fixes[0].what}" in lines[-1]) == (size[1] > 24)
+        for line, cause in zip(causes[:3], phase.ledger, strict=False):
             assert re.search(
                 f"A slower by {duration(cause.times.gap_us)} .*{re.escape(cause.name)}", line
             )
@@ -116,6 +117,14 @@ def test_a_shortened_name_keeps_what_tells_it_apart(name, width, short):
     assert Abbreviator(known)(Text(name), width).plain == short
 
 
+async def test_an_idle_fix_starts_with_its_remedy_and_leads_to_its_row_of_the_ledger(start):
+    async with start(size=(80, 24)) as user:
+        await user.press("f", "/", *"build_meta", "enter")
+        assert re.search("what to try +Shorten this code", user.screen)
+        await user.press("enter")
+        assert "build_meta" in user.cursor("ledger")
+
+
 async def test_a_groups_key_goes_through_its_views_that_have_rows(start):
     async with start("eager", "fused") as user:
         seen = []
@@ -189,6 +198,7 @@ async def test_pair_details_python_stack_and_copy(start, recorded):
         await user.press("enter")
         for text in (pair.reason, "median", "grid", "stream", "aten::", "DecoderLayer", "TFLOP/s"):
             assert text in user.screen
+        assert (source := phase.headroom.source(pair.members)) and source in user.screen
         await user.press("enter")
         await user.sees("layers.py")
         await user.press("escape", "escape")

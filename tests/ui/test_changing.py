@@ -75,6 +75,20 @@ async def test_ranks_name_the_straggler_and_switch(start, tmp_path):
         await user.sees("A rank 2")
 
 
+async def test_a_shape_is_written_as_a_script_and_replaces_no_file(start, tmp_path):
+    async with start("eager", "fused") as user:
+        await user.press("R")
+        assert "Choose a GEMM" in user.screen
+        await user.press("ctrl+p", *"shapes", "enter", "/", *"gemm", "enter", "R", "enter")
+        await user.sees("Wrote")
+        (script,) = tmp_path.glob("*.py")
+        compile(script.read_text(), script, "exec")
+        script.write_text("mine")
+        await user.press("R", "enter")
+        assert "The file exists. Choose another name." in user.screen
+        assert script.read_text() == "mine"
+
+
 async def test_enter_alone_exports_and_never_overwrites_unasked(start, tmp_path):
     report = tmp_path / REPORT
     async with start("mamba_amd", "mamba_nvidia", size=(200, 24)) as user:

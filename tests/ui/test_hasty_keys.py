@@ -17,7 +17,7 @@ from kernelpair_tui.widgets.table import Table
 BINDINGS = [*own_bindings(KernelpairApp, Browser, PaneScreen, Table, Lines), *TIMELINE_KEYS]
 # Not those that end the app, write a file or walk through the disk.
 KEYS = sorted(
-    {key for x in BINDINGS for key in x.key.split(",")} - {"q", "ctrl+c", "ctrl+z", "e", "o"}
+    {key for x in BINDINGS for key in x.key.split(",")} - {"q", "ctrl+c", "ctrl+z", "e", "o", "R"}
 )
 KEYS += ["escape", "enter", "z"] * 4
 SIZES = [(80, 24), (120, 40), (200, 55), (30, 8), (12, 3)]

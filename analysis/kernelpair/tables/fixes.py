@@ -12,12 +12,15 @@ def _rows(of: Listing) -> Iterator[Row]:
     return (of.row(fix, rank=n) for n, fix in enumerate(of.judged.fixes, 1))
 
 
-def _why_and_how(row: Row) -> str:
-    capped = ""
+def _capped(row: Row) -> str:
     if row["capped_us"] > row["saving_us"] / 20:
-        capped = f"It saves {duration(row['capped_us'])} more only once the host keeps up."
+        return f"It saves {duration(row['capped_us'])} more only once the host keeps up."
+    return ""
+
+
+def _why_and_how(row: Row) -> str:
     source = f"In {row['source']}." * bool(row["source"])
-    return " ".join(filter(None, (row["evidence"], source, row["remedy"], capped)))
+    return " ".join(filter(None, (row["evidence"], source, row["remedy"], _capped(row))))
 
 
 FIXES = Table(
@@ -31,13 +34,13 @@ FIXES = Table(
         TRACE,
         Field("kind", one_of("idle", "communication", "fusion", "kernel"), "What it is.", "kind"),
         Field("what", TEXT, "The work, or why the GPU waits.", "what"),
-        Field("time_us", TIME, "Its measured time a step.", "measured"),
-        Field("saving_us", TIME, "Estimated saving of wall time. Rows share none.", "est. saving"),
+        Field("time_us", TIME, "Its measured time a step.", "takes"),
+        Field("saving_us", TIME, "Estimated saving of wall time. Rows share none.", "could save"),
         Field("capped_us", TIME, _CAPPED),
-        Field("step_us", TIME, "Estimated wall time with this fix alone.", "est. step"),
-        Field("cumulative_step_us", TIME, "With the rows above too.", "with those above"),
-        Field("evidence", TEXT, "What was measured, and what the estimate rests on."),
-        Field("remedy", TEXT, "What to try."),
+        Field("step_us", TIME, "Estimated wall time with this fix alone.", "time after it"),
+        Field("cumulative_step_us", TIME, "With the rows above too.", "after all so far"),
+        Field("evidence", TEXT, "What was measured, and what the estimate rests on.", "why"),
+        Field("remedy", TEXT, "What to try.", "what to try"),
         SOURCE,
         EVIDENCE,
     ),
@@ -48,9 +51,10 @@ FIXES = Table(
     note="Savings are estimates, and mostly the best case. No time is counted twice.",
     searched=("kind", "what", "source"),
     needs_verdict=True,
-    printed=Printed(4, 5, 20, "leads"),
+    printed=Printed(4, 5, 5, "leads"),
     bar="saving_us",
     group="fix",
     empty="Nothing that could save 0.5% of a step was found.",
+    details=("remedy", "evidence", "source", Field("capped", TEXT, words=_capped)),
     lesser=("cumulative_step_us", "time_us", "kind"),
 )

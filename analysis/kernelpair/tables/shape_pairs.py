@@ -66,7 +66,7 @@ def _fields(side: Side) -> tuple[Field, ...]:
             f"{side}_call_us",
             maybe(TIME),
             "Mean time of a call.",
-            f"{name} a call",
+            f"{name} per call",
             get=_of_side(side, "call_us"),
         ),
         Field(f"{side}_tflops", maybe(NUMBER), "Achieved TFLOP/s.", get=_of_side(side, "tflops")),

@@ -98,8 +98,8 @@ SHAPES = Table(
         Field("dtype", TEXT, "Such as bf16, or activations x weights.", get="work.dtype"),
         Field("layout", TEXT, "How its tensors lie in memory, or empty.", get="work.layout"),
         Field("calls", NUMBER, "Calls a step.", "calls"),
-        Field("call_us", TIME, "Mean raw duration of all the kernels of a call.", "a call"),
-        Field("time_us", TIME, "calls times call_us.", "a step"),
+        Field("call_us", TIME, "Mean raw duration of all the kernels of a call.", "per call"),
+        Field("time_us", TIME, "calls times call_us.", "per step"),
         Field("tflops", maybe(NUMBER), "Achieved TFLOP/s. Null where no arithmetic is counted."),
         Field("gbps", maybe(NUMBER), "The least traffic over the time, in GB/s."),
         Field(

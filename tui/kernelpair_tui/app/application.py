@@ -24,6 +24,7 @@ from kernelpair.model.options import Options, TraceInput
 from kernelpair.reports.corrections import save
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import count, printable
+from kernelpair.tables.core.table import Row
 from kernelpair_tui.app import questions
 from kernelpair_tui.app.correcting import Corrector
 from kernelpair_tui.app.terminal import THEME, AsciiFilter
@@ -50,6 +51,7 @@ class KernelpairApp(OrderedKeysApp):
     ENABLE_COMMAND_PALETTE = False  # Textual's crashes on PageDown while its list is being filled
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("e", "export", "Export a report"),
+        Binding("R", "reproduce", "Write a script that times the shape"),
         Binding("p", "phase", "Next phase"),
         Binding("r", "steps", "Choose a range of steps"),
         Binding("d", "rank", "Choose a rank or a GPU"),
@@ -252,6 +254,14 @@ class KernelpairApp(OrderedKeysApp):
                 view = replace(view, table=table, phase=None if shown.of_iteration else phase.name)
             name = str(pane.id).replace("_", " ") + (f" /{pane.filter}" if pane.filter else "")
             await self.push_screen(ExportDialog(comparison, view, name), self._exported)
+
+    @work
+    async def action_reproduce(self) -> None:
+        row, comparison = self.browser.pane.current, self.session.comparison
+        if comparison and isinstance(row, Row) and (shape := row.get("reproducible")):
+            self._exported(await questions.reproducer_file(self, comparison, shape))
+        else:
+            self.browser.say("Choose a GEMM, dense attention or convolution in Shapes, under f.")
 
     def _exported(self, path: Path | None) -> None:
         if path:

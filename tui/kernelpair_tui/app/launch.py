@@ -26,13 +26,17 @@ def run_app(
 
 def launch(app: KernelpairApp) -> int:
     """Returns the exit status: 2 if the input could not be read, 128 + N after signal N."""
+    favour_the_screen()
+    asyncio.run(_run(app))
+    return app.return_code or (2 if app.failed else 0)
+
+
+def favour_the_screen() -> None:
     # The pipeline's threads give way to the screen sooner than the default 5 ms.
     sys.setswitchinterval(0.001)
     # A full garbage collection stalls the screen for several frames, and finds almost nothing.
     gc.freeze()
     gc.set_threshold(5000, 10, 1000)
-    asyncio.run(_run(app))
-    return app.return_code or (2 if app.failed else 0)
 
 
 async def _run(app: KernelpairApp) -> None:

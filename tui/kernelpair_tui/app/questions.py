@@ -1,17 +1,25 @@
-"""Asking what to compare next. Each gives the session to run, or None if nothing is to change."""
+"""The app's questions. Each gives None if the user backs out."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.app import App
 
 from kernelpair.model.options import TraceInput
+from kernelpair.reports import reproducer
+from kernelpair.reports.files import FileExists, check_target, inputs_of, write_file
+from kernelpair.support.errors import InputError
 from kernelpair_tui.screens.ask import Choice, Prompt
 from kernelpair_tui.screens.picker import Picker
 from kernelpair_tui.session import Session, Slot
 from kernelpair_tui.values import parse_steps
+
+if TYPE_CHECKING:
+    from kernelpair.model.comparison import Comparison
+    from kernelpair.model.headroom import Shape
 
 
 async def traces(app: App[None], session: Session) -> Session | None:
@@ -49,6 +57,23 @@ async def steps(app: App[None], session: Session) -> Session | None:
     if text is None:
         return None
     return session.again(options=replace(session.options, steps=_step_range(text)))
+
+
+async def reproducer_file(app: App[None], comparison: Comparison, shape: Shape) -> Path | None:
+    """Writes the script under a name that the user confirms. No file is replaced."""
+    written: list[Path] = []
+
+    def write(path: str) -> None:
+        script = reproducer.script(shape).encode()
+        try:
+            target = check_target(path, inputs_of(comparison), overwrite=False)
+            written.append(write_file(path, target, [script], overwrite=False))
+        except FileExists as error:
+            raise InputError(path, error.cause, "Choose another name.") from None
+
+    advice = "A PyTorch script that times this shape alone."
+    await app.push_screen_wait(Prompt("Write a script", advice, reproducer.file_name(shape), write))
+    return next(iter(written), None)
 
 
 def _step_range(text: str) -> range | None:

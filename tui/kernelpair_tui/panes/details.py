@@ -15,10 +15,10 @@ from kernelpair.inspection.details import (
 )
 from kernelpair.model.comparison import Comparison, PhaseComparison
 from kernelpair.model.pairs import Layer, Pair
-from kernelpair.model.trace import Geometry
+from kernelpair.model.trace import Geometry, Inputs
 from kernelpair.support.text import count, duration
 from kernelpair.tables.core import kinds
-from kernelpair.tables.pairs import rate_in_words
+from kernelpair.tables.pairs import rate_in_words, why_it_differs
 from kernelpair_tui.panes import look
 from kernelpair_tui.widgets.text import Fields, sparkline
 
@@ -35,11 +35,13 @@ def details(
     if comparison.b:
         factor = f", A/B {kinds.ratio(times.ratio)}" if pair.a and pair.b else ""
         gap = Text.assemble(look.gap_in_words(times), f" {each}", factor)
+        withheld = phase.verdict.outcome == "withheld"
         doubt = "bold yellow" if pair.confidence == "low" else ""
         confidence = f"{pair.confidence} confidence"
         rows += [
-            ("gap", "" if phase.verdict.outcome == "withheld" else gap),
+            ("gap", "" if withheld else gap),
             ("paired", Text.assemble((confidence, doubt), "; ", look.match_in_words(pair))),
+            ("why", "" if withheld else " ".join(why_it_differs(phase.headroom, pair))),
             ("fusion", Text(phase.note(pair), "green")),
         ]
     for side, found in sides.items():
@@ -48,7 +50,11 @@ def details(
         if found.throughput:
             line.append(f", {rate_in_words(found.throughput)}", "bold")
             line.append(f" {found.throughput.note}".rstrip())
+        if (call := phase.headroom.calls.get((side, pair.members[0]))) and call.borrowing:
+            lent = (call.operator, _shapes(call.inputs), call.module.replace("/", " > "))
+            line.append(f"\n{call.borrowing}: {'; '.join(filter(None, lent))}", "dim")
         rows.append((look.side_name(side), line))
+    rows.append(("source", phase.headroom.source(pair.members)))
     if comparison.needs_events:
         rows.append(("runs", Text(comparison.needs_events, "dim")))
     elif any(len(found.runs) > 1 for found in sides.values()):
@@ -98,7 +104,6 @@ def _kernel(found: KernelDetails, each: str, only_means: bool) -> RenderableType
     launch = [_geometry(geometry) for geometry in found.geometries[:1]]
     launch += [f"and {count(len(found.geometries) - 1, 'other')}"] * (len(found.geometries) > 1)
     launch += [f"stream {' '.join(map(str, found.streams))}"] * bool(found.streams)
-    shapes = zip(site.inputs.shapes, site.inputs.dtypes, strict=False) if site.inputs else ()
     return Fields(
         [
             ("calls", f"{kinds.number(found.calls)} {each}, {len(calls):,} measured"),
@@ -108,13 +113,18 @@ def _kernel(found: KernelDetails, each: str, only_means: bool) -> RenderableType
                 "operator",
                 " > ".join(filter(None, dict.fromkeys((site.operator, site.inner_operator)))),
             ),
-            ("shapes", ", ".join(f"{list(s)} {t.removeprefix('c10::')}" for s, t in shapes if s)),
+            ("shapes", _shapes(site.inputs)),
             ("module", site.module.replace("/", " > ")),
             ("kind", ", ".join(filter(None, (kernel.op, kernel.library, kernel.dtypes)))),
             ("name", kernel.demangled),
             ("in the file", kernel.name if kernel.name != kernel.demangled else ""),
         ]
     )
+
+
+def _shapes(inputs: Inputs | None) -> str:
+    shapes = zip(inputs.shapes, inputs.dtypes, strict=False) if inputs else ()
+    return ", ".join(f"{list(s)} {t.removeprefix('c10::')}" for s, t in shapes if s)
 
 
 def _geometry(geometry: Geometry) -> str:

@@ -16,6 +16,7 @@ from kernelpair.support.text import count, duration, printable, stacks_in_words
 from kernelpair.tables.core.common import SHARE
 from kernelpair.tables.core.table import Row
 from kernelpair.tables.core.words import named_verdict
+from kernelpair.tables.fixes import FIXES
 from kernelpair.tables.ledger import CAUSE, EXPLANATION, KINDS, bar_cells
 from kernelpair_tui.panes import look
 from kernelpair_tui.session import Session, Slot
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 _GLYPHS = dict(zip(KINDS, "█▓▒░", strict=True))
 _LEAST_EXPLANATION = 16  # columns; fewer would say nothing
-_MOST_CAUSES = 4
+_MOST_CAUSES = 3
 
 
 def headline(session: Session, width: int, rows: int) -> RenderableType:
@@ -50,9 +51,10 @@ def headline(session: Session, width: int, rows: int) -> RenderableType:
         lines.append(Text.assemble(" " * len(mark) if n else mark, words))
     if rows - len(lines) > 2 and (parts := _parts(session, width)):
         lines.append(parts)
+    fix = _first_fix(session, width) if rows - len(lines) > _MOST_CAUSES else []
     most = min(max(rows - len(lines), 1), _MOST_CAUSES)
     shown = [row for row in causes[:most] if not (row.comparable and row["within_noise"])]
-    return Group(*lines, *_causes(shown, width))
+    return Group(*lines, *_causes(shown, width), *fix)
 
 
 def error_message(error: InputError, *, recovered: bool) -> RenderableType:
@@ -131,6 +133,16 @@ def _parts(session: Session, width: int) -> Text | None:
     both = line("", lambda wall: " against ".join(duration(wall.of(x)) for x in session.slots))
     gaps = line("A-B: ", lambda wall: duration(wall.gap_us, signed=True))
     return shorten(gaps if both.cell_len > width and session.paired else both, width)
+
+
+def _first_fix(session: Session, width: int) -> list[Text]:
+    of = session.listing(FIXES, of_iteration=session.judged is not session.phase)
+    if not of or not of.offered or not (fix := next(of.rows(), None)):
+        return []
+    side = f" in {fix['trace'].upper()}" * session.paired
+    words = f"{fix['what']}, which could save {duration(fix['saving_us'])}"
+    line = Text.assemble((f"Fix first{side}: ", "bold"), words, (f" - {fix['remedy']}", "dim"))
+    return [shorten(line, width)]
 
 
 def _causes(rows: list[Row], width: int) -> list[Text]:

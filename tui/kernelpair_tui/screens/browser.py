@@ -14,6 +14,7 @@ from kernelpair.inspection.evidence import evidence
 from kernelpair.model.problems import Side, TraceWarning
 from kernelpair.model.warnings import CODES
 from kernelpair.tables.core.table import Row
+from kernelpair.tables.fixes import FIXES
 from kernelpair.tables.ledger import CAUSE, LEDGER
 from kernelpair.tables.steps import STEPS
 from kernelpair_tui.panes.headline import cause_size
@@ -148,6 +149,9 @@ class Browser(PaneScreen):
                 return  # the app reads that rank
             case _ if row.get("pairs"):
                 await self._show_pairs(row["pairs"], remember=True)
+            case _ if row.table is FIXES:
+                named = (x for x in self.session.causes if x["name"] == row["what"])
+                await self._show_ledger(next(named, None), remember=True)
             case _ if row.table is LEDGER and (row.item.longest_gaps or row["kind"] == "copy"):
                 await self.action_whole_run(row)
             case _:

@@ -250,6 +250,7 @@ class PaneScreen(Screen[None]):
             *[("esc", "back")] * (self._came_from is not None),
             ("enter", opens.get(name, "evidence")),
             *[("r", "range of steps")] * (name == "steps"),
+            *[("R", "script")] * (name in ("shapes", "shape_pairs")),
             ("n", "next cause"),
             ("e", "export"),
             *[("p", "phase")] * (phases > 1),
