@@ -8,7 +8,9 @@ import pytest
 
 import kernelpair
 from kernelpair.runs.statistics import between_runs, student_t
+from kernelpair_tui.app.application import KernelpairApp
 from sample_traces.generator import Model, Pause, slowed
+from tests.ui.conftest import User
 
 MODEL = Model(layers=2)
 STEP = MODEL.step()
@@ -141,3 +143,19 @@ def test_a_phase_that_some_runs_lack_is_judged_on_the_others(record, drifting):
 def test_mistakes_are_refused(command, drifting, words, said):
     done = command(*(drifting[0] if word == "A" else word for word in words.split()))
     assert done.returncode == 2 and said in done.stderr
+
+
+async def test_the_app_judges_runs_swaps_them_and_says_what_needs_events(
+    drifting, slower, tmp_path
+):
+    stored = kernelpair.snapshot(drifting[0], tmp_path / "base.kpair")
+    further = [tuple(map(kernelpair.TraceInput, runs[1:3])) for runs in (drifting, slower)]
+    app = KernelpairApp(*map(kernelpair.TraceInput, (stored, slower[0])), further=further)
+    async with app.run_test(size=(120, 40)) as pilot:
+        user = User(pilot)
+        await user.sees("with 95% confidence")
+        assert "3 runs from base" in user.screen and "+/-" in user.cursor("layers")
+        await user.press("z")
+        assert "base.kpair is a snapshot" in user.pane("footer")
+        await user.press("x")
+        await user.sees("A to B is -")

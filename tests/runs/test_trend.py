@@ -10,6 +10,7 @@ import pytest
 import kernelpair
 from kernelpair import InputError, Options, TraceInput
 from kernelpair.pipeline.many import Task, digests
+from kernelpair_tui.app.trend import TrendApp
 from sample_traces.generator import Model, Pause, slowed
 from tests.ui.conftest import User
 
@@ -96,7 +97,7 @@ def test_a_slower_host_and_a_fusion_are_named_by_their_net_change(record):
     assert "largest of 2 lasting changes" in trend.caveat
 
 
-def test_a_sweep_shows_each_cost_against_size(command, record):
+def test_a_sweep_shows_each_cost_against_size(record):
     runs = [record([MODEL.step(batch=size)] * 4) for size in (64, 8, 256)]
     trend = kernelpair.trend(runs)
     assert (trend.sweep, [run.size for run in trend.runs]) == ("batch size", [64, 8, 256])
@@ -132,8 +133,6 @@ def test_a_reader_that_is_killed_costs_no_other_run(record):
 async def test_enter_opens_a_run_against_the_one_before_and_esc_returns(
     nights, tmp_path, monkeypatch
 ):
-    from kernelpair_tui.app.trend import TrendApp
-
     monkeypatch.chdir(tmp_path)
     app = TrendApp(
         [TraceInput(path) for path in (nights[0], nights[2], *nights[4:9:2], *nights[7:10:2])],

@@ -184,6 +184,9 @@ def _trace(comparison: Comparison, side: Side) -> TraceSummary:
     facts = f"{model}; {count(trace.set_aside.count(''), 'step')} counted"
     if aside := Counter(filter(None, trace.set_aside)):
         facts += f", {aside.total():,} set aside ({', '.join(r for r, _ in aside.most_common())})"
+    runs = sum(x.side == side and x.phase == comparison.verdict.phase for x in comparison.runs)
+    if runs > 1:
+        facts = f"the first of {runs} runs; {facts}"
     return TraceSummary(
         side, side.upper() * bool(comparison.b), printable(profile.name), gpu, facts
     )

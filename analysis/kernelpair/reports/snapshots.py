@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelpair.model.corrections import PhaseName, Pin
-from kernelpair.model.options import Options, check_type
+from kernelpair.model.options import Options, TraceInput, check_type
 from kernelpair.pipeline.correcting import with_corrections_read
 from kernelpair.pipeline.run import compare
 from kernelpair.reports.files import check_target, inputs_of, write_file
@@ -29,6 +29,12 @@ def for_a_snapshot(options: Options) -> Options:
     return replace(options, corrections=replace(options.corrected_by, saved=saved))
 
 
+def refuse_companions(trace: object) -> None:
+    if isinstance(trace, TraceInput) and (trace.shapes_from or trace.execution_trace):
+        flag = "--shapes-from" if trace.shapes_from else "--execution-trace"
+        raise InputError(flag, "A snapshot keeps nothing of this file.", "Leave it out here.")
+
+
 def snapshot(
     trace: Source, path: FilePath, options: Options = _DEFAULTS, *, overwrite: bool = False
 ) -> Path:
@@ -37,6 +43,7 @@ def snapshot(
     if options.phase is not None or options.steps is not None:
         cause = "A snapshot holds every phase and step."
         raise InputError("--phase and --steps", cause, "Choose among them when you compare it.")
+    refuse_companions(trace)
     check_target(path, [], overwrite=True)
     options = for_a_snapshot(options)
     alone = compare(trace, None, options)

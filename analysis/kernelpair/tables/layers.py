@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from kernelpair.tables.core.common import (
@@ -58,6 +58,8 @@ def folds(phase: PhaseComparison) -> Iterator[Fold]:
         # The typical layer leaves out those that one side lacks.
         noise = typical.repeats > len(others) and typical.times.within_noise
         times = added_up((x.times for x in (first, *others)), within_noise=noise)
+        if typical.repeats > len(others) and typical.times.margin_us:
+            times = replace(times, margin_us=typical.repeats * typical.times.margin_us)
         yield Fold([first, *others], typical, times)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import kernelpair
 from kernelpair.reports.files import check_target
-from kernelpair.reports.snapshots import for_a_snapshot
+from kernelpair.reports.snapshots import for_a_snapshot, refuse_companions
 from kernelpair.snapshots.storing import MOST_BYTES
 from kernelpair.support.errors import InputError
 from kernelpair_tui.cli.progress import ProgressLine
@@ -20,6 +20,7 @@ from kernelpair_tui.cli.streams import say
 def run_snapshot(request: Request, output: str, *, force: bool) -> None:
     if request.b:
         raise InputError("--rank and --device", "A snapshot holds one GPU.", "Give one number.")
+    refuse_companions(request.a)
     with offering_force(), tidy_on_signal(), closing(ProgressLine()) as progress:
         check_target(output, request.files, overwrite=force)
         request = replace(request, options=for_a_snapshot(request.options))

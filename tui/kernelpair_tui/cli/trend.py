@@ -22,8 +22,8 @@ from kernelpair_tui.cli.streams import say, terminal_width, write_out
 
 def run_trend(paths: Sequence[str], given: dict[str, Any], *, on_terminal: bool) -> int:
     request = make_request(paths[:1], given)
-    if request.b or not request.a or request.a.execution_trace:
-        cause = "A trend takes one rank and one GPU for all runs, and no execution trace."
+    if request.b or not request.a or request.a.execution_trace or request.a.shapes_from:
+        cause = "A trend takes one rank and one GPU for all runs, and no companion files."
         raise InputError("trend", cause, "Leave that option out, or give it one number.")
     runs = [replace(request.a, path=path) for path in paths]
     output, table = given["output"], given["table"]
