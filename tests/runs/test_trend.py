@@ -120,14 +120,14 @@ def test_the_command_refuses_only_where_no_run_can_be_read(command, nights, tmp_
 def die_or_count(profile, options):
     if len(profile.steps) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
-    return len(profile.steps)
+    return 12 // (5 - len(profile.steps))
 
 
-def test_a_reader_that_is_killed_costs_no_other_run(record):
-    tasks = [Task("a", TraceInput(record([STEP] * n)), die_or_count) for n in (2, 3, 4)]
+def test_a_reader_that_is_killed_or_fails_costs_no_other_run(record):
+    tasks = [Task("a", TraceInput(record([STEP] * n)), die_or_count) for n in (2, 3, 4, 5)]
     results = dict(digests(tasks, Options(), None))
-    assert (results[0], results[2]) == (2, 4)
-    assert "killed" in results[1].cause
+    assert (results[0], results[2]) == (4, 12)
+    assert "killed" in results[1].cause and "ZeroDivisionError" in results[3].cause
 
 
 async def test_enter_opens_a_run_against_the_one_before_and_esc_returns(

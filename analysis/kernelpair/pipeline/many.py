@@ -52,7 +52,7 @@ def digests(
             [(task, share) for task in waiting.values()],
             jobs=at_once,
             source=paths,
-            pass_fds=descriptors_for(paths),
+            pass_fds=descriptors_for([*paths, *list(options.rules) * len(paths)]),
             interrupt=interrupt,
         )
         try:
@@ -77,3 +77,8 @@ def _digest(task: Task[Digest], options: Options) -> Digest | InputError:
         return error
     except MemoryError:
         return InputError(task.source.path, "Memory ran out.", "Try --jobs 1.")
+    except Exception as error:
+        cause = f"Its analysis failed with {error!r}."
+        return InputError(
+            task.source.path, cause, "This is a fault in kernelpair: please report it."
+        )

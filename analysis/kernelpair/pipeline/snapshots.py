@@ -46,10 +46,9 @@ def open_snapshot(
     if source.rank not in (None, snapshot.rank or 0):
         cause = f"This snapshot holds only rank {snapshot.rank or 0}."
         raise InputError(found.source, cause, f"Make one with --rank {source.rank}.")
-    if source.execution_trace or source.shapes_from:
-        flag = "--execution-trace" if source.execution_trace else "--shapes-from"
-        cause = f"{flag} needs the trace's events, and this is a snapshot."
-        raise InputError(found.source, cause, f"Name its trace, or leave {flag} out.")
+    if source.execution_trace:
+        cause = "An execution trace is joined to events, and this is a snapshot."
+        raise InputError(found.source, cause, "Name its trace, or leave --execution-trace out.")
     if options.steps is not None and max(snapshot.steps.stands_for) > 1:
         cause = "Its steps are merged, so --steps cannot choose among them."
         raise InputError(found.source, cause, "Name its trace, or leave --steps out.")
