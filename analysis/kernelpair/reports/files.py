@@ -22,7 +22,9 @@ from kernelpair.tables.core.table import Scope
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison
 
-_EXTENSIONS = re.compile(r"(\.(pt|trace|json|gz|zst|xz|bz2|csv|sqlite3?|db|rpd|nsys-rep))+$", re.I)
+_EXTENSIONS = re.compile(
+    r"(\.(pt|trace|json|gz|zst|xz|bz2|csv|sqlite3?|db|rpd|kpair|nsys-rep))+$", re.I
+)
 _REMEDIES = {
     errno.ENOSPC: "Free some space, or write to another disk.",
     errno.EDQUOT: "Free some space, or write to another disk.",
