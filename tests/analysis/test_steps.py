@@ -1,19 +1,15 @@
 """Steps, phases, and which of them are compared."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
 from kernelpair import InputError, Options, compare
 from sample_traces.generator import Model, slowed, trace_document
+from tests.analysis.recordings import codes, relabelled, without_grids
 
 MODEL = Model(layers=3)
 PREFILL, DECODE = MODEL.step("prefill"), MODEL.step("decode")
-
-
-def codes(result):
-    return {warning.code for warning in result.warnings}
 
 
 @pytest.mark.parametrize(
@@ -122,7 +118,7 @@ def test_different_shapes_are_warned_of(recorded):
 def unlabelled(*batches, factor=1):
     """Steps whose kernels show no phase, and whose grids show no tokens."""
     steps = (slowed(Model("post_norm", 3).step("prefill", batch=n), factor) for n in batches)
-    return [[replace(k, tokens=0) for k in step] for step in steps]
+    return list(map(without_grids, steps))
 
 
 def test_unlabelled_steps_of_two_sizes_are_compared_apart(recorded):
@@ -161,20 +157,8 @@ def test_nearly_equal_token_counts_are_one_workload(recorded):
 
 
 @pytest.fixture
-def labelled(profile_of, tmp_path):
-    """Graph replays, each under its label; None leaves it without one."""
-
-    def write(steps, labels):
-        document = trace_document(steps, annotations="profiler_step", host="graph")
-        events = []
-        for event in document["traceEvents"]:
-            _, is_step, number = event.get("name", "").partition("ProfilerStep#")
-            if not is_step or labels[int(number)]:
-                events.append(event | {"name": labels[int(number)]} if is_step else event)
-        (tmp_path / "a.json").write_text(json.dumps({"traceEvents": events}))
-        return profile_of(tmp_path / "a.json")
-
-    return write
+def labelled(written):
+    return lambda steps, labels: written(relabelled(steps, labels, host="graph"))
 
 
 def test_a_pass_after_an_annotation_does_not_take_its_label(labelled):

@@ -9,33 +9,16 @@ import pytest
 
 from kernelpair import compare
 from sample_traces.generator import Model, slowed, trace_document
+from tests.analysis.recordings import codes, without
 
 STEP = Model(layers=4).step()
 TOTAL = sum(k.duration_us for k in STEP)
-
-
-def codes(result):
-    return {warning.code for warning in result.warnings}
-
-
-@pytest.fixture
-def written(profile_of, tmp_path):
-    def write(events):
-        (tmp_path / "a.json").write_text(json.dumps({"traceEvents": events}))
-        return profile_of(tmp_path / "a.json")
-
-    return write
 
 
 def events_of(steps, **recording):
     events = trace_document(steps, annotations="vllm", **recording)["traceEvents"]
     kernels = sorted((x for x in events if x.get("cat") == "kernel"), key=lambda x: x["ts"])
     return events, kernels
-
-
-def without(events, dropped):
-    gone = set(map(id, dropped))
-    return [event for event in events if id(event) not in gone]
 
 
 def kernel(name, start, duration, stream=1):

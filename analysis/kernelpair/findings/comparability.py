@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from kernelpair.findings.differences import difference_warnings
 from kernelpair.findings.pair_times import PairTimes
-from kernelpair.model.pairs import Layer, Pair, Times
+from kernelpair.model.pairs import Layer, Times
 from kernelpair.model.problems import SIDES, Side, TraceWarning
-from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, OUTSIDE, PARTIAL, Profile
+from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, OUTSIDE, PARTIAL, STALLED, Profile
 from kernelpair.model.warnings import comparison as codes
 from kernelpair.selection.choice import OTHER_BATCH, OTHER_PHASE, OUT_OF_RANGE, Choice
 from kernelpair.selection.laps import Selection
@@ -18,6 +20,8 @@ from kernelpair.structure.steps.annotations import CAPTURE_PHASE
 from kernelpair.support.text import count, duration, listed
 
 _LEAST_COUNTED = 0.5
+_LEAST_EVENTS = 20  # fewer may be whole microseconds by chance
+_NOTABLE = 0.01
 _MUCH = 0.2  # of the time of a phase
 _WORDS = {WARM_UP: "warm-up step", OUTLIER: "outlier step"}
 
@@ -67,7 +71,7 @@ def coverage_warnings(
             is_set_up = step.flaw in (NO_LAYERS, OUTSIDE, CAPTURE_PHASE) and not times[""]
             if not (
                 is_set_up
-                or reason in (OUT_OF_RANGE, WARM_UP)
+                or reason in (OUT_OF_RANGE, WARM_UP, STALLED)
                 or (chosen and step.phase not in phases)
             ):
                 times[reason] += step.all_busy_us
@@ -108,6 +112,12 @@ def phase_warnings(
                 trace=side,
                 step=lossy[0].index,
             )
+        if selection.steps[0].flaw == STALLED:
+            yield codes.STALLED_TIMES(
+                f"Every step of {selection.phase} is mostly one collective's wait.",
+                trace=side,
+                step=selection.steps[0].index,
+            )
         if selection.is_partial:
             whole = sum(layer.stack is not None for layer in layers)
             used = (
@@ -119,7 +129,7 @@ def phase_warnings(
                 step=selection.steps[0].index,
             )
     pairs = [pair for layer in layers for pair in layer.pairs]
-    yield from _erratic(selections, pairs, measured.total(pairs))
+    yield from _coarse(selections, measured.total(pairs))
     if len(selections) == 2:
         yield from difference_warnings(selections[0], selections[1], layers)
 
@@ -146,20 +156,19 @@ def _unrepresentative(
         )
 
 
-def _erratic(selections: list[Selection], pairs: list[Pair], busy: Times) -> Iterator[TraceWarning]:
-    """Some ROCm versions give a graph's kernels each other's durations; the sum stays right."""
-    for side, selection in zip(SIDES, selections, strict=False):
-        mean, spread = f"{side}_us", f"{side}_spread_us"
-        total, total_spread = getattr(busy, mean), getattr(busy, spread)
-        if len(selection.steps) < 5 or total_spread is None or total_spread > 0.05 * total:
-            continue
-        erratic = [
-            x.times for x in pairs if getattr(x.times, spread) > 0.5 * getattr(x.times, mean)
-        ]
-        if sum(getattr(x, mean) for x in erratic) > total / 2:
-            runtime = selection.profile.trace.device.runtime or "its runtime"
-            yield codes.ERRATIC_DURATIONS(
-                "Most kernels' times change by over half from step to step while the steps' do "
-                f"not. The profiler of {runtime} may have mixed up durations.",
-                trace=side,
-            )
+def _coarse(selections: list[Selection], busy: Times) -> Iterator[TraceWarning]:
+    """Older PyTorch cuts each duration down to whole microseconds, by half of one on average."""
+    cut = [0.0, 0.0]
+    for side, selection in enumerate(selections):
+        durations = selection.profile.trace.events.duration
+        if len(durations) >= _LEAST_EVENTS and not np.any(durations % 1000):
+            cut[side] = (selection.mean([step.kernels for step in selection.steps]) or 0) / 2
+    bias = cut[1] - cut[0]  # of the gap
+    if abs(bias) > _NOTABLE * min(busy.a_us, busy.b_us) and len(selections) == 2:
+        message = (
+            f"Its durations are whole microseconds, so its GPU time reads about "
+            f"{duration(abs(bias))} a step too low."
+        )
+        explains = 0 < busy.gap_us / bias < 2
+        code = codes.GAP_WITHIN_ROUNDING if explains else codes.WHOLE_MICROSECONDS
+        yield code(message, trace=SIDES[bias > 0])

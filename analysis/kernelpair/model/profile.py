@@ -30,6 +30,7 @@ OUTSIDE = "outside the steps"
 PARTIAL = "partial"
 NO_LAYERS = "no layers"
 LOST_KERNELS = "lost kernels"
+STALLED = "waits for other ranks"
 
 
 @dataclass(frozen=True)

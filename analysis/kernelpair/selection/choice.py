@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.comparison import ITERATION
 from kernelpair.model.options import Options
-from kernelpair.model.profile import FORWARD, LOST_KERNELS, PARTIAL, Profile, Step
+from kernelpair.model.profile import FORWARD, LOST_KERNELS, PARTIAL, STALLED, Profile, Step
 from kernelpair.selection.laps import Lap, Sample, Selection
 from kernelpair.selection.outliers import OUTLIER, without_accidents
 from kernelpair.selection.size_classes import size_classes
@@ -81,7 +81,8 @@ def _iterations(
     for profile, why in zip(profiles, reasons, strict=True):
         parts = (step for step in profile.steps if step.iteration is not None)
         laps = [Lap(tuple(steps)) for _, steps in groupby(parts, lambda step: step.iteration)]
-        sides.append([x for x in laps if all(why[y.index] != OUT_OF_RANGE for y in x.steps)])
+        left_out = OUT_OF_RANGE, STALLED
+        sides.append([x for x in laps if all(why[y.index] not in left_out for y in x.steps)])
     if wanted not in (None, ITERATION) or not all(sides):
         return []
     return list(map(Sample, profiles, _counted(sides, reasons, mixed=False)))
@@ -139,7 +140,7 @@ def _candidates(profile: Profile, reasons: list[str], options: Options) -> dict[
             raise InputError(profile.trace.path, cause, "Choose a range within them.")
     usable = [x for x in steps if not x.flaw]
     sound = {step.phase for step in usable}
-    usable += [x for x in steps if x.flaw == LOST_KERNELS and x.phase not in sound]
+    usable += [x for x in steps if x.flaw in (LOST_KERNELS, STALLED) and x.phase not in sound]
     # Where the recording cuts most of its work, the longest piece of each phase stands in.
     sound = {step.phase for step in usable}
     cut = [x for x in steps if x.flaw == PARTIAL and x.phase not in sound]

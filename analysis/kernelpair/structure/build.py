@@ -10,7 +10,7 @@ import numpy as np
 from kernelpair.kernels import Rules
 from kernelpair.kernels.traits import run_of
 from kernelpair.model.options import Options
-from kernelpair.model.profile import PARTIAL, Profile, Sequence
+from kernelpair.model.profile import PARTIAL, STALLED, Profile, Sequence
 from kernelpair.model.trace import EventKind, Trace
 from kernelpair.structure.architecture import find_architecture
 from kernelpair.structure.busy_time import share_time
@@ -22,8 +22,10 @@ from kernelpair.structure.layers.unknown_kernels import with_guesses
 from kernelpair.structure.sites import find_sites
 from kernelpair.structure.steps.annotations import read_label
 from kernelpair.structure.steps.autograd import with_autograd
-from kernelpair.structure.steps.checks import recording_warnings, step_warnings
+from kernelpair.structure.steps.checks import step_warnings
 from kernelpair.structure.steps.drafts import Draft, find_drafts
+from kernelpair.structure.steps.false_times import mend_ends, mend_starts
+from kernelpair.structure.steps.fault_warnings import drift_warnings, loss_warnings, time_warnings
 from kernelpair.structure.steps.launch_order import launch_order
 from kernelpair.structure.steps.layout import Layouts
 from kernelpair.structure.steps.lost_kernels import find_losses
@@ -31,6 +33,7 @@ from kernelpair.structure.steps.measure import group_steps, measure
 from kernelpair.structure.steps.phases import with_phases
 from kernelpair.structure.steps.rounds import HostMarks
 from kernelpair.structure.steps.segments import find_segments, undo_swaps
+from kernelpair.structure.steps.spoiled import spinning
 from kernelpair.structure.steps.tokens import Tokens
 from kernelpair.structure.steps.unfit import find_flaws
 from kernelpair.support.arrays import Indices
@@ -38,11 +41,14 @@ from kernelpair.support.errors import InputError
 
 
 def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
+    trace, moved = mend_starts(trace)
     events = trace.events
     sites, site = find_sites(trace, rules)
     site_run = run_of(sites)
     communicates = np.array([x.kernel.communicates for x in sites])[site]
-    timing = share_time(events, communicates | (events.kind != EventKind.KERNEL))
+    in_background = communicates | (events.kind != EventKind.KERNEL)
+    ends = mend_ends(trace, in_background)
+    timing = share_time(events, ends, in_background)
     if not timing.share[events.kind == EventKind.KERNEL].any():
         cause = "None of its kernels has a duration."
         raise InputError(trace.path, cause, "Record it again with a newer profiler.")
@@ -60,16 +66,19 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     tokens = Tokens(trace, sites, launched, events.geometry[order], run)
     steps = measure(drafts, events, order, timing, communicates, tokens)
     steps = with_phases(steps, drafts, trace, run, launch)
-    losses = find_losses(trace, drafts, order, launch, run, timing.usable)
+    losses = find_losses(trace, drafts, order, launch, run, timing)
     flaws = find_flaws(trace, drafts, steps, losses, run)
     sequences = group_steps(drafts, order, site)
+    step, layer = _places(sequences, len(events))
+    spins = spinning(events, timing.share, communicates, step, steps)
+    for index in step[spins].tolist():
+        flaws[index] = flaws[index] or STALLED
 
     sound = [draft for draft, flaw in zip(drafts, flaws, strict=True) if not flaw] or drafts
     weights = Counter(draft.shape for draft in sound)
     typical = max(weights, key=lambda x: (bool(x.stack_sizes), weights[x] * x.blocks[-1].stop))
     site_time = np.bincount(site, timing.share, len(sites))
     kinds = {block.kind for shape in weights for block in shape.blocks}
-    step, layer = _places(sequences, len(events))
     if flaws[0] == PARTIAL and len(drafts) > 1:
         _count_from_the_end(drafts[0], typical.stack_sizes, order, layer)
     steps = [replace(x, flaw=flaw) if flaw else x for x, flaw in zip(steps, flaws, strict=True)]
@@ -94,7 +103,9 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
         *trace.warnings,
         *step_warnings(profile, drafts),
         *layer_warnings(profile, [x.shape.doubt for x in drafts], options),
-        *recording_warnings(profile, timing, losses),
+        *loss_warnings(profile, losses),
+        *time_warnings(profile, ends, moved, spins),
+        *drift_warnings(profile, communicates),
         *unclassified_warnings(profile, site_time),
     )
     return replace(profile, warnings=found)

@@ -5,60 +5,34 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kernelpair.model.trace import GpuEvents
-from kernelpair.support.arrays import Indices, Mask, Nanoseconds, groups
-
-_SWALLOWED = 3  # a real overlap reaches into the next kernel or two, never over this many
-_RUNAWAY_FACTOR = 10
-_RUNAWAY_ALONE_NS = 100_000_000  # for a kernel with too few calls to have a usual duration
+from kernelpair.structure.steps.false_times import Ends
+from kernelpair.support.arrays import Mask, Nanoseconds, groups
 
 
 @dataclass(frozen=True, eq=False)
 class Timing:
     usable: Mask  # False where the profiler recorded no time
-    end: Nanoseconds  # runaway durations are capped
+    end: Nanoseconds  # false ones are mended
     share: Nanoseconds
-    runaways: Indices
 
 
-def share_time(events: GpuEvents, in_background: Mask) -> Timing:
+def share_time(events: GpuEvents, ends: Ends, in_background: Mask) -> Timing:
     """`in_background` events (communication, copies) get only the time that nothing hides."""
-    usable = (events.duration > 0) | ((events.start != 0) & (events.duration == 0))
-    end = events.start + np.where(usable, events.duration, 0)
+    end = np.where(ends.usable, ends.end, events.start)
     if not np.any(events.start[1:] < end[:-1]):
-        return Timing(usable, end, end - events.start, np.zeros(0, np.int32))
-
+        return Timing(ends.usable, end, end - events.start)
     start = events.start.copy()
-    runaways = []
-    streams = [positions for _, positions in groups(events.stream)]
+    streams = [own[~ends.misfiled[own]] for _, own in groups(events.stream)]
     for stream in streams:
-        for position in _runaways(events, stream):
-            runaways.append(stream[position])
-            end[stream[position]] = start[stream[position + 1]]
         # On one stream a kernel may start early, but it waits: the overlap is its predecessor's.
         reached = np.maximum.accumulate(end[stream])
         start[stream[1:]] = np.maximum(start[stream[1:]], reached[:-1])
     start = np.minimum(start, end)
-    share = end - start if len(streams) == 1 else _split_between_streams(start, end, in_background)
-    return Timing(usable, end, share, np.array(runaways, np.int32))
-
-
-def _runaways(events: GpuEvents, stream: NDArray[np.intp]) -> list[int]:
-    end = events.start[stream] + events.duration[stream]
-    later = np.append(end[_SWALLOWED:], [end[-1]] * min(_SWALLOWED, len(end)))
-    suspects = np.flatnonzero(end > later)
-    limits = {}
-    for name in np.unique(events.name[stream[suspects]]).tolist():
-        calls = np.sort(events.duration[events.name == name])
-        usual = calls[(len(calls) - 1) // 2] * _RUNAWAY_FACTOR
-        limits[name] = min(usual, _RUNAWAY_ALONE_NS)
-    return [
-        position
-        for position in suspects.tolist()
-        if events.duration[stream[position]] > limits[events.name[stream[position]]]
-    ]
+    in_turn = len(streams) == 1 and not ends.misfiled.any()
+    share = end - start if in_turn else _split_between_streams(start, end, in_background)
+    return Timing(ends.usable, end, share)
 
 
 def _split_between_streams(start: Nanoseconds, end: Nanoseconds, background: Mask) -> Nanoseconds:

@@ -107,13 +107,27 @@ DIFFERENT_PASS_COUNTS = Code(
     remark="The passes in an annotated step differ in number.",
     evidence="steps",
 )
-ERRATIC_DURATIONS = Code(
-    "ERRATIC_DURATIONS",
-    "warning",
-    "Kernel times swing from step to step while the step's does not. The profiler may have "
-    "swapped them.",
-    "Trust the step time, not the pairs; record again without graphs.",
+STALLED_TIMES = Code(
+    "STALLED_TIMES",
+    "error",
+    "Every step of a phase holds a collective that waited for seconds.",
+    "Record more steps, or put a barrier after the profiler's start.",
     evidence="steps",
+    withholds="a collective waited for another rank",
+)
+WHOLE_MICROSECONDS = Code(
+    "WHOLE_MICROSECONDS",
+    "warning",
+    "Durations are cut to whole microseconds, which lowers one side's GPU time by over 1%.",
+    "Trust wall time and long kernels; record both runs with one version of the profiler.",
+)
+GAP_WITHIN_ROUNDING = Code(
+    "GAP_WITHIN_ROUNDING",
+    "warning",
+    "Durations are cut to whole microseconds, and that can explain the gap in GPU time.",
+    "Record both runs with one version of the profiler.",
+    inconclusive=True,
+    remark="Rounding can explain the gap in GPU time.",
 )
 LITTLE_COUNTED = Code(
     "LITTLE_COUNTED",

@@ -49,7 +49,8 @@ GRAPH_CAPTURE = Code(
 LOST_GRAPH_KERNELS = Code(
     "LOST_GRAPH_KERNELS",
     "warning",
-    "A graph launch has no kernels, or fewer than other replays. The step is set aside.",
+    "A graph launch has no kernels, fewer than other replays, or mostly gaps. The step is set "
+    "aside.",
     "Record again with a newer profiler, or with graphs turned off.",
     evidence="steps",
 )
@@ -69,7 +70,54 @@ ZERO_TIMESTAMPS = Code(
 RUNAWAY_DURATIONS = Code(
     "RUNAWAY_DURATIONS",
     "warning",
-    "A kernel seems to outlast its successors, and was cut short.",
+    "A kernel outlasts its successors or is far longer than its other calls, and was cut short.",
+    evidence="steps",
+)
+ERRATIC_DURATIONS = Code(
+    "ERRATIC_DURATIONS",
+    "warning",
+    "Kernel times swing from step to step while the step's does not. The profiler may have "
+    "swapped them.",
+    "Trust the step time, not the pairs; record again without graphs.",
+    evidence="steps",
+)
+GAPS_IN_GRAPHS = Code(
+    "GAPS_IN_GRAPHS",
+    "warning",
+    "Gaps of over 15 us inside graph replays add up to over 5% of their busy time.",
+    "Trust wall time. To see whether kernels are missing, record again with graphs turned off.",
+    evidence="steps",
+    remark="Graph replays have gaps, so GPU time may be too low.",
+    hides_fusion="always",
+)
+EMPTY_STEPS = Code(
+    "EMPTY_STEPS",
+    "warning",
+    "Launches before or after the recorded steps gave no kernel. An error if few steps survive.",
+    "Record fewer steps, with a warm-up step first, and synchronize before you stop.",
+    other_severities=("info", "error"),
+    evidence="steps",
+    withholds="the profiler lost most steps",
+)
+LOST_ENDS = Code(
+    "LOST_ENDS",
+    "warning",
+    "Kernels whose end was not recorded were given the time of their other calls.",
+    "Record again with a newer profiler to be sure of these kernels.",
+    remark="Some durations are estimated.",
+)
+STAMPED_BEFORE_LAUNCH = Code(
+    "STAMPED_BEFORE_LAUNCH",
+    "warning",
+    "Kernels that seem to start before their launch were moved to where their stream has room.",
+    "Record again with a newer profiler to be sure of the idle time around them.",
+)
+SPINNING_COLLECTIVE = Code(
+    "SPINNING_COLLECTIVE",
+    "warning",
+    "A collective took most of its step, over 0.5 s and 50 times its usual time. The step is set "
+    "aside.",
+    "Put a barrier after the profiler's start, or record a warm-up step first.",
     evidence="steps",
 )
 NO_PYTHON_STACKS = Code(

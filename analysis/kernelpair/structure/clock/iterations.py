@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from kernelpair.model.profile import PARTIAL, Step
+from kernelpair.model.profile import PARTIAL, STALLED, Step
 
 
 def number_iterations(steps: list[Step]) -> list[int | None]:
@@ -36,7 +36,7 @@ def number_iterations(steps: list[Step]) -> list[int | None]:
         if parts[own[0]] == "forward"
         and contents[number]["backward"]
         and (contents[number]["optimizer"] or not updates)
-        and not any(steps[index].flaw for index in own)
+        and all(steps[index].flaw in ("", STALLED) for index in own)
     ]
     # The recording may begin or end between two micro-batches.
     ends = 0, len(rounds) - 1

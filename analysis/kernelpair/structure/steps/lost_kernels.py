@@ -11,10 +11,13 @@ import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
+from kernelpair.model.profile import EPILOGUE, PROLOGUE
 from kernelpair.model.trace import EventKind, LaunchKind, Trace
+from kernelpair.structure.busy_time import Timing
 from kernelpair.structure.steps.drafts import Draft
+from kernelpair.structure.steps.graph_gaps import GraphGaps
 from kernelpair.structure.steps.layout import Shape
-from kernelpair.support.arrays import Indices, Mask
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds
 
 _ROUTINE_LOSS = 0.02  # of the kernel launches of a step
 
@@ -27,10 +30,15 @@ class Losses:
     graphs: Indices  # graph launches with no kernel
     untimed: Indices  # kernels with no time
     thin: Indices  # kernels that other replays of the same graph have
+    hollow: Mask  # its graph replays, like all others, are mostly a gap
+    gapped: Mask  # they have gaps, which may be lost kernels
+    recorded: int  # launches of kernels and graphs, from the first step to the last
+    beyond: int  # those before and after, which belong to steps of which nothing was recorded
+    beyond_a_step: bool  # they are more than the end of a recording explains
 
 
 def find_losses(
-    trace: Trace, drafts: list[Draft], order: Indices, launch: Indices, run: Run, usable: Mask
+    trace: Trace, drafts: list[Draft], order: Indices, launch: Indices, run: Run, timing: Timing
 ) -> Losses:
     events, launches = trace.events, trace.launches
     first_launch = launch[[draft.start for draft in drafts]]
@@ -41,18 +49,23 @@ def find_losses(
 
     results = np.bincount(events.launch + 1, minlength=len(launches) + 1)[1:]
     barren = results == 0
-    # Kernels that lost their link to a launch are not lost themselves.
-    later = order[drafts[0].stop :] if drafts[0].left_over else order
+    # Kernels that lost their link to a launch, or have a neighbour's, are not lost themselves.
+    later = order[sum(draft.size for draft in drafts if draft.left_over) :]
     orphans = np.count_nonzero(
         (events.launch[later] < 0) & (events.kind[later] == EventKind.KERNEL)
     )
-    if orphans >= 0.9 * np.count_nonzero(barren & (launches.kind != LaunchKind.COPY)):
+    is_work = launches.kind != LaunchKind.COPY
+    surplus = (results - 1)[(launches.kind == LaunchKind.KERNEL) & ~barren].sum()
+    if orphans + surplus >= 0.9 * np.count_nonzero(barren & is_work):
         barren[:] = False
-    # Launches after the last one that ran belong to a step of which nothing was recorded.
-    if len(drafts) > 1 and sizes_agree(drafts[-1], drafts[:-1]):
-        barren[int(launch[-1]) + 1 :] = False
-    if len(drafts) > 1 and sizes_agree(drafts[0], drafts[1:]):
-        barren[: max(int(launch[0]), 0)] = False
+    # Beyond a whole first or last step, empty launches are of steps that are missing altogether.
+    outside = np.zeros(len(launches), bool)
+    outside[launch[-1] + 1 :] = _is_usual(drafts[-1], drafts[:-1])
+    outside[: max(int(launch[0]), 0)] = _is_usual(drafts[0], drafts[1:])
+    beyond = int(np.count_nonzero(barren & outside & is_work))
+    recorded = int(np.count_nonzero(~outside & is_work))
+    barren &= ~outside
+    gaps = GraphGaps(trace, drafts, order, timing)
 
     def lost(kind: LaunchKind, routine: float) -> Indices:
         """A few launches that are empty in every step have nothing to do."""
@@ -66,14 +79,24 @@ def find_losses(
         )
         return np.zeros_like(empty) if is_routine else empty
 
-    untimed = events.launch[~usable & (events.kind == EventKind.KERNEL)]
+    untimed = events.launch[~timing.usable & (events.kind == EventKind.KERNEL)]
     return Losses(
         launches=lost(LaunchKind.KERNEL, _ROUTINE_LOSS),
         graphs=lost(LaunchKind.GRAPH, 1),
         # Without a launch, a kernel with no time could be missing from any step.
         untimed=by_step(untimed[untimed >= 0]) + -(-np.count_nonzero(untimed < 0) // len(drafts)),
-        thin=_thin_replays(trace, drafts, launch, run, results),
+        thin=_thin_replays(trace, drafts, launch, run, results, gaps.inside()),
+        # ROCm's tracers have this fault. Elsewhere it is another process's turn on the GPU.
+        hollow=gaps.hollow() & (trace.device.vendor != "NVIDIA"),
+        gapped=gaps.gapped(),
+        recorded=recorded,
+        beyond=beyond,
+        beyond_a_step=beyond * len(drafts) > 2 * recorded,
     )
+
+
+def _is_usual(draft: Draft, others: list[Draft]) -> bool:
+    return sizes_agree(draft, others) or draft.phase in (PROLOGUE, EPILOGUE)
 
 
 def sizes_agree(draft: Draft, others: list[Draft]) -> bool:
@@ -81,7 +104,12 @@ def sizes_agree(draft: Draft, others: list[Draft]) -> bool:
 
 
 def _thin_replays(
-    trace: Trace, drafts: list[Draft], launch: Indices, run: Run, results: np.ndarray
+    trace: Trace,
+    drafts: list[Draft],
+    launch: Indices,
+    run: Run,
+    results: np.ndarray,
+    holes: Nanoseconds,
 ) -> Indices:
     """A graph always runs the same kernels, so a replay with fewer has lost some."""
     thin = np.zeros(len(drafts), np.int32)
@@ -102,6 +130,14 @@ def _thin_replays(
         traits = run.traits[part][trace.launches.kind[launch[part]] == LaunchKind.GRAPH]
         return Counter((traits[traits & t.HELPER == 0] & ~(t.PREFILL | t.DECODE)).tolist())
 
+    def leaves_a_gap(index: int, whole: int, missing: int) -> bool:
+        """A lost kernel still ran. A replay that closes up without it is of another graph."""
+        ours, theirs = (run[drafts[i].part] for i in (index, whole))
+        assert theirs.durations is not None
+        same_ends = ours.tokens[0] == theirs.tokens[0] and ours.tokens[-1] == theirs.tokens[-1]
+        usual = holes[whole] * len(ours) / len(theirs)
+        return not same_ends or bool(holes[index] - usual > missing * theirs.durations.min() / 2)
+
     for by_size in alike.values():
         if len(by_size) > 1:
             examples = {size: kernels(members[0]) for size, members in by_size.items()}
@@ -112,7 +148,11 @@ def _thin_replays(
                 members = by_size[size]
                 # Two replays never lose the same kernels, so equal short replays are another graph.
                 if len({drafts[i].shape for i in members}) == len(members):
-                    thin[members] = _scattered_loss(own, full, shape, is_part=is_part)
+                    missing = _scattered_loss(own, full, shape, is_part=is_part)
+                    thin[members] = [
+                        missing * leaves_a_gap(i, by_size[max(by_size)][0], missing)
+                        for i in members
+                    ]
     return thin
 
 

@@ -91,7 +91,7 @@ class _Gaps:
         # What a forward pass runs and no optimizer does. Muon and Shampoo run GEMMs.
         self._witness = next((x for x in (t.MIXER, t.CONVOLUTION) if run.count(x)), t.HEAVY)
         last = run[after_last:]
-        self._last_update = last.tokens[: 0 if self._holds_forward(last) else None]
+        self._ending = last.tokens[: 0 if self._holds_forward(last) else None]
 
     def cuts(self, start: int, stop: int) -> list[tuple[int, str]]:
         """Where the optimizer, the next forward pass and the next backward pass begin."""
@@ -100,7 +100,9 @@ class _Gaps:
         cuts = [(start + updates.start, OPTIMIZER)] if updates else []
         forward = updates.stop
         if start and not updates and not self._exact:
-            forward = next(iter(gap.where(t.EMBEDDING)), len(gap) if is_last else 0)
+            # What also follows the last mark of all is the end of the backward pass.
+            ending = len(gap) if is_last else common_start(gap.tokens, self._ending)
+            forward = next(iter(gap.where(t.EMBEDDING)), ending)
         rest = gap[forward:]
         if not (self._holds_forward(rest) if is_last else rest.count(t.HEAVY)):
             return cuts if is_last or not updates else [*cuts, (stop, BACKWARD)]
@@ -123,16 +125,17 @@ class _Gaps:
         # A transformer runs no GEMM before its embedding, so those are the optimizer's.
         ends_in_sight = self._witness == t.MIXER and (is_last or embedding < len(lead))
         gemms = lead[:embedding].where(t.GEMM) if ends_in_sight else []
-        known = known or (gemms if len(gemms) >= _LEAST_GEMMS else [])
+        gemms = gemms if len(gemms) >= _LEAST_GEMMS else []
+        known = known or gemms
         stop = known[-1] + 1 if known else 0
         if is_last and not self._holds_forward(gap[stop:]):
             works = gap.count(t.ARITHMETIC | t.HEAVY) >= _LEAST_LAST_UPDATES
             stop = len(gap) if known or (self._exact and works) else 0
-        elif gemms and gemms[-1] >= stop - 1 and (known or self._exact):
+        elif gemms and gemms[-1] >= stop - 1:
             stop = embedding
-        elif self._exact and not known and len(self._last_update) >= _LEAST_LAST_UPDATES:
-            shared = common_start(gap.tokens, self._last_update)
-            stop = shared if 2 * shared > len(self._last_update) else 0
+        elif self._exact and not known and len(self._ending) >= _LEAST_LAST_UPDATES:
+            shared = common_start(gap.tokens, self._ending)
+            stop = shared if 2 * shared > len(self._ending) else 0
         return range(known[0] if known and not self._exact else 0, stop)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from itertools import groupby
 
 from kernelpair.kernels import traits as t
@@ -24,6 +25,7 @@ from kernelpair.structure.steps.drafts import FINISHING, Draft
 from kernelpair.structure.steps.lost_kernels import Losses, sizes_agree
 
 _TOLERATED_LOSS = 0.005  # of a step's kernels; an empty tensor launches nothing
+_LAYERS_WEIGH = 2  # a phase has layers if steps with them hold a third of its time
 _MAIN_WORK = 0.2  # of the recording's busy time
 
 
@@ -32,7 +34,13 @@ def find_flaws(
 ) -> list[str]:
     last_is_cut = trace.is_truncated and not sizes_agree(drafts[-1], drafts[:-1])
     whole = [x for x in drafts if x.is_whole]
-    has_layers = {x.phase for x in whole if x.shape.stack_sizes}
+    balance: dict[str, float] = defaultdict(float)
+    for draft, step in zip(drafts, steps, strict=True):
+        if draft.is_whole:
+            balance[draft.phase] += step.busy_us * (
+                _LAYERS_WEIGH if draft.shape.stack_sizes else -1
+            )
+    has_layers = {phase for phase, time in balance.items() if time > 0}
     infers = has_layers and not any(x.phase == BACKWARD for x in drafts)
     real = [i for i, x in enumerate(drafts) if not x.left_over]
     files = [list(own) for _, own in groupby(real, lambda i: trace.part_at(steps[i].start_ns))]
@@ -43,7 +51,10 @@ def find_flaws(
     for index, (draft, step) in enumerate(zip(drafts, steps, strict=True)):
         missing = int(losses.launches[index] + losses.untimed[index])
         lost = (
-            missing > _TOLERATED_LOSS * step.kernels or losses.graphs[index] or losses.thin[index]
+            missing > _TOLERATED_LOSS * step.kernels
+            or losses.graphs[index]
+            or losses.thin[index]
+            or losses.hollow[index]
         )
         is_outer = draft.phase in (PROLOGUE, EPILOGUE)
         layers_expected = (draft.phase in has_layers or infers) and not is_outer

@@ -1,0 +1,56 @@
+"""Measures the gaps in and around graph replays."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kernelpair.model.trace import LaunchKind, Trace
+from kernelpair.structure.busy_time import Timing
+from kernelpair.structure.steps.drafts import Draft
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds, lookup
+
+_GAP_NS = 15_000  # kernels of a graph follow each other within a few microseconds
+_NOTABLE = 0.05
+_HOLE_NS = 100_000
+_EVERY = 0.8  # of the replays
+
+
+class GraphGaps:
+    """Time in which a launched graph could run, and the GPU seems to run nothing.
+
+    Where every replay loses the same kernels, only the gaps that they leave show it.
+    """
+
+    def __init__(self, trace: Trace, drafts: list[Draft], order: Indices, timing: Timing) -> None:
+        events, launches = trace.events, trace.launches
+        self._order, self._starts = order, [draft.start for draft in drafts]
+        self._replayed = lookup(launches.kind, events.launch) == LaunchKind.GRAPH
+        self._busy = self._by_step(timing.share)
+        self._replays = 2 * self._by_step(timing.share * self._replayed)
+        self._before = np.zeros(len(events), np.int64)
+        self._within = np.append(False, events.launch[1:] == events.launch[:-1]) & self._replayed
+        if self._replayed.any():
+            own = np.flatnonzero(timing.usable & (events.launch >= 0))
+            ready = launches.end[events.launch[own]]
+            ready += max(int((events.start[own] - ready).min()), 0)  # the clocks may differ
+            reached = np.append(0, np.maximum.accumulate(timing.end * timing.usable))[own]
+            self._before[own] = np.maximum(events.start[own] - np.maximum(ready, reached), 0)
+
+    def _by_step(self, times: Nanoseconds) -> Nanoseconds:
+        return np.add.reduceat(times[self._order], self._starts)
+
+    def inside(self, least_ns: int = 0) -> Nanoseconds:
+        return self._by_step(self._before * (self._within & (self._before > least_ns)))
+
+    def gapped(self) -> Mask:
+        """Steps that are mostly replays, with gaps in them that could hold a kernel."""
+        mostly = self._replays > self._busy
+        found = mostly & (self.inside(_GAP_NS) > _NOTABLE * self._busy)
+        return np.asarray(found & (found.sum() >= _EVERY * mostly.sum()))
+
+    def hollow(self) -> Mask:
+        """Steps with more such time, at their replays' ends too, than the GPU is busy in them."""
+        long = self._before * (self._before > _HOLE_NS)
+        after = np.append(long[1:] * ~self._replayed[1:], 0)
+        found = self._by_step((long + after) * self._replayed) > self._busy
+        return np.asarray(found & (found.sum() >= max(_EVERY * np.count_nonzero(self._replays), 2)))
