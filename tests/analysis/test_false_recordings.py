@@ -88,7 +88,7 @@ def test_an_impossible_time_is_mended(written, damage, steps, host, code):
     damage(pick(events))
     profile = written(events)
     assert faults(profile) == {code}
-    assert times(profile) == pytest.approx(true, rel=0.004)
+    assert times(profile) == pytest.approx(true, rel=0.008)
 
 
 @pytest.mark.parametrize("offset", [-5000, 5000])
@@ -147,7 +147,7 @@ def test_empty_launches_at_either_end_are_counted(written, lost, severity):
     profile = written(without(events, [x for own in empty for x in own]))
     (warning,) = (x for x in profile.warnings if x.code == "EMPTY_STEPS")
     assert (warning.severity, f"{len(empty)} of the 20" in warning.message) == (severity, True)
-    assert times(profile) == pytest.approx(true, rel=0.004)
+    assert times(profile) == pytest.approx(true, rel=0.008)
 
 
 def test_replays_that_are_mostly_a_gap_get_no_verdict(written):

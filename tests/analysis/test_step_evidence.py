@@ -1,5 +1,6 @@
 """Steps where no known label marks them, and the work that is no step like the others."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -224,3 +225,23 @@ def test_a_graph_capture_is_called_one(written):
     profile = written(events)
     assert set(phases(profile)) == {"graph capture"}
     assert "GRAPH_CAPTURE" in codes(profile)
+
+
+def test_a_benchmark_of_a_few_unknown_kernels_is_no_stack_of_layers(recorded):
+    profile = recorded([[Kernel(f"stage_{name}", 50) for name in "abc"]] * 40)
+    assert (len(profile.steps), profile.stack_sizes) == (40, ())
+
+
+def test_one_layer_that_the_host_repeats_is_no_stack_of_layers(recorded):
+    profile = recorded([[k for k in LAYERS if k.layer == 1]] * 10, host="graph")
+    assert (len(profile.steps), profile.stack_sizes) == (10, ())
+
+
+def test_each_file_of_a_run_may_end_inside_a_step(profile_of, tmp_path):
+    cut = DECODE[: next(i for i, k in enumerate(DECODE) if k.layer == 2 and k.op == "attention")]
+    for cycle in range(2):
+        events = events_of([DECODE, DECODE, cut], host="launches", noise=0.01, seed=cycle)
+        later = [x | {"ts": x["ts"] + cycle * 1e6} for x in events]
+        path = tmp_path / f"node_77.171200000{cycle}000.pt.trace.json"
+        path.write_text(json.dumps({"traceEvents": later}))
+    assert [step.flaw for step in profile_of(tmp_path).steps] == ["", "", "partial"] * 2

@@ -122,7 +122,7 @@ def unlabelled(*batches, factor=1):
 
 
 def test_unlabelled_steps_of_two_sizes_are_compared_apart(recorded):
-    a, b = unlabelled(64, 64, 1, 1, 1), unlabelled(64, 64, *[1] * 12, factor=1.4)
+    a, b = unlabelled(64, 64, 1, 1, 1), unlabelled(64, 64, *[1] * 5, factor=1.4)
     b.insert(5, b.pop(1))
     found = {x.name: x.times.busy.ratio for x in compare(recorded(a), recorded(b)).phases}
     expected = dict.fromkeys(["forward, long steps", "forward, short steps"], 1 / 1.4)

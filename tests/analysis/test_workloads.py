@@ -80,9 +80,15 @@ def test_the_engine_s_frames_give_the_phase(written):
     assert phases(profile) == ["prefill", "decode", "decode"]
 
 
+def test_one_long_step_and_many_short_ones_are_a_prompt_and_its_reply(recorded):
+    prompt, token = (without_grids(untold(n)) for n in (2048, 8))
+    assert phases(recorded([prompt, *[token] * 9])) == ["prefill", *["decode"] * 9]
+    assert set(phases(recorded([slowed(token, 5), *[token] * 9]))) == {"forward"}
+
+
 def test_the_other_trace_lends_its_phases(recorded):
     a = recorded([MODEL.step("prefill"), *[MODEL.step("decode")] * 9])
-    b = recorded([without_grids(untold(n)) for n in (2048, *[8] * 9)])
+    b = recorded([without_grids(untold(n)[:-1]) for n in (2048, *[8] * 9)])
     result = compare(a, b)
     assert {x.name: len(x.steps_b) for x in result.phases} == {"prefill": 1, "decode": 9}
     assert "BORROWED_PHASES" in codes(result)

@@ -23,7 +23,9 @@ EVALUATION = "evaluation"
 PROLOGUE = "prologue"  # before the first step
 EPILOGUE = "epilogue"  # after the last step of a loop
 
-Evidence = Literal["", "label", "frames", "kernels", "tokens", "shapes", "grids", "other trace"]
+Evidence = Literal[
+    "", "label", "frames", "kernels", "tokens", "times", "shapes", "grids", "other trace"
+]
 
 # Flaws of a step.
 OUTSIDE = "outside the steps"

@@ -15,6 +15,7 @@ from kernelpair.selection.size_classes import time_classes
 from kernelpair.support.text import count, listed
 
 _SERVING = ("prefill", "decode", "mixed", "diffusion")
+_GUESSES = ("tokens", "times")
 _NEAR_TOKENS = log(1.5)
 _NEAR_TIME = log(3)
 _LEAST_KERNELS = 20  # fewer may be a part of a longer step by chance
@@ -35,7 +36,7 @@ def with_borrowed(profiles: list[Profile], wanted: str | None) -> list[Profile]:
 def _as_forward(profile: Profile) -> Profile:
     """`--phase forward` means every step whose phase no label or kernel names."""
     steps = (
-        replace(x, phase=FORWARD, phase_source="") if x.phase_source in ("frames", "tokens") else x
+        replace(x, phase=FORWARD, phase_source="") if x.phase_source in ("frames", *_GUESSES) else x
         for x in profile.steps
     )
     return replace(profile, steps=tuple(steps))
@@ -44,7 +45,7 @@ def _as_forward(profile: Profile) -> Profile:
 def _with_phases(own: Profile, other: Profile) -> Profile:
     """Steps with no phase, or a guessed one, take that of the other's steps of their size."""
     untold = [x for x in own.steps if x.phase == FORWARD and not x.phase_source and not x.flaw]
-    guessed = [x for x in own.steps if x.phase_source == "tokens"]
+    guessed = [x for x in own.steps if x.phase_source in _GUESSES]
     lenders: dict[str, list[Step]] = defaultdict(list)
     for step in other.steps:
         if step.phase in _SERVING and not step.flaw:

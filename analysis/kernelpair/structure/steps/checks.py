@@ -16,6 +16,7 @@ _SOURCES = {
     "frames": "Python frames",
     "kernels": "the kernels",
     "tokens": "token counts",
+    "times": "the steps' times",
     "label": "annotations",
 }
 

@@ -76,7 +76,7 @@ def find_drafts(
 class _Cutter:
     def __init__(self, layouts: Layouts, run: Run, launch: Indices) -> None:
         self._layouts, self._run, self._launch = layouts, run, launch
-        self._heavy_before = np.append(0, np.cumsum(run.traits & t.HEAVY != 0))
+        self._heavy_before = np.append(0, np.cumsum(run.traits & (t.HEAVY | t.UNKNOWN) != 0))
 
     def _heavy(self, start: int, stop: int) -> int:
         return int(self._heavy_before[stop] - self._heavy_before[start])
@@ -90,13 +90,13 @@ class _Cutter:
             together=max(segment.inside, 1) if label and label.is_one_step else 0,
             repeats=repeats and bool(label),
         )
+        is_all = repeats or sum(x.shape.part in ("", FORWARD) for x in found) == 1
         drafts = []
         for placed in found:
-            draft = replace(_draft(placed, segment.start), left_over=segment.left_over)
+            draft = _draft(placed, segment.start, left_over=segment.left_over)
             # A further pass that the annotation does not cover is not what the label describes.
             first_layer = next((x.start for x in placed.shape.layers), 0)
             if label and (not placed.start or placed.start + first_layer < segment.inside):
-                is_all = repeats or sum(x.shape.part in ("", FORWARD) for x in found) == 1
                 source = ANNOTATIONS if is_all else placed.source
                 draft = replace(draft, label=label, annotation=number, source=source)
             drafts.append(draft)
@@ -192,9 +192,9 @@ class _Cutter:
         return replace(draft, start=start, stop=stop, shape=shape)
 
 
-def _draft(placed: Placed, offset: int) -> Draft:
+def _draft(placed: Placed, offset: int, *, left_over: bool = False) -> Draft:
     start, stop = offset + placed.start, offset + placed.stop
-    return Draft(start, stop, placed.shape, source=placed.source, dispute=placed.dispute)
+    return Draft(start, stop, placed.shape, None, left_over, None, placed.source, placed.dispute)
 
 
 def _adopt_strays(drafts: list[Draft]) -> list[Draft]:

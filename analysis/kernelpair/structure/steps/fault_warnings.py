@@ -24,7 +24,7 @@ def _runtime(profile: Profile) -> str:
 
 
 def _name(profile: Profile, event: int) -> str:
-    return profile.sites[profile.site[event]].kernel.short_name
+    return profile.sites[int(profile.site[event])].kernel.short_name
 
 
 def loss_warnings(profile: Profile, losses: Losses) -> Iterator[TraceWarning]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -28,6 +29,8 @@ from kernelpair.structure.steps.training import training_parts
 from kernelpair.support.arrays import Indices
 from kernelpair.support.text import count
 
+_SMALL_BLOCK = 4  # kernels
+_DEEPEST = 200  # layers
 _FEW_ROUNDS = 3
 _LONG_ROUND = 20  # kernels
 
@@ -45,7 +48,7 @@ class Shape:
     phase: str  # of serving, where the kernels show it
     mixers_decode: bool  # its mixers serve decoding only
 
-    @property
+    @cached_property
     def layers(self) -> list[Block]:
         return [block for block in self.blocks if block.layer is not None]
 
@@ -59,7 +62,9 @@ class Placed:
     dispute: str = ""  # what another source says against it
 
     def moved(self, offset: int) -> Placed:
-        return replace(self, start=self.start + offset, stop=self.stop + offset)
+        return Placed(
+            self.start + offset, self.stop + offset, self.shape, self.source, self.dispute
+        )
 
 
 class Layouts:
@@ -106,6 +111,7 @@ class Layouts:
         together: int = 0,
         repeats: bool = False,
     ) -> list[Placed]:
+        """The passes that the layers show, unless the host's calls show that they are too long."""
         passes = self._passes(run, launch, annotated, together)
         if together:
             return passes
@@ -113,6 +119,8 @@ class Layouts:
             return self._without_layers(run, launch, repeats) or passes
         if passes[0].shape.source != REPETITION:  # the user or module calls have shown the layers
             return [replace(x, source=passes[0].shape.source) for x in passes]
+        if len(passes) == 1 and (bounds := self._benchmark(run, launch, passes[0].shape, repeats)):
+            return self._rounds(run, launch, bounds, SEQUENCE)
         layers = np.array([x.start + y.start for x in passes for y in x.shape.layers])
         starts = np.array([x.start for x in passes])
         dispute = ""
@@ -123,7 +131,7 @@ class Layouts:
             if np.all(ahead[1:] > behind[:-1]):  # a pass begins between each two calls
                 if np.all(ahead == behind):
                     return [replace(x, source=marks.source) for x in passes]
-            elif 0 < (heads := run.count(t.SAMPLING | t.LOSS)) < len(marks) / 2:
+            elif 0 < (heads := run[marks.starts[0] :].count(t.SAMPLING | t.LOSS)) < len(marks) / 2:
                 dispute = dispute or (
                     f"{marks.name} runs {len(marks)} times, but only {count(heads, 'kernel')} "
                     "can end a pass. Steps follow the kernels."
@@ -131,6 +139,34 @@ class Layouts:
             else:
                 return self._rounds(run, launch, marks.bounds(run), marks.source)
         return [replace(x, dispute=dispute) for x in passes]
+
+    def _benchmark(self, run: Run, launch: Indices, shape: Shape, repeats: bool) -> list[int]:
+        """One block that is called again and again looks like a stack of layers.
+
+        It is a loop if it is too small or too often called for a model, or if the host repeats it
+        with no embedding or head around.
+        """
+        layers = shape.layers
+        if repeats or len(shape.stack_sizes) > 1:
+            return []
+        middle = layers[len(layers) // 2]
+        block = run[middle.start : middle.stop]
+        is_small = len(block) - block.count(t.HELPER) <= _SMALL_BLOCK and not block.count(t.MIXER)
+
+        def is_all(start: int, stop: int) -> bool:
+            return not any(
+                x.count(t.HEAVY | t.PASS_EDGE | t.LOOKUP) for x in (run[:start], run[stop:])
+            )
+
+        is_loop = (
+            len(layers) > _DEEPEST
+            or (is_small and not shape.is_open and is_all(layers[0].start, layers[-1].stop))
+            or any(
+                len(x) == len(layers) and x.source != FRAMES and is_all(x.starts[0], x.stops[-1])
+                for x in self._host.covering(run, launch)
+            )
+        )
+        return loop_bounds(run) if is_loop else []
 
     def _passes(
         self, run: Run, launch: Indices, annotated: bool, together: int, *, is_round: bool = False

@@ -1,4 +1,4 @@
-"""Names each step's phase: by its label, the engine's frames, its kernels, or its tokens."""
+"""Names each step's phase: by its label, the engine's frames, its kernels, tokens or time."""
 
 from __future__ import annotations
 
@@ -40,8 +40,10 @@ def with_phases(
         return [replace(step, phase=CAPTURE_PHASE, phase_source="label") for step in steps]
     steps = _from_frames(steps, drafts, trace, launch)
     steps = _beside_decoding(steps, drafts)
-    if run.count(t.SAMPLING | t.DECODE) or any("kv_cache" in x for x in trace.names):
+    if run.count(t.SAMPLING | t.DECODE | t.POSITIONAL):
         steps = _from_tokens(steps, drafts)
+    if run.count(t.SAMPLING):
+        steps = _from_times(steps, drafts, run)
     return _by_model(steps, drafts, run)
 
 
@@ -119,6 +121,34 @@ def _from_tokens(steps: list[Step], drafts: list[Draft]) -> list[Step]:
         if step.index in guesses and not step.phase_source and (generates or step.tokens == 1)
         else step
         for step in steps
+    ]
+
+
+def _from_times(steps: list[Step], drafts: list[Draft], run: Run) -> list[Step]:
+    """One long step that samples, then many short ones with other GEMMs: a prompt and its reply."""
+    own = [
+        x for x in steps if drafts[x.index].is_whole and run[drafts[x.index].part].count(t.MIXER)
+    ]
+    if not own or all(x.tokens for x in own) or any(x.phase_source for x in own):
+        return steps
+    usual = sorted(own, key=lambda x: x.busy_us)[len(own) // 2]
+    long = {x.index for x in own if x.busy_us > _PREFILL_FACTOR * usual.busy_us}
+
+    def heavy(index: int) -> set[int]:
+        kernels = run[drafts[index].part]
+        return set(kernels.tokens[kernels.where(t.HEAVY)].tolist())
+
+    # A slow first step with the same kernels is a warm-up.
+    if (
+        not 0 < _DROP * len(long) <= len(own)
+        or len({drafts[x.index].shape.stack_sizes for x in own}) > 1
+        or any(heavy(index) <= heavy(usual.index) for index in long)
+    ):
+        return steps
+    guesses = {x.index: "prefill" if x.index in long else "decode" for x in own}
+    return [
+        replace(x, phase=guesses[x.index], phase_source="times") if x.index in guesses else x
+        for x in steps
     ]
 
 

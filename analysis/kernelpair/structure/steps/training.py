@@ -133,9 +133,9 @@ class _Gaps:
             stop = len(gap) if known or (self._exact and works) else 0
         elif gemms and gemms[-1] >= stop - 1:
             stop = embedding
-        elif self._exact and not known and len(self._ending) >= _LEAST_LAST_UPDATES:
+        elif self._exact and len(self._ending) >= _LEAST_LAST_UPDATES:
             shared = common_start(gap.tokens, self._ending)
-            stop = shared if 2 * shared > len(self._ending) else 0
+            stop = max(stop, shared * (2 * shared > len(self._ending)))
         return range(known[0] if known and not self._exact else 0, stop)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import defaultdict
 from itertools import groupby
 
@@ -43,7 +44,8 @@ def find_flaws(
     has_layers = {phase for phase, time in balance.items() if time > 0}
     infers = has_layers and not any(x.phase == BACKWARD for x in drafts)
     real = [i for i, x in enumerate(drafts) if not x.left_over]
-    files = [list(own) for _, own in groupby(real, lambda i: trace.part_at(steps[i].start_ns))]
+    seams = [part.start_ns for part in trace.parts[1:]]
+    files = [list(own) for _, own in groupby(real, lambda i: bisect(seams, steps[i].start_ns))]
     firsts, lasts = {own[0] for own in files}, {own[-1] for own in files}
     edges = firsts | lasts
     busy = sum(step.busy_us for step in steps)
