@@ -218,3 +218,11 @@ def test_a_label_written_twice_is_one_step(written):
         x | {"ts": x["ts"] + 1.5, "dur": x["dur"] - 2} for x in pick(events, "user_annotation")
     ]
     assert len(written(events).steps) == 3
+
+
+def test_a_long_last_kernel_that_the_host_waited_for_is_real(written):
+    events = graphs(2)
+    last = pick(events)[-1]
+    last["dur"] = 1.6e6
+    wait = {"name": "cudaDeviceSynchronize", "ts": last["ts"], "dur": 1.6e6 + 9, "args": {}}
+    assert not faults(written([*events, pick(events, "cuda_runtime")[-1] | wait]))

@@ -15,6 +15,7 @@ from kernelpair.model.trace import EventKind, Trace
 from kernelpair.structure.architecture import find_architecture
 from kernelpair.structure.busy_time import share_time
 from kernelpair.structure.clock.wall_time import find_clock, with_wall_times
+from kernelpair.structure.false_times import mend_ends, mend_starts
 from kernelpair.structure.layers.checks import layer_warnings, unclassified_warnings
 from kernelpair.structure.layers.finder import LayerFinder
 from kernelpair.structure.layers.from_user import marker_tokens
@@ -24,7 +25,6 @@ from kernelpair.structure.steps.annotations import read_label
 from kernelpair.structure.steps.autograd import with_autograd
 from kernelpair.structure.steps.checks import step_warnings
 from kernelpair.structure.steps.drafts import Draft, find_drafts
-from kernelpair.structure.steps.false_times import mend_ends, mend_starts
 from kernelpair.structure.steps.fault_warnings import drift_warnings, loss_warnings, time_warnings
 from kernelpair.structure.steps.launch_order import launch_order
 from kernelpair.structure.steps.layout import Layouts

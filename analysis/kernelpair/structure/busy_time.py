@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelpair.model.trace import GpuEvents
-from kernelpair.structure.steps.false_times import Ends
+from kernelpair.structure.false_times import Ends
 from kernelpair.support.arrays import Mask, Nanoseconds, groups
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, Profile
 from kernelpair.model.warnings import steps as codes
-from kernelpair.structure.steps.false_times import Ends
+from kernelpair.structure.false_times import Ends
 from kernelpair.structure.steps.lost_kernels import Losses
 from kernelpair.structure.steps.spoiled import drifted
 from kernelpair.support.arrays import Indices, Mask

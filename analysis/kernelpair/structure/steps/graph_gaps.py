@@ -42,15 +42,19 @@ class GraphGaps:
     def inside(self, least_ns: int = 0) -> Nanoseconds:
         return self._by_step(self._before * (self._within & (self._before > least_ns)))
 
+    def _after(self) -> Nanoseconds:
+        """From a replay's last kernel to a kernel that had long been launched."""
+        following = (self._before * (self._before > _HOLE_NS) * ~self._replayed)[1:]
+        return self._by_step(np.append(following, 0) * self._replayed)
+
     def gapped(self) -> Mask:
         """Steps that are mostly replays, with gaps in them that could hold a kernel."""
         mostly = self._replays > self._busy
-        found = mostly & (self.inside(_GAP_NS) > _NOTABLE * self._busy)
+        found = mostly & (self.inside(_GAP_NS) + self._after() > _NOTABLE * self._busy)
         return np.asarray(found & (found.sum() >= _EVERY * mostly.sum()))
 
     def hollow(self) -> Mask:
         """Steps with more such time, at their replays' ends too, than the GPU is busy in them."""
-        long = self._before * (self._before > _HOLE_NS)
-        after = np.append(long[1:] * ~self._replayed[1:], 0)
-        found = self._by_step((long + after) * self._replayed) > self._busy
+        long = self._before * (self._before > _HOLE_NS) * self._replayed
+        found = self._by_step(long) + self._after() > self._busy
         return np.asarray(found & (found.sum() >= max(_EVERY * np.count_nonzero(self._replays), 2)))

@@ -43,14 +43,16 @@ def mend_ends(trace: Trace, in_background: Mask) -> Ends:
     unawaited = (duration > _LONG_NS) & (np.abs(following - end) > duration // 100)
     unawaited &= (events.kind == EventKind.KERNEL) & (holds | ~in_background)
     suspects = usable & (outlasts | unawaited | (duration <= 0))
+    longest_of_all = duration[~suspects].max(initial=0)
+    is_proven = _host_waited(trace, end, duration) & ~holds if unawaited.any() else unawaited
     runaways, lost = [], []
     for members, others, are_alike in _own_calls(events, suspects):
         usual = others[(len(others) - 1) // 2] if len(others) else 0
-        longest = others[-1] if len(others) else duration[~suspects].max(initial=0)
+        longest = others[-1] if len(others) else longest_of_all
         room = following[members] - start[members]
         likely = np.where((room <= 2 * longest) | (not usual), np.minimum(room, longest), usual)
         far = unawaited[members] & are_alike & (duration[members] > _FAR_BEYOND * longest)
-        far &= holds[members] | ~_host_waited(trace, end[members], duration[members])
+        far &= ~is_proven[members]
         too_long = duration[members] > min(_RUNAWAY * usual or _LONG_NS, _LONG_NS)
         is_runaway = far | (outlasts[members] & too_long & ~in_background[members])
         had_time = (usual >= _MEASURABLE_NS) & (2 * room >= usual)
