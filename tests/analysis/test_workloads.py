@@ -144,3 +144,11 @@ def test_a_slower_run_of_the_same_work_has_no_changes(recorded):
     result = compare(recorded([step]), recorded([slowed(step, 2)]))
     assert not changes(result)
     assert "What changed" not in "".join(render(result, "text"))
+
+
+def test_reports_leave_out_a_change_that_touches_little_time(recorded):
+    step = MODEL.step()
+    result = compare(recorded([step]), recorded([[*step, Kernel("tiny_extra", 0.5)]]))
+    assert ("kernel", "tiny_extra") in changes(result)
+    assert "What changed" not in "".join(render(result, "text"))
+    assert "tiny_extra" in "".join(render(result, "text", table="changes"))

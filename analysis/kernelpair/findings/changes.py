@@ -61,7 +61,9 @@ def _phase_changes(a: Selection, b: Selection, layers: Sequence[Layer]) -> Itera
         yield Change("model", "layers", str(depths[0]), str(depths[1]))
     pairs = [pair for layer in layers for pair in layer.pairs]
     found = [*input_changes(pairs, "shape")[0], *input_changes(pairs, "type")[0]]
-    if not any(change.kind == "shape" for change in found):
+    # Another GPU cuts the same work into other blocks.
+    is_one_gpu = a.profile.trace.device.label == b.profile.trace.device.label
+    if is_one_gpu and not any(change.kind == "shape" for change in found):
         found += grid_changes(a, b)[0]
     # Two vendors share hardly a kernel, which the GPU's row says in fewer words.
     if len({x.profile.trace.device.vendor for x in (a, b)} - {""}) < 2:

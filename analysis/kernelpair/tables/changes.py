@@ -1,8 +1,20 @@
 from kernelpair.tables.core.common import EVIDENCE
 from kernelpair.tables.core.kinds import KERNEL, TEXT, TIME, maybe, one_of
-from kernelpair.tables.core.table import Field, Printed, Table
+from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, Table
 
 _KINDS = one_of("system", "workload", "model", "shape", "type", "grid", "kernel")
+_NOTABLE = 0.01  # of a step's busy time
+
+
+def _is_notable(of: Listing, row: Row) -> bool:
+    busy = of.phase.times.busy
+    return row["a_us"] is None or row["a_us"] + row["b_us"] >= _NOTABLE * max(busy.a_us, busy.b_us)
+
+
+def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
+    shown = [row for row in rows if of.asked or _is_notable(of, row)]
+    return [Excerpt(of.table.title, shown, len(rows) - len(shown))]
+
 
 CHANGES = Table(
     "changes",
@@ -32,6 +44,7 @@ CHANGES = Table(
     ),
     needs_two=True,
     worth_showing=lambda of: bool(of.phase.changes),
+    excerpts=_excerpts,
     printed=Printed(5, 5, 5, "leads"),
     bar="b_us",
     empty="The traces show no change in the system, the workload or the kernels.",
