@@ -111,8 +111,8 @@ def test_a_signal_ends_the_workers_quietly(tmp_path, number):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("rep", ["plain,report"]),
-        ("re", ["plain,report", "plain,resnet.json"]),
+        ("repo", ["plain,report"]),
+        ("re", ["plain,report", "plain,reproduce", "plain,resnet.json"]),
         ("res", ["file,res"]),
         ("a.json re", ["file,re"]),
         ("a.json --lay", ["plain,--layer-marker", "plain,--layers"]),

@@ -198,11 +198,25 @@ async def test_pair_details_python_stack_and_copy(start, recorded):
         await user.press("enter")
         for text in (pair.reason, "median", "grid", "stream", "aten::", "DecoderLayer", "TFLOP/s"):
             assert text in user.screen
-        assert (source := phase.headroom.source(pair.members)) and source in user.screen
         await user.press("enter")
         await user.sees("layers.py")
         await user.press("escape", "escape")
         assert user.focus == "pairs"
+
+
+async def test_details_give_the_source_what_was_borrowed_and_the_launch_change(start, recorded):
+    comparison = recorded("eager", "fused")[-1].comparison
+    phase = comparison.phases[0]
+    lent = {"source": "model.py:7 forward", "lender": "capture.json"}
+    calls = {key: replace(call, **lent) for key, call in phase.headroom.calls.items()}
+    changes = {pair: "twice the blocks" for _, pair in calls}
+    phase = replace(phase, headroom=replace(phase.headroom, calls=calls, changes=changes))
+    async with start(stream=replaying(replace(comparison, phases=(phase,)))) as user:
+        await user.sees("faster")
+        await user.press("2", "/", *"down", "enter", "enter")
+        assert "model.py:7 forward (borrowed)" in user.screen
+        assert re.search(r"capture\.json.*: aten::", user.screen)
+        assert "Launched differently: twice the blocks." in user.screen
 
 
 async def test_a_throughput_comes_with_what_it_assumes(start):

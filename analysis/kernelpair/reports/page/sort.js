@@ -2,7 +2,9 @@
 const collator = new Intl.Collator("en", { numeric: true });
 for (const table of document.querySelectorAll("table.sortable")) {
   const body = table.tBodies[0];
-  const original = [...body.rows];
+  const original = [...body.querySelectorAll("tr:not(.under)")];
+  // A row's sentences are in a row of their own, which moves with it.
+  const under = new Map([...body.querySelectorAll(".under")].map((x) => [x.previousElementSibling, [x]]));
   const headings = [...table.tHead.querySelectorAll("th")];
   for (const heading of headings.filter((each) => each.textContent)) {
     const button = document.createElement("button");
@@ -24,7 +26,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
         const sign = order === "ascending" ? 1 : -1;
         rows.sort((x, y) => sign * compare(x.cells[heading.cellIndex], y.cells[heading.cellIndex]));
       }
-      for (const row of rows) body.append(row);
+      for (const row of rows) body.append(row, ...(under.get(row) ?? []));
     });
   }
 }
