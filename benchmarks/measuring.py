@@ -7,17 +7,23 @@ import pty
 import select
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 Command = Sequence[str | Path]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Cost:
     seconds: float
     megabytes: float  # the peak of all processes together
+
+
+def interleaved(contenders: Mapping[str, Callable[[], Cost]], runs: int) -> dict[str, list[Cost]]:
+    """Each one's runs, the quickest first. They take turns, so a slow minute slows them all."""
+    rounds = [{name: run() for name, run in contenders.items()} for _ in range(runs)]
+    return {name: sorted(costs[name] for costs in rounds) for name in contenders}
 
 
 def measure(*commands: Command) -> Cost:
