@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kernelpair.support.arrays import numbered
 
 Link = tuple[int, int]
 Scores = NDArray[np.int32]
@@ -15,6 +17,7 @@ Scorer = Callable[[slice, slice], Scores]
 
 WINDOW = 700  # longer sequences are cut at landmarks, then aligned a window at a time
 _LANDMARK = 8  # items in a row that must be equal, and unique on both sides
+_MIXING = np.uint64(0x9E3779B97F4A7C15)  # hashes them; a collision costs or adds one landmark
 
 
 def best_path(scores: Scores) -> list[Link]:
@@ -96,13 +99,18 @@ def _windowed(rows: range, columns: range, score: Scorer) -> list[Link]:
 
 def _landmarks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Link]:
     """Well-spaced places at which both sequences run the same unique stretch, in order."""
-    grams = [
-        [hash(gram) for gram in zip(*(side[k:] for k in range(_LANDMARK)), strict=False)]
-        for side in (a, b)
-    ]
-    once_a, once_b = (Counter(side) for side in grams)
-    in_b = {gram: j for j, gram in enumerate(grams[1]) if once_b[gram] == 1 == once_a[gram]}
-    found = [(i, in_b[gram]) for i, gram in enumerate(grams[0]) if gram in in_b]
+    items = numbered(chain(a, b)).astype(np.uint64)
+    unique = []
+    for side in (items[: len(a)], items[len(a) :]):
+        grams = np.zeros(max(len(side) - _LANDMARK + 1, 0), np.uint64)
+        for offset in range(_LANDMARK):
+            grams = grams * _MIXING + side[offset : offset + len(grams)]
+        hashes, places, counts = np.unique(grams, return_index=True, return_counts=True)
+        unique.append((hashes[counts == 1], places[counts == 1]))
+    (ours, rows), (theirs, columns) = unique
+    _, in_a, in_b = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
+    in_order = np.argsort(rows[in_a])
+    found = list(zip(rows[in_a][in_order].tolist(), columns[in_b][in_order].tolist(), strict=True))
     # The longest increasing subsequence.
     ends: list[int] = []
     last: list[int] = []
@@ -111,10 +119,10 @@ def _landmarks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Link]:
         length = bisect_left(ends, column)
         previous.append(last[length - 1] if length else -1)
         ends[length : length + 1], last[length : length + 1] = [column], [index]
-    chain: list[Link] = []
+    spaced: list[Link] = []
     index = last[-1] if last else -1
     while index >= 0:
-        if not chain or chain[-1][0] - found[index][0] >= WINDOW // 4:
-            chain.append(found[index])
+        if not spaced or spaced[-1][0] - found[index][0] >= WINDOW // 4:
+            spaced.append(found[index])
         index = previous[index]
-    return chain[::-1]
+    return spaced[::-1]

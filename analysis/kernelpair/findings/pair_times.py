@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from kernelpair.alignment.slots import Slots
 from kernelpair.findings.noise import Noise, Series
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times, checked
 from kernelpair.selection.laps import Selection
-from kernelpair.support.arrays import Indices, number_distinct, numbered
+from kernelpair.support.arrays import Indices, Positions, number_distinct, numbered
+
+Uses = tuple[KernelUse, ...]
 
 
 class PairTimes:
@@ -32,27 +35,26 @@ class PairTimes:
         row, plans = aligned.row, aligned.plans
         ids = range(self._next_id, self._next_id + len(plans))
         self._next_id = ids.stop
-        uses: list[list[list[KernelUse]]] = [[], []]
+        uses: list[list[Uses]] = [[()] * len(plans)] * 2
         series = []
         for number, (side, own) in enumerate(zip(self._sides, aligned.slots, strict=True)):
+            slots = [plan.slots[number] for plan in plans]
             plan_of_slot = np.zeros(len(own.sites), np.int32)
-            for index, plan in enumerate(plans):
-                for slot in plan.slots[number]:
-                    plan_of_slot[slot] = index
-            plan_of_event = plan_of_slot[own.slot]
+            plan_of_slot[list(chain(*slots))] = [i for i, each in enumerate(slots) for _ in each]
+            plan_of_event = plan_of_slot.take(own.slot)
             self.pair_of_event[number][own.events] = ids.start + plan_of_event
-            series.append(side.series(own.events, plan_of_event, len(plans)))
-            uses[number] = side.uses(own)
+            of_plans, of_slots = side.measure(own, plan_of_event, len(plans))
+            series.append(of_plans)
+            uses[number] = [tuple([x for slot in each for x in of_slots[slot]]) for each in slots]
         self._rows.append(series)
+        prefix = f"{row.key}/"
 
-        def pair(number: int, plan: Plan, times: Times) -> Pair:
-            a, b = (tuple(x for slot in plan.slots[i] for x in uses[i][slot]) for i in (0, 1))
+        def pair(number: int, plan: Plan, a: Uses, b: Uses, times: Times) -> Pair:
             described = plan.op, plan.role, plan.match, plan.confidence, plan.reason
-            key = f"{row.key}/{plan.key}"
-            return checked(Pair(number, *described, a, b, times, members=(number,), key=key))
+            return checked(Pair(number, *described, a, b, times, (number,), prefix + plan.key))
 
-        pairs = tuple(map(pair, ids, plans, self.noise.times(series)))
-        total = self.noise.total(series)
+        *times, total = self.noise.times([np.vstack([x, x.sum(axis=0)]) for x in series])
+        pairs = tuple(map(pair, ids, plans, *uses, times))
         return Layer(row.name, row.stack, row.index(0), row.index(1), row.kind, pairs, total)
 
     def total(self, pairs: Sequence[Pair], *, over: int = 1) -> Times:
@@ -72,30 +74,32 @@ class _Stopwatch:
         self._inputs = numbered(site.inputs for site in self.profile.sites)
         self._names = numbered(site.kernel.name for site in self.profile.sites)
 
-    def series(self, events: Indices, group: Indices, groups: int) -> Series:
-        """The time of each group of events in each counted step."""
-        steps = len(self.selection.steps)
-        column = self.selection.column_of_step[self.profile.step[events]]
-        cells = group.astype(np.int64) * steps + column
-        totals = np.bincount(cells, self.profile.time[events], groups * steps)
-        return totals.reshape(groups, steps) / 1000
+    def measure(
+        self, slots: Slots, group: Indices, groups: int
+    ) -> tuple[Series, list[list[KernelUse]]]:
+        """The time of each group of events in each counted step, and each slot's kernels."""
+        events, steps = slots.events.astype(np.intp), len(self.selection.steps)
+        column = self.selection.column_of_step.take(self.profile.step[events])
+        time = self.profile.time[events].astype(float)
+        totals = np.bincount(group.astype(np.int64) * steps + column, time, groups * steps)
+        uses = self._uses(slots, events, self.selection.weights.take(column), time)
+        return totals.reshape(groups, steps) / 1000, uses
 
-    def uses(self, slots: Slots) -> list[list[KernelUse]]:
-        """For each slot, the kernels that ran in it."""
-        profile, selection = self.profile, self.selection
-        weight = selection.weights[selection.column_of_step[profile.step[slots.events]]]
-        site = profile.site[slots.events]
-        use, first = number_distinct(slots.slot, self._names[site])
+    def _uses(
+        self, slots: Slots, events: Positions, weight: Series, time: Series
+    ) -> list[list[KernelUse]]:
+        profile, site = self.profile, self.profile.site[events]
+        use, first = number_distinct(slots.slot, self._names.take(site))
         calls = np.bincount(use, weight)
-        inputs = self._inputs[site]
+        inputs = self._inputs.take(site)
         columns = (
             slots.slot[first],
             site[first],
-            np.bincount(use, inputs != inputs[first][use]) > 0,
+            np.bincount(use[inputs != inputs[first].take(use)], minlength=len(first)),
             calls.round(9),  # ten tenths are one call
-            np.bincount(use, weight * profile.time[slots.events]) / 1000,
-            np.bincount(use, weight * profile.trace.events.duration[slots.events]) / (1000 * calls),
-            slots.events[first],
+            np.bincount(use, weight * time) / 1000,
+            np.bincount(use, weight * profile.trace.events.duration[events]) / (1000 * calls),
+            events[first],
         )
         found: list[list[KernelUse]] = [[] for _ in slots.sites]
         for slot, index, varies, *numbers in zip(*(x.tolist() for x in columns), strict=True):

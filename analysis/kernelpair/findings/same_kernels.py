@@ -13,6 +13,7 @@ from kernelpair.model.pairs import KernelUse, Pair, Times
 from kernelpair.model.trace import EventKind
 
 Shapes = tuple[tuple[int, ...], ...]
+_KERNEL = int(EventKind.KERNEL)
 
 
 @dataclass
@@ -67,7 +68,7 @@ def _by_identity(uses: tuple[KernelUse, ...], trace: ComparedTrace) -> dict[str,
     kinds = trace.profile.trace.events.kind
     found: dict[str, list[KernelUse]] = {}
     for use in uses:
-        if kinds.item(use.event) == EventKind.KERNEL:
+        if kinds.item(use.event) == _KERNEL:
             found.setdefault(_identity(use.site.kernel), []).append(use)
     return found
 
@@ -78,6 +79,8 @@ def _identity(kernel: Kernel) -> str:
 
 
 def _shapes_agree(a: list[KernelUse], b: list[KernelUse]) -> bool | None:
+    if not a[0].site.inputs:
+        return None
     shapes_a, shapes_b = {_shapes(use) for use in a}, {_shapes(use) for use in b}
     return None if () in shapes_a | shapes_b else shapes_a == shapes_b
 

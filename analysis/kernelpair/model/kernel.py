@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 PRIMITIVES = (
     "gemm",
@@ -67,7 +68,7 @@ class Kernel:
         """`bf16`, or activations and weights: `bf16 x fp4`."""
         return f"{self.dtype or '?'} x {self.weight_dtype}" if self.weight_dtype else self.dtype
 
-    @property
+    @cached_property
     def op(self) -> str:
         return "+".join(self.primitives)
 
@@ -75,6 +76,6 @@ class Kernel:
     def communicates(self) -> bool:
         return self.primitives[0] == "communication"
 
-    @property
+    @cached_property
     def is_heavy(self) -> bool:
         return not self.helper and not HEAVY.isdisjoint(self.primitives)

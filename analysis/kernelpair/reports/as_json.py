@@ -21,6 +21,7 @@ from kernelpair.tables.summary import MEASURES, OUTCOME
 
 # Fields may be added within a version. Removing one, or changing its meaning, raises it.
 SCHEMA_VERSION = 1
+_NESTED = dict, list, Iterator
 
 # The parts of the report that are no table.
 VERDICT = (
@@ -123,11 +124,15 @@ def _wanted(table: Table, scope: Scope) -> bool:
 
 
 def _tables(listings: Iterable[Listing]) -> dict[str, Any]:
-    found = {}
-    for of in listings:
-        names = [field.name for field in of.table.data(of.comparison)]
-        found[of.table.name] = [{name: rounded(row[name]) for name in names} for row in of.rows()]
-    return found
+    return {of.table.name: _rows(of) for of in listings}
+
+
+def _rows(of: Listing) -> Iterator[dict[str, object]]:
+    """One at a time, since there may be one for each kernel."""
+    fields = of.table.data(of.comparison)
+    names = [field.name for field in fields]
+    for row in of.rows():
+        yield dict(zip(names, map(rounded, row.data(fields)), strict=True))
 
 
 def rounded(value: object) -> object:
@@ -138,12 +143,14 @@ def rounded(value: object) -> object:
 def lines(value: object, indent: str) -> Iterator[str]:
     """Indented down to the rows, then one row a line: small, and easy to grep and to diff."""
     inner = indent + "  "
-    if isinstance(value, list) and value:
-        for position, item in enumerate(value):
-            yield f"{',' if position else '['}\n{inner}"
+    if isinstance(value, list | Iterator):
+        before = "["
+        for item in value:
+            yield f"{before}\n{inner}"
             yield from lines(item, inner) if "stacks" in item else (_dumps(item),)
-        yield f"\n{indent}]"
-    elif isinstance(value, dict) and any(isinstance(item, dict | list) for item in value.values()):
+            before = ","
+        yield "[]" if before == "[" else f"\n{indent}]"
+    elif isinstance(value, dict) and any(isinstance(x, _NESTED) for x in value.values()):
         for position, (key, item) in enumerate(value.items()):
             yield f"{',' if position else '{'}\n{inner}{_dumps(key)}: "
             yield from lines(item, inner)

@@ -13,29 +13,42 @@ Mask = NDArray[np.bool_]
 Nanoseconds = NDArray[np.int64]
 Positions = NDArray[np.intp]
 Integers = NDArray[np.integer[Any]]
-_LARGEST_TABLE = 1 << 22
+_TABLE_A_ROW = 8  # up to this many entries a row, a look-up table is far quicker than a sort
 
 
-def number_distinct(*columns: Integers) -> tuple[Indices, Indices]:
+def number_distinct(*columns: Integers | Mask) -> tuple[Indices, Indices]:
     """Number the distinct rows of columns that hold -1 or more.
 
     Gives each row's number, and for each number the position of one row that has it.
     """
-    key = np.zeros(len(columns[0]), np.int64)
-    size = 0
+    rows = len(columns[0])
+    key, size = np.zeros(rows, np.int64), 1
+    largest_table = _TABLE_A_ROW * rows + 1024
     for column in columns:
-        key = key * (int(column.max(initial=0)) + 2) + column + 1
-        if key.max(initial=0) < _LARGEST_TABLE:  # a look-up table is far quicker than a sort
-            used = np.flatnonzero(np.bincount(key))
-            table = np.zeros(int(key.max(initial=0)) + 1, np.int64)
-            table[used] = np.arange(len(used))
-            key = table[key]
-        else:
-            used, key = np.unique(key, return_inverse=True)
-        size = len(used)
+        values = int(column.max(initial=0)) + 2
+        if size * values > largest_table and size > 1:
+            key, size = _closed_up(key, size, largest_table)
+        key *= values
+        key += column
+        key += 1
+        size *= values
+    key, size = _closed_up(key, size, largest_table)
     example = np.zeros(size, np.int32)
-    example[key[::-1]] = np.arange(len(key) - 1, -1, -1, dtype=np.int32)
+    example[key[::-1]] = np.arange(rows - 1, -1, -1, dtype=np.int32)
     return key.astype(np.int32), example
+
+
+def _closed_up(
+    key: NDArray[np.int64], size: int, largest_table: int
+) -> tuple[NDArray[np.int64], int]:
+    """Keys below `size`, renumbered in their order so that no number is unused."""
+    if size > largest_table:
+        found, key = np.unique(key, return_inverse=True)
+        return key, len(found)
+    found = np.flatnonzero(used(key, size))
+    table = np.empty(size, np.int64)
+    table[found] = np.arange(len(found))
+    return table[key], len(found)
 
 
 def run_starts(values: Integers) -> list[int]:
@@ -47,7 +60,8 @@ def run_starts(values: Integers) -> list[int]:
 
 def groups(keys: NDArray[np.int32]) -> Iterator[tuple[int, Positions]]:
     """Each distinct key with its positions, in their order."""
-    order = np.argsort(keys, kind="stable")
+    is_small = np.abs(keys).max(initial=0) < 1 << 15  # numpy sorts 16 bits in linear time
+    order = np.argsort(keys.astype(np.int16) if is_small else keys, kind="stable")
     for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         if len(positions):
             yield int(keys[positions[0]]), positions
@@ -55,7 +69,7 @@ def groups(keys: NDArray[np.int32]) -> Iterator[tuple[int, Positions]]:
 
 def lookup(table: ArrayLike, indices: NDArray[Any]) -> Indices:
     """`table[indices]`, where an index of -1 stays -1."""
-    found: Indices = np.append(np.asarray(table, np.int32), np.int32(-1))[indices]
+    found: Indices = np.append(np.asarray(table, np.int32), np.int32(-1)).take(indices)
     return found
 
 

@@ -16,6 +16,7 @@ _LEAST_MB = 200
 def main(args: Sequence[str] | None = None) -> NoReturn:
     # Nothing here multiplies matrices, and on a large node starting a thread a core is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000, 10, 1000)  # a comparison makes many objects, and few cycles
     atexit.register(gc.freeze)  # spares the interpreter a last search for garbage
     try:
         # Before any import: short of memory, numpy's OpenBLAS ends the process with status 1.

@@ -39,10 +39,11 @@ class Idle:
 def idle_rows(tiles: Tiles, works: Sequence[Work]) -> dict[str, Idle]:
     profile, gaps = tiles.profile, tiles.profile.clock.gaps
     event, cause = gaps.event[tiles.gaps], gaps.cause[tiles.gaps]
-    is_long = np.array([x.is_long for x in gaps.causes], bool)[cause]
-    work = np.where(is_long, work_of_events(tiles, works, event), -1)
+    is_long = np.array([x.is_long for x in gaps.causes], bool).take(cause)
+    work = np.full(len(event), -1, np.int32)
+    work[is_long] = work_of_events(tiles, works, event[is_long])
     in_layer = profile.layer[event] >= 0
-    kind, examples = number_distinct(cause, work, tiles.is_wait * 1, in_layer * 1)
+    kind, examples = number_distinct(cause, work, tiles.is_wait, in_layer)
 
     def place(gap: int) -> str:
         if tiles.is_wait[gap]:
@@ -55,13 +56,15 @@ def idle_rows(tiles: Tiles, works: Sequence[Work]) -> dict[str, Idle]:
     ]
     row = numbered(names)[kind]
     series, weights = tiles.idle(row, len(set(names))), tiles.gap_weights()
-    time, found = weights * tiles.lengths, {}
+    found = {}
     for number, own in groups(row):
-        if not time[own].any():  # a wait that does not count
+        weight = weights[own]
+        time = weight * tiles.lengths[own]
+        if not time.any():  # a wait that does not count
             continue
-        usual = int(examples[np.bincount(kind[own], time[own]).argmax()])
+        usual = int(examples[np.bincount(kind[own], time).argmax()])
         launchers: Counter[str] = Counter()
-        by_site = np.bincount(profile.site[event[own]], time[own])
+        by_site = np.bincount(profile.site[event[own]], time)
         for index in np.flatnonzero(by_site).tolist():
             site = profile.sites[index]
             launcher = site.operator or site.module.rpartition("/")[2] or site.kernel.short_name
@@ -73,8 +76,8 @@ def idle_rows(tiles: Tiles, works: Sequence[Work]) -> dict[str, Idle]:
             launchers.most_common(1)[0][0],
             series[number],
             float(series[number] @ tiles.sample.weights),
-            float(weights[own].sum()),
-            int(tiles.gaps[own[time[own].argmax()]]),
+            float(weight.sum()),
+            int(tiles.gaps[own[time.argmax()]]),
         )
     return found
 

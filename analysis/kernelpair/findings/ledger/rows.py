@@ -80,7 +80,7 @@ def _idle_row(sides: tuple[Idle | None, ...]) -> LedgerRow:
 def _totals(tiles: Tiles) -> Series:
     """Kernel, busy, copy, idle, exposed communication and step time, for each lap."""
     profile = tiles.profile
-    kind = np.where(tiles.is_copy, 1, 2 * tiles.communicates).astype(np.int32)
+    kind = np.where(tiles.is_copy, 1, np.int8(2) * tiles.communicates)
     compute, copies, exposed = tiles.busy(kind, 3)
     raw = tiles.busy(kind, 3, profile.clock.end - profile.trace.events.start)
     return np.stack(

@@ -11,7 +11,7 @@ from kernelpair.findings.noise import Series
 from kernelpair.model.trace import EventKind
 from kernelpair.selection.laps import Sample
 from kernelpair.selection.outliers import RECURS
-from kernelpair.support.arrays import Indices, Nanoseconds, Positions
+from kernelpair.support.arrays import Indices, Integers, Nanoseconds, Positions
 
 _DWARFS = 10  # times the rest of the lap
 
@@ -24,14 +24,12 @@ class Tiles:
         """
         self.sample, self.profile, self.pair = sample, sample.profile, pair
         profile, clock = sample.profile, sample.profile.clock
-        self._column = sample.column_of_step[profile.step]
-        self.events = np.flatnonzero((self._column >= 0) & (pair >= 0 if in_part else True))
-        self.is_copy = profile.trace.events.kind[self.events] != EventKind.KERNEL
-        self.is_copy |= np.array([x.kernel.runtime for x in profile.sites])[
-            profile.site[self.events]
-        ]
-        communicates = np.array([site.kernel.communicates for site in profile.sites])
-        self.communicates = communicates[profile.site[self.events]]
+        column = sample.column_of_step[profile.step]
+        self.events = np.flatnonzero((column >= 0) & (pair >= 0 if in_part else True))
+        self._column, self.site = column[self.events], profile.site[self.events]
+        self.is_copy = (profile.trace.events.kind != EventKind.KERNEL)[self.events]
+        self.is_copy |= np.array([x.kernel.runtime for x in profile.sites]).take(self.site)
+        self.communicates = np.array([x.kernel.communicates for x in profile.sites]).take(self.site)
 
         steps = np.array([step.index for step in sample.steps])
         begin, end = clock.edges[steps], clock.edges[steps + 1]
@@ -39,13 +37,13 @@ class Tiles:
             begin, end = self._extents(steps)
         column = sample.column_of_step[steps]
         self._recorded = np.bincount(column, end - begin) / 1000
-        tile = np.searchsorted(begin, clock.gaps.start, "right") - 1
-        self.gaps = np.flatnonzero((tile >= 0) & (clock.gaps.start < end[tile]))
-        tile = tile[self.gaps]
-        self._gap_column = column[tile]
-        self.lengths = clock.gaps.end[self.gaps] - clock.gaps.start[self.gaps]
-        self.opens_step = clock.gaps.start[self.gaps] == begin[tile]
-        self.is_wait = self.opens_step & (np.diff(column, prepend=-1) > 0)[tile]
+        self.gaps, counts = _gaps_between(clock.gaps.start, begin, end)
+        self._gap_column = np.repeat(column, counts)
+        self.lengths = (clock.gaps.end - clock.gaps.start)[self.gaps]
+        opens_lap = np.flatnonzero((np.diff(column, prepend=-1) > 0) & (counts > 0))
+        leading = (np.cumsum(counts) - counts)[opens_lap]
+        self.is_wait = np.zeros(len(self.gaps), bool)
+        self.is_wait[leading] = clock.gaps.start[self.gaps[leading]] == begin[opens_lap]
         self.pause_us = self._drop_lone_pause()
         self.known_waits = sample.known_waits & waits
         spans = [(lap.first.start_ns, lap.steps[-1].end_ns) for lap in sample.laps]
@@ -57,9 +55,11 @@ class Tiles:
 
     def _drop_lone_pause(self) -> float:
         """With too few laps for one to be an outlier, a pause that dwarfs its lap is left out."""
+        if len(self.sample.laps) >= RECURS:
+            return 0
         rest = 1000 * self._recorded[self._gap_column] - self.lengths
         pauses = np.flatnonzero((self.lengths > _DWARFS * rest) & ~self.is_wait)
-        if len(self.sample.laps) >= RECURS or len(pauses) != 1:
+        if len(pauses) != 1:
             return 0
         pause = float(self.lengths[pauses[0]]) / 1000
         self._recorded[self._gap_column[pauses]] -= pause
@@ -72,17 +72,16 @@ class Tiles:
         first = [profile.trace.events.start[x].min() if len(x) else 0 for x in own]
         return np.array(first), np.array([profile.clock.end[x].max(initial=0) for x in own])
 
-    def busy(self, group: Indices, groups: int, times: Nanoseconds | None = None) -> Series:
+    def busy(self, group: Integers, groups: int, times: Nanoseconds | None = None) -> Series:
         """The busy time, or other `times`, of each group of `events` in each lap."""
         own = (self.profile.time if times is None else times)[self.events]
-        return self._series(group, groups, self._column[self.events], own)
+        return self._series(groups, group, self._column, own)
 
     def idle(self, group: Indices, groups: int) -> Series:
         """The time of each group of `gaps`. An unknown wait is the mean of the known ones."""
-        inside, waits = (
-            self._series(group, groups, self._gap_column, self.lengths * own)
-            for own in (~self.is_wait, self.is_wait)
-        )
+        columns = group, self._gap_column, self.lengths
+        inside = self._series(groups, group, self._gap_column, self.lengths * ~self.is_wait)
+        waits = self._series(groups, *(x[self.is_wait] for x in columns))
         weights = self.sample.weights * self.known_waits
         waits[:, ~self.known_waits] = (waits @ weights / (weights.sum() or 1))[:, None]
         return np.asarray(inside + waits)
@@ -91,22 +90,31 @@ class Tiles:
         """What each gap adds to a count for the mean lap."""
         weights = self.sample.weights
         known = weights * self.known_waits / ((weights * self.known_waits).sum() or 1)
-        column = self._gap_column
-        return np.asarray(np.where(self.is_wait, known[column], weights[column]))
+        found = weights.take(self._gap_column)
+        found[self.is_wait] = known[self._gap_column[self.is_wait]]
+        return found
 
     def borrowed(self) -> Series:
         """Other steps' work that ran in each lap's time, less its own that ran in theirs."""
-        idle = np.bincount(self._gap_column, self.lengths, len(self._recorded)) / 1000
-        return np.asarray(
-            self._recorded - idle - self.busy(np.zeros(len(self.events), np.int32), 1)
-        )
+        laps = len(self._recorded)
+        idle = np.bincount(self._gap_column, self.lengths, laps) / 1000
+        busy = np.bincount(self._column, self.profile.time[self.events], laps) / 1000
+        return np.asarray(self._recorded - idle - busy)
 
-    def _series(
-        self, group: Indices | Positions, groups: int, column: Indices, times: Nanoseconds
-    ) -> Series:
+    def _series(self, groups: int, group: Integers, column: Integers, times: Integers) -> Series:
         laps = len(self.sample.laps)
-        totals = np.bincount(group.astype(np.int64) * laps + column, times, groups * laps)
-        return np.asarray(totals.reshape(groups, laps) / 1000)
+        cell = np.multiply(group, laps, dtype=np.int64)
+        cell += column
+        return np.asarray(np.bincount(cell, times, groups * laps).reshape(groups, laps) / 1000)
+
+
+def _gaps_between(
+    start: Nanoseconds, begin: Nanoseconds, end: Nanoseconds
+) -> tuple[Positions, Positions]:
+    """The gaps that start in some stretches of time, and how many do in each."""
+    first, stop = np.searchsorted(start, begin), np.searchsorted(start, end)
+    counts = np.maximum(np.minimum(stop, np.append(first[1:], len(start))) - first, 0)
+    return np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts), counts
 
 
 def tiles_of(samples: Sequence[Sample], pair_of_event: Sequence[Indices]) -> list[Tiles]:

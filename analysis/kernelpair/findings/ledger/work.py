@@ -75,20 +75,18 @@ def work_series(
     """`waiting` is the part of each event's time in which it waited for other ranks."""
     profile, events = tiles.profile, tiles.events
     work = work_of_events(tiles, works, events)
-    names = numbered(site.kernel.short_name for site in profile.sites)[profile.site[events]]
-    phases = numbered(step.phase for step in profile.steps)[profile.step[events]]
-    group, examples = number_distinct(
-        np.where(tiles.is_copy, names, -1),
-        np.where(tiles.is_copy, -1, work),
-        np.where(tiles.is_copy | (work >= 0), -1, phases),
-        tiles.communicates * 1,
-    )
+    # Copies are told apart by their name, and kernels with no pair by their phase.
+    copies, unpaired = np.flatnonzero(tiles.is_copy), np.flatnonzero(work < 0)
+    key = work + len(profile.steps)
+    key[unpaired] = numbered(x.phase for x in profile.steps)[profile.step[events[unpaired]]]
+    key[copies] = numbered(x.kernel.short_name for x in profile.sites)[tiles.site[copies]]
+    group, examples = number_distinct(tiles.is_copy, key, tiles.communicates)
     found: dict[Key, Series] = {}
     working = tiles.busy(group, len(examples), profile.time - waiting)
     for example, series in zip(examples.tolist(), working, strict=True):
         kind: LedgerKind = "communication" if tiles.communicates[example] else "compute"
         if tiles.is_copy[example]:
-            kernel = profile.sites[profile.site[events[example]]].kernel
+            kernel = profile.sites[tiles.site[example]].kernel
             found["copy", Work(kernel.short_name, "copies and fills")] = series
         elif work[example] >= 0:
             found[kind, works[work[example]]] = series
@@ -99,5 +97,5 @@ def work_series(
         waited = tiles.busy(np.zeros(len(events), np.int32), 1, waiting)[0]
         found["communication", Work("waiting for other ranks", evidence)] = waited
     where = "other steps' work that ran in this one's time, less the reverse"
-    found["compute", Work("overlap with other steps", where)] = tiles.borrowed()[0]
+    found["compute", Work("overlap with other steps", where)] = tiles.borrowed()
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise, zip_longest
 from typing import Literal
 
@@ -34,7 +35,7 @@ class Op:
     inputs: tuple[Tensor, ...] = ()  # empty where shapes were not recorded
     output: Tensor | None = None
 
-    @property
+    @cached_property
     def dtype(self) -> str:
         """Of its result; empty where unknown."""
         kernel = self.site.kernel

@@ -61,11 +61,12 @@ _PATTERNS = (
 def find_patterns(graph: Graph) -> Iterator[Candidate]:
     """Every match, overlapping ones too."""
     words = [f"{op.function}:{op.form[0]} " for op in graph.ops]
+    sizes = [_sizes(op) for op in graph.ops]
     for start, op in enumerate(graph.ops):
         if op.role in ("opaque", "barrier"):
             continue
-        for line in _lines(graph, start):
-            text = "".join(words[i] for i in line)
+        for line in _lines(graph, start, sizes):
+            text = "".join([words[i] for i in line])
             for pattern, streams, regex in _compiled():
                 match = regex.match(text)
                 while match:
@@ -90,16 +91,17 @@ def _compiled() -> list[tuple[str, int, re.Pattern[str]]]:
     return [(pattern, streams, regex(text)) for pattern, streams, text in _PATTERNS]
 
 
-def _lines(graph: Graph, start: int) -> list[list[int]]:
+def _lines(graph: Graph, start: int, of_ops: list[set[int]]) -> list[list[int]]:
     """Runs of operators from `start` on that a pattern could lie in."""
     following = range(start, min(start + _REACH, len(graph.ops)))
     if graph.exact:
         return [list(following[:_LONGEST]), _descendants(graph, start)]
+    if not any(of_ops[start : following.stop]):
+        return [list(following[:_LONGEST])]
     line: list[int] = []
     known: set[int] = set()
     for index in following:  # leave out work on tensors of other sizes, such as a mask's
-        op = graph.ops[index]
-        sizes = _sizes(op)
+        op, sizes = graph.ops[index], of_ops[index]
         if not known or not sizes or sizes & known or not op.output:
             line.append(index)
             known |= sizes | {size // 2 for size in sizes} | {size * 2 for size in sizes}

@@ -84,7 +84,9 @@ class _Searcher:
 
     def mean_times(self, events: Indices) -> list[float]:
         """`events` is [step, place in the step, op]."""
-        return list((self.trace.profile.time[events].mean(axis=(0, 1)) / 1000).tolist())
+        steps, places, _ = events.shape
+        totals = self.trace.profile.time[events].sum(axis=(0, 1))
+        return list((totals / (steps * places) / 1000).tolist())
 
     def groups(self, graph: Graph, times_us: list[float]) -> list[Repeats]:
         groups = choose_groups(graph, times_us, self.options)

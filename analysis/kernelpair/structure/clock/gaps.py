@@ -9,7 +9,7 @@ import numpy as np
 from kernelpair.model.idle import Gaps, IdleCause, Reason
 from kernelpair.model.trace import LaunchKind, Trace
 from kernelpair.structure.clock.host_code import HostCode
-from kernelpair.support.arrays import Indices, Mask, Nanoseconds, lookup, number_distinct
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds, number_distinct
 
 _REASONS: tuple[Reason, ...] = get_args(Reason)
 _QUEUED, _SYNCHRONIZATION, _HOST_WORK, _LAUNCH_OVERHEAD, _UNKNOWN = range(len(_REASONS))
@@ -21,22 +21,21 @@ _SLACK_NS = 20_000  # between a call's end and the GPU's, as the two clocks show
 
 
 def find_gaps(trace: Trace, usable: Mask, end: Nanoseconds, edges: Nanoseconds) -> Gaps:
-    events = np.flatnonzero(usable).astype(np.int32)
-    begin, reached = trace.events.start[events], np.maximum.accumulate(end[events])
-    before = np.flatnonzero(begin[1:] > reached[:-1])
-    start, stop, event = reached[before], begin[before + 1], events[before + 1]
-
+    start, stop, event = _idle_times(trace, usable, end)
     launch = trace.events.launch[event]
-    is_replay = lookup(trace.launches.kind, launch) == LaunchKind.GRAPH
+    is_replay = np.append(trace.launches.kind == LaunchKind.GRAPH, False)[launch]
     usual = _long_gap_ns(trace)
+    is_long = stop - start > usual
     # The wait between two steps is never one of many.
-    between = edges[np.minimum(np.searchsorted(edges, start), len(edges) - 1)] == start
-    is_long = stop - start > np.where(between, _LONG_NS[0], usual)
-    reason = np.where(launch < 0, _UNKNOWN, _QUEUED)
+    following = np.searchsorted(start, edges)
+    between = following[following < np.searchsorted(start, edges, "right")]
+    is_long[between] = stop[between] - start[between] > _LONG_NS[0]
+    reason = np.where(launch < 0, np.int8(_UNKNOWN), np.int8(_QUEUED))
     call, stack = np.full(len(start), -1, np.int32), np.zeros(len(start), np.int32)
 
-    offset = _clock_offset(trace, events)
-    late = np.flatnonzero(launch >= 0)
+    offset = _clock_offset(trace, usable)
+    returned = np.append(trace.launches.end + offset, 0)[launch]
+    late = np.flatnonzero((launch >= 0) & (returned > start))
     late = late[_came_late(trace, event[late], start[late] - offset, stop[late] - offset)]
     host = HostCode(trace)
     reason[late], call[late] = _blame(
@@ -44,7 +43,7 @@ def find_gaps(trace: Trace, usable: Mask, end: Nanoseconds, edges: Nanoseconds) 
     )
     named = np.flatnonzero(call >= 0)
     stack[named] = 1 + host.distinct_stacks(call[named])
-    cause, examples = number_distinct(stack, reason, is_long * 1, is_replay * 1)
+    cause, examples = number_distinct(stack, reason, is_long, is_replay)
     causes = tuple(
         IdleCause(
             _REASONS[reason[i]],
@@ -58,6 +57,15 @@ def find_gaps(trace: Trace, usable: Mask, end: Nanoseconds, edges: Nanoseconds) 
     return Gaps(start, stop, event, cause, causes)
 
 
+def _idle_times(
+    trace: Trace, usable: Mask, end: Nanoseconds
+) -> tuple[Nanoseconds, Nanoseconds, Indices]:
+    """Each gap's start and end, and the event that ends it."""
+    begin, reached = trace.events.start[usable][1:], np.maximum.accumulate(end[usable])[:-1]
+    waited = begin > reached
+    return reached[waited], begin[waited], np.flatnonzero(usable)[1:][waited].astype(np.int32)
+
+
 def _long_gap_ns(trace: Trace) -> int:
     launches = trace.launches
     times = launches.start[launches.kind == LaunchKind.KERNEL]
@@ -65,18 +73,21 @@ def _long_gap_ns(trace: Trace) -> int:
     return int(np.clip(_LAUNCHES_IN_A_LONG_GAP * usual, *_LONG_NS))
 
 
-def _clock_offset(trace: Trace, events: Indices) -> int:
+def _clock_offset(trace: Trace, usable: Mask) -> int:
     """How far the GPU's clock is ahead of the host's, as the promptest kernel shows."""
-    launch = trace.events.launch[events]
-    start, known = trace.events.start[events][launch >= 0], launch[launch >= 0]
-    if not len(known):
+    known = usable & (trace.events.launch >= 0)
+    start, launch = trace.events.start[known], trace.events.launch[known]
+    if not len(launch):
         return 0
     # No kernel starts before its launch. One in a thousand may have a wrong time or id.
-    early = np.quantile(start - trace.launches.start[known], 0.001, method="lower")
-    if early < 0:
-        return int(early)
+    delays = start - trace.launches.start[launch]
+    early, wrong = np.sort(delays[delays < 0]), (len(launch) - 1) // 1000
+    if len(early) > wrong:
+        return int(early[wrong])
     # If nothing was queued when the recording began, its first kernel had no reason to wait.
-    return max(int((start - trace.launches.end[known]).min()), 0) if launch[0] >= 0 else 0
+    if not known[usable.argmax()]:
+        return 0
+    return max(int((start - trace.launches.end[launch]).min()), 0)
 
 
 def _came_late(trace: Trace, event: Indices, start: Nanoseconds, stop: Nanoseconds) -> Mask:

@@ -38,9 +38,11 @@ class Field:
     def applies(self, comparison: Comparison) -> bool:
         return bool(comparison.runs if self.of_repeats else comparison.b or not self.needs_two)
 
-    def read(self, item: object) -> Any:
-        value = (self.get if callable(self.get) else attrgetter(self.get or self.name))(item)
-        return bool(value) if self.kind is FLAG else value  # not numpy's bool
+    @cached_property
+    def read(self) -> Callable[[Any], Any]:
+        """Gives its value, of a row's item."""
+        get = self.get if callable(self.get) else attrgetter(self.get or self.name)
+        return (lambda item: bool(get(item))) if self.kind is FLAG else get  # not numpy's bool
 
     def text(self, row: Row) -> str:
         if self.words:
@@ -146,6 +148,14 @@ class Row:
             return self.values[name]
         found = self.table.by_name[name]
         return found.of_row(self) if found.of_row else found.read(self.item)
+
+    def data(self, fields: Iterable[Field]) -> list[Any]:
+        """The value of each field. A report reads millions, so this spares a call for each."""
+        item, values = self.item, self.values
+        return [
+            values[x.name] if x.name in values else x.of_row(self) if x.of_row else x.read(item)
+            for x in fields
+        ]
 
     def get(self, name: str) -> Any:
         return self[name] if name in self.values or name in self.table.by_name else None
