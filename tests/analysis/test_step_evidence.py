@@ -245,3 +245,16 @@ def test_each_file_of_a_run_may_end_inside_a_step(profile_of, tmp_path):
         path = tmp_path / f"node_77.171200000{cycle}000.pt.trace.json"
         path.write_text(json.dumps({"traceEvents": later}))
     assert [step.flaw for step in profile_of(tmp_path).steps] == ["", "", "partial"] * 2
+
+
+@pytest.mark.parametrize("step", [DECODE, TRAINING])
+def test_work_with_no_layers_that_recurs_between_steps_is_counted(recorded, step):
+    a, b = (
+        recorded(
+            [step, [Kernel("ema_update", us)]] * 6, annotations="profiler_step", host="launches"
+        )
+        for us in (10, 5000)
+    )
+    result = compare(a, b)
+    assert result.b.counted.all()
+    assert result.verdict.wall.gap_us == pytest.approx(-4990, rel=1e-3)

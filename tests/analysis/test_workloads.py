@@ -152,3 +152,13 @@ def test_reports_leave_out_a_change_that_touches_little_time(recorded):
     assert ("kernel", "tiny_extra") in changes(result)
     assert "What changed" not in "".join(render(result, "text"))
     assert "tiny_extra" in "".join(render(result, "text", table="changes"))
+
+
+def test_the_verdict_says_when_the_other_trace_lacks_a_large_phase(written):
+    steps = [MODEL.step("prefill"), *[MODEL.step()] * 8]
+    a, b = (
+        written(relabelled(steps, [first, *["decode_batch"] * 8], host="graph"))
+        for first in ("prefill_batch", "mixed_batch")
+    )
+    assert "set aside" in compare(a, b).verdict.caveat
+    assert "set aside" not in compare(a, b, Options(phase="decode")).verdict.caveat

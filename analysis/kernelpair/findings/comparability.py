@@ -88,6 +88,13 @@ def coverage_warnings(
                 trace=side,
                 step=reasons.index(reason),
             )
+        elif (share := times[OTHER_PHASE] / (sum(times.values()) or 1)) > _MUCH:
+            yield codes.MUCH_SET_ASIDE(
+                f"{share:.0%} of the time is in phases that the other trace lacks. The verdict "
+                "says nothing about them.",
+                trace=side,
+                step=reasons.index(OTHER_PHASE),
+            )
         if backward[number] and not training[number] and not chosen:
             yield codes.NO_WHOLE_ITERATION(
                 "No training iteration is whole, so forward and backward passes are judged apart.",

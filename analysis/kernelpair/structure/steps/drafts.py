@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby
 from statistics import median_low
 
@@ -10,7 +11,15 @@ import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.model.profile import BACKWARD, EPILOGUE, EVALUATION, FORWARD, PROLOGUE, Evidence
+from kernelpair.model.profile import (
+    BACKWARD,
+    EPILOGUE,
+    EVALUATION,
+    FORWARD,
+    PROLOGUE,
+    Block,
+    Evidence,
+)
 from kernelpair.structure.steps.annotations import Label
 from kernelpair.structure.steps.layout import Layouts, Placed, Shape
 from kernelpair.structure.steps.rounds import ANNOTATIONS, SEQUENCE
@@ -19,6 +28,8 @@ from kernelpair.support.arrays import Indices
 
 _SET_UP = 100  # events before the first layer, beyond those that other steps have there
 FINISHING = 8  # heavy kernels after the last layer, likewise
+_RECURS = 3  # times
+_CHORES = 3  # in a row; more are a workload of their own
 _LONGER = 1.7  # times a forward pass of training: more than one pass
 
 
@@ -68,6 +79,7 @@ def find_drafts(
         for number, segment in enumerate(segments)
         for draft in cutter.passes(segment, number, repeats=repeats)
     ]
+    drafts = _adopt_chores(drafts)
     if any(draft.phase == BACKWARD for draft in drafts):
         drafts = cutter.with_evaluation(drafts)
     return cutter.with_epilogues(cutter.with_prologue(_adopt_strays(drafts)))
@@ -195,6 +207,43 @@ class _Cutter:
 def _draft(placed: Placed, offset: int, *, left_over: bool = False) -> Draft:
     start, stop = offset + placed.start, offset + placed.stop
     return Draft(start, stop, placed.shape, None, left_over, None, placed.source, placed.dispute)
+
+
+def _adopt_chores(drafts: list[Draft]) -> list[Draft]:
+    """Work with no layers that recurs between steps, such as an EMA update, is the workload's.
+
+    Under an annotation of its own too, it goes with the step before it.
+    """
+
+    def is_chore(draft: Draft) -> bool:
+        named = draft.shape.part or (draft.label and draft.label.phase)
+        return not (draft.shape.stack_sizes or named or draft.left_over)
+
+    runs = [(chores, list(own)) for chores, own in groupby(drafts, is_chore)]
+    found = {
+        index
+        for index, (chores, own) in enumerate(runs)
+        if chores and index and len(own) <= _CHORES and not runs[index - 1][1][-1].left_over
+    }
+    if len(found) < _RECURS:
+        return drafts
+    longer = cache(_with_tail)
+    joined: list[Draft] = []
+    for index, (_, own) in enumerate(runs):
+        if index in found:
+            step, stop = joined[-1], own[-1].stop
+            joined[-1] = replace(step, stop=stop, shape=longer(step.shape, stop - step.start))
+        else:
+            joined += own
+    return joined
+
+
+def _with_tail(shape: Shape, size: int) -> Shape:
+    *blocks, last = shape.blocks
+    if last.layer is not None:
+        blocks.append(last)
+        last = Block(last.stop, size, len(shape.stack_sizes))
+    return replace(shape, blocks=(*blocks, replace(last, stop=size)))
 
 
 def _adopt_strays(drafts: list[Draft]) -> list[Draft]:
