@@ -9,7 +9,7 @@ from dataclasses import replace
 from kernelpair.selection.laps import Lap
 
 NEAR_TOKENS = 1.02  # sizes that count as equal
-_NEIGHBOURS = 1.5  # the ratio of two sizes between which a cost is taken to be linear
+NEIGHBOURS = 1.5  # the ratio of two sizes between which a cost is taken to be linear
 
 
 def under_common_weights(sides: list[list[Lap]]) -> list[list[Lap]]:
@@ -63,7 +63,7 @@ def _blend(size: int, ranked: list[int]) -> dict[int, float]:
     nearest = min(around, key=lambda x: abs(x - size))
     if nearest == size:
         return {size: 1}
-    if len(around) == 2 and around[1] <= max(_NEIGHBOURS * around[0], around[0] + 2):
+    if len(around) == 2 and around[1] <= max(NEIGHBOURS * around[0], around[0] + 2):
         part = (size - around[0]) / (around[1] - around[0])
         return {around[0]: 1 - part, around[1]: part}
     return {nearest: 1} if max(nearest, size) <= NEAR_TOKENS * min(nearest, size) else {}

@@ -19,6 +19,7 @@ from kernelpair.model.pairs import Times
 
 _ROUNDING = 1e-6  # of wall time; streams share their overlap in whole nanoseconds
 _WORTH_NAMING = 0.2  # of the other side's time
+_HOLDS = 0.5  # of the gap
 _UNMEASURED = Times(0, 0)
 
 
@@ -39,19 +40,31 @@ def take_apart(
         rows.append(_idle_row(paired))
         series.append([x.series if x else y for x, y in zip(paired, nothing, strict=True)])
 
-    noise, by_side = (
-        Noise([x.sample for x in sides]),
-        [np.array(x) for x in zip(*series, strict=True)],
-    )
-    wall = noise.total(by_side)
+    samples, by_side = [x.sample for x in sides], [np.array(x) for x in zip(*series, strict=True)]
+    # A wait that was filled in shows no noise.
+    waited = [x.known_waits | (x.known_waits.sum() < 2) for x in sides]
+    noise, with_waits = Noise(samples), Noise(samples, waited)
+    wall, busy_rows = _wall(sides, by_side, with_waits), sum(x.kind != "idle" for x in rows)
+    each = noise.times([x[:busy_rows] for x in by_side])
+    each += with_waits.times([x[busy_rows:] for x in by_side])
     measured = (
         replace(row, times=times)
-        for row, times in zip(rows, noise.times(by_side), strict=True)
+        for row, times in zip(rows, each, strict=True)
         if abs(times.a_us) + abs(times.b_us) > _ROUNDING * (wall.a_us + wall.b_us)
     )
     ledger = sorted(measured, key=lambda row: (-abs(row.times.gap_us), row.kind, row.name))
     kernel, busy, copies, idle_inside, exposed, step = noise.times([_totals(x) for x in sides])
     return StepTimes(kernel, busy, copies, idle_inside, exposed, step, wall), tuple(ledger)
+
+
+def _wall(sides: list[Tiles], series: list[Series], noise: Noise) -> Times:
+    """A wait that was seen only once may be any length the next time, so it proves no gap."""
+    wall = noise.total(series)
+    if len(sides) == 1 or all(tiles.known_waits.sum() != 1 for tiles in sides):
+        return wall
+    rest = noise.total([np.vstack([x, -y.waits()]) for x, y in zip(series, sides, strict=True)])
+    holds = not rest.within_noise and rest.gap_us * wall.gap_us > _HOLDS * wall.gap_us**2
+    return wall if holds else replace(wall, within_noise=True)
 
 
 def _idle_row(sides: tuple[Idle | None, ...]) -> LedgerRow:

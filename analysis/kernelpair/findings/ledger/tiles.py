@@ -82,14 +82,23 @@ class Tiles:
         columns = group, self._gap_column, self.lengths
         inside = self._series(groups, group, self._gap_column, self.lengths * ~self.is_wait)
         waits = self._series(groups, *(x[self.is_wait] for x in columns))
-        weights = self.sample.weights * self.known_waits
-        waits[:, ~self.known_waits] = (waits @ weights / (weights.sum() or 1))[:, None]
+        waits[:, ~self.known_waits] = (waits @ self._usual_waits())[:, None]
         return np.asarray(inside + waits)
+
+    def waits(self) -> Series:
+        """The wait before each lap."""
+        return self.idle(self.is_wait.astype(np.int32), 2)[1:]
+
+    def _usual_waits(self) -> NDArray[np.float64]:
+        """Each lap's part in an unknown wait. Periodic stalls have their full weight already."""
+        usual = self.known_waits & [not lap.stalls for lap in self.sample.laps]
+        weights = self.sample.weights * (usual if usual.any() else self.known_waits)
+        return np.asarray(weights / (weights.sum() or 1))
 
     def gap_weights(self) -> NDArray[np.float64]:
         """What each gap adds to a count for the mean lap."""
         weights = self.sample.weights
-        known = weights * self.known_waits / ((weights * self.known_waits).sum() or 1)
+        known = weights * self.known_waits + weights[~self.known_waits].sum() * self._usual_waits()
         found = weights.take(self._gap_column)
         found[self.is_wait] = known[self._gap_column[self.is_wait]]
         return found
