@@ -48,7 +48,7 @@ def test_a_lone_stall_is_set_aside_even_among_stalls_that_recur(recorded, stalli
 @pytest.mark.parametrize("count", [11, 15])
 def test_where_a_recording_ends_makes_no_gap(stalling, count):
     result = compare(stalling(12, {3, 7, 11}), stalling(count, {3, 7, 11}))
-    assert result.verdict.outcome == "no_difference" and not any(result.b.set_aside)
+    assert result.verdict.wall.ratio == pytest.approx(1, abs=2e-3) and not any(result.b.set_aside)
 
 
 def test_a_pause_in_a_step_of_a_rare_size_is_an_outlier(recorded):
@@ -170,3 +170,18 @@ def test_training_with_no_whole_iteration_says_so(trained):
 def test_training_against_inference_is_not_like_for_like(trained):
     forward = [k for k in iteration() if k.phase == "forward"]
     assert not compare(trained([iteration()] * 3), trained([forward] * 3)).verdict.like_for_like
+
+
+def test_two_like_stalls_in_a_short_recording_keep_the_gate_from_passing(stalling):
+    steady, twice = stalling(12, ()), stalling(12, {4, 9}, 2000)
+    result = compare(steady, twice)
+    assert "stalls of B" in result.verdict.caveat and not passes(result) and passes(result, "busy")
+    for a, b in ((twice, steady), (twice, twice), (steady, stalling(12, {4}, 2000))):
+        result = compare(a, b)
+        assert "stall is left out" in result.verdict.caveat and passes(result)
+    assert "stall" not in compare(steady, stalling(12, {4, 9}, 100)).verdict.caveat
+
+
+def test_two_stalls_of_a_loader_are_noticed_in_training(trained):
+    result = compare(trained([iteration()] * 9), trained([iteration()] * 9, 2e4, steps={3, 7}))
+    assert "STALLED_TWICE" in codes(result) and not passes(result)

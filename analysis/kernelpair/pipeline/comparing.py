@@ -16,6 +16,7 @@ from kernelpair.findings.differences import iteration_warnings
 from kernelpair.findings.judging import judge
 from kernelpair.findings.ledger.work import Work, as_a_whole, split_by_shape
 from kernelpair.findings.pair_times import PairTimes
+from kernelpair.findings.stalls import stall_warnings
 from kernelpair.findings.totals import Totals, flag_outliers
 from kernelpair.model.comparison import (
     ITERATION,
@@ -116,9 +117,10 @@ def _phase(
     if any(selection.is_partial for selection in selections):
         whole = sum(layer.stack is not None for layer in layers)
         unit = f"in {count(whole, 'whole layer')}" if whole else "in part of a step"
-    judged, on_time = judge(
-        name, unit, selections, measured.pair_of_event, works, on_work + coverage
-    )
+    # Where a phase has classes of size, nothing says which of them an outlier is from.
+    stalls = [] if selections[0].size else list(stall_warnings(selections, choice.set_aside))
+    known = on_work + coverage + stalls
+    judged, on_time = judge(name, unit, selections, measured.pair_of_event, works, known)
     phase = PhaseComparison(
         paired.layers,
         paired.stacks,
@@ -128,7 +130,7 @@ def _phase(
         in_iteration=choice.is_part(selections),
         changes=changes(selections, layers, with_system=selections is choice.phases[0]),
     )
-    return _Compared(phase, measured, works, on_work, on_time)
+    return _Compared(phase, measured, works, on_work, on_time + stalls)
 
 
 def _iteration(
@@ -146,6 +148,7 @@ def _iteration(
     # The forward pass shows whether the model and the batch are the same. The rest may differ.
     inherited = [x for part in parts if part.phase.name == "forward" for x in part.on_work]
     kept, own = iteration_warnings(choice.iterations, inherited)
+    own += stall_warnings(choice.iterations, choice.set_aside)
     known = [*kept, *own, *coverage]
     judged, on_time = judge(
         ITERATION, "an iteration", choice.iterations, pair_of_event, works, known

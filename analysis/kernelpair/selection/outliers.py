@@ -16,7 +16,7 @@ OUTLIER = "outlier"
 _DEVIATIONS = 5
 _LEAST_EXCESS = 0.2
 RECURS = 3  # times
-_ALIKE = 3  # a stall that is this many times as long as those that recur is not one of them
+ALIKE = 3  # a stall that is this many times as long as those that recur is not one of them
 _LONGEST_WARM_UP = 1 / 3  # of the laps
 
 Microseconds = NDArray[np.float64]
@@ -43,7 +43,7 @@ def without_accidents(sides: list[list[Lap]]) -> list[tuple[list[Lap], dict[Lap,
     ]
     # What recurs in one trace counts in both: the shorter one may hold it only twice.
     slowest, fastest = (
-        _ALIKE * max(np.sort(np.append(sign * x, [0] * RECURS))[-RECURS] for x in later)
+        ALIKE * max(np.sort(np.append(sign * x, [0] * RECURS))[-RECURS] for x in later)
         for sign in (1, -1)
     )
     found = []

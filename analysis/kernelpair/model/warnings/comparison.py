@@ -213,6 +213,25 @@ LONG_PAUSE = Code(
     blocks_gates=True,
     remark="The recording is too short to show whether one long pause recurs.",
 )
+RARE_STALLS = Code(
+    "RARE_STALLS",
+    "info",
+    "Stalls that came only once or twice are not counted, and would add over 10% to wall time.",
+    "Record more steps, to see whether they recur.",
+    evidence="steps",
+    of_wall_time=True,
+    remark="A rare, long stall is left out.",
+)
+STALLED_TWICE = Code(
+    "STALLED_TWICE",
+    "warning",
+    "Two like stalls are not counted, and would make B over 10% slower against A.",
+    "Record more steps. A stall counts once it has come three times.",
+    evidence="steps",
+    of_wall_time=True,
+    blocks_gates=True,
+    remark="Two long stalls of B are left out, which may recur.",
+)
 STEPS_SET_ASIDE = Code(
     "STEPS_SET_ASIDE",
     "info",
