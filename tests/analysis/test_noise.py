@@ -49,3 +49,12 @@ def test_prefills_that_never_repeat_a_size_have_noise(recorded):
     runs = [served(seed) for seed in range(3)]
     assert all(compare(*two).verdict.outcome == "no_difference" for two in combinations(runs, 2))
     assert compare(runs[0], served(9, 1.2)).verdict.outcome == "a_faster"
+
+
+def test_a_first_step_that_is_a_little_slow_neither_hides_a_gap_nor_makes_one(recorded):
+    def run(first, slower=1):
+        steps = [slowed(STEP, slower * x) for x in (first, 1, 1, 1)]
+        return recorded(steps, **SERVED, noise=0.002, seed=round(100 * first))
+
+    assert compare(run(1.1), run(1.15, 1.04)).verdict.outcome == "a_faster"
+    assert compare(run(1), run(1.15)).verdict.outcome == "no_difference"

@@ -237,3 +237,16 @@ def test_unlike_work_gets_both_times_and_no_factor(recorded):
     text = compare(a, b).verdict.text
     assert text.startswith("Not like for like, workloads differ: A ") and text.endswith("a token)")
     assert "x faster" not in text
+
+
+def test_stacks_are_not_blamed_for_waits_that_a_trace_without_launches_has_too(recorded):
+    stacks = recorded([STEP] * 4, host="python", annotations="vllm", step_gap_us=900)
+    bare = recorded([STEP] * 4, annotations="vllm", step_gap_us=900)
+    assert "STACKS_ON_ONE_SIDE" not in codes(compare(stacks, bare))
+    assert "STACKS_ON_ONE_SIDE" in codes(compare(stacks, recorded([STEP] * 4, annotations="vllm")))
+
+
+@pytest.mark.parametrize(("wait", "listed"), [(900, True), (10, False)])
+def test_much_idle_time_is_the_first_thing_to_fix_even_with_no_reason(recorded, wait, listed):
+    fixes = compare(recorded([STEP] * 4, step_gap_us=wait)).judged[0].fixes
+    assert any(fix.kind == "idle" and "record" in fix.remedy for fix in fixes[:1]) == listed

@@ -48,7 +48,12 @@ def test_a_lone_stall_is_set_aside_even_among_stalls_that_recur(recorded, stalli
 @pytest.mark.parametrize("count", [11, 15])
 def test_where_a_recording_ends_makes_no_gap(stalling, count):
     result = compare(stalling(12, {3, 7, 11}), stalling(count, {3, 7, 11}))
-    assert result.verdict.wall.ratio == pytest.approx(1, abs=2e-3) and not any(result.b.set_aside)
+    assert result.verdict.outcome == "no_difference" and not any(result.b.set_aside)
+
+
+def test_stalls_at_a_fixed_period_are_not_added_to_the_first_step(stalling):
+    short, long = (stalling(n, range(3, n, 4), 2000) for n in (12, 40))
+    assert compare(short, long).verdict.wall.ratio == pytest.approx(1, abs=2e-3)
 
 
 def test_a_pause_in_a_step_of_a_rare_size_is_an_outlier(recorded):
@@ -178,7 +183,8 @@ def test_two_like_stalls_in_a_short_recording_keep_the_gate_from_passing(stallin
     assert "stalls of B" in result.verdict.caveat and not passes(result) and passes(result, "busy")
     for a, b in ((twice, steady), (twice, twice), (steady, stalling(12, {4}, 2000))):
         result = compare(a, b)
-        assert "stall is left out" in result.verdict.caveat and passes(result)
+        assert "RARE_STALLS" in codes(result) and "stall" in result.verdict.caveat
+        assert passes(result)
     assert "stall" not in compare(steady, stalling(12, {4, 9}, 100)).verdict.caveat
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import compress, starmap, zip_longest
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ Series = NDArray[np.float64]  # [anything, lap] -> microseconds
 # Laps of one run drift together, so a long run is judged by the means of this many stretches.
 _STRETCHES = 30
 _FEW = 4  # degrees of freedom; with fewer, laps may well agree by chance
+_COLD = 3  # times the range of the later laps, by which a first lap is longer than they
 # Student's t for 95%, by degrees of freedom.
 _T95 = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 6: 2.45, 10: 2.23, 20: 2.09, 60: 2.00}
 
@@ -31,10 +32,10 @@ class _Summary(NamedTuple):
 
 
 class _Laps:
-    def __init__(self, sample: Sample, measured: Mask | None) -> None:
-        self.weights = sample.weights
-        self._measured = slice(None) if measured is None else measured
-        laps = sample.laps if measured is None else list(compress(sample.laps, measured))
+    def __init__(self, sample: Sample, kept: Mask | None = None) -> None:
+        self._kept = slice(None) if kept is None else kept
+        self._weights = sample.weights[self._kept] / sample.weights[self._kept].sum()
+        laps = sample.laps if kept is None else list(compress(sample.laps, kept))
         self._workload = numbered((lap.workload, lap.stalls) for lap in laps)
         self._order = np.argsort(self._workload, kind="stable")
         self._sizes = np.bincount(self._workload)
@@ -43,7 +44,7 @@ class _Laps:
         self._neighbours = _Neighbours(tokens, self._sizes)
 
     def summary(self, series: Series) -> _Summary:
-        mean, series = series @ self.weights, series[:, self._measured]
+        series = series[:, self._kept]
         laps = series.shape[1]
         usual = _means(series[:, self._order], np.cumsum(self._sizes) - self._sizes)
         residual, free = series - usual[:, self._workload], laps - len(self._sizes)
@@ -53,13 +54,13 @@ class _Laps:
             drift = stretches.var(axis=1, ddof=1) / _STRETCHES
         residual = np.hstack([residual, off_line := self._neighbours.residuals(usual)])
         free += off_line.shape[1]
-        return _Summary(mean, (residual**2).sum(axis=1) / max(free, 1), drift, free)
+        variance = (residual**2).sum(axis=1) / max(free, 1)
+        return _Summary(series @ self._weights, variance, drift, free)
 
     def error(self, own: _Summary, other: _Summary) -> Series:
         """The variance of the mean. A side with few repeats varies at least as the other does."""
         variance = np.maximum(own.variance, other.variance * (own.free < min(other.free, _FEW)))
-        weights = self.weights[self._measured]
-        return np.asarray(np.maximum(variance * (weights**2).sum() / weights.sum() ** 2, own.drift))
+        return np.asarray(np.maximum(variance * (self._weights**2).sum(), own.drift))
 
 
 class _Neighbours:
@@ -88,19 +89,31 @@ def _means(series: Series, starts: NDArray[np.int64]) -> Series:
 
 class Noise:
     def __init__(self, samples: Sequence[Sample], measured: Sequence[Mask] = ()) -> None:
-        """`measured`: the laps that show the noise, where others were filled in with a mean."""
-        self._sides = list(starmap(_Laps, zip_longest(samples, measured)))
+        """`measured`: where some laps were filled in with a mean, which shows no noise, the rest."""
+        self._sides = list(map(_Laps, samples))
+        self._measured = list(map(_Laps, samples, measured))
+        # Only in a short recording can one lap drown the others.
+        self._later = [
+            _Laps(sample, np.arange(len(sample.laps)) > 0)
+            for sample in samples
+            if _FEW <= len(sample.laps) <= _STRETCHES
+            and len({lap.workload for lap in sample.laps}) == 1
+        ]
 
     def times(self, series: Sequence[Series]) -> list[Times]:
         """One Times for each row. There is a series for each sample."""
-        a, *others = (laps.summary(own) for laps, own in zip(self._sides, series, strict=True))
+        a, *others = summaries = list(map(_Laps.summary, self._sides, series))
         nothing = np.zeros(len(a.mean))
         b = others[0] if others else _Summary(nothing, nothing, nothing, 0)
         within = np.zeros(len(nothing), bool)
         if others and a.free + b.free:
-            error = self._sides[0].error(a, b) + self._sides[1].error(b, a)
-            factor = np.interp(a.free + b.free, list(_T95), list(_T95.values()))
-            within = np.abs(a.mean - b.mean) <= factor * np.sqrt(error) + 1e-9
+            gap = a.mean - b.mean
+            within = _is_noise(self._sides, summaries, gap)
+            if self._measured:
+                within |= _is_noise(self._measured, map(_Laps.summary, self._measured, series), gap)
+            if len(self._later) == 2 and (cold := _is_cold(series[0]) | _is_cold(series[1])).any():
+                later = _is_noise(self._later, map(_Laps.summary, self._later, series), gap)
+                within = np.where(cold, later, within)
             within &= (a.mean > 0) & (b.mean > 0)
         spreads = [np.sqrt(x.variance).tolist() if x.free else [None] * len(within) for x in (a, b)]
         rows = zip(a.mean.tolist(), b.mean.tolist(), *spreads, within.tolist(), strict=True)
@@ -108,3 +121,17 @@ class Noise:
 
     def total(self, series: Sequence[Series], *, over: int = 1) -> Times:
         return self.times([own.sum(axis=0, keepdims=True) / over for own in series])[0]
+
+
+def _is_noise(sides: list[_Laps], summaries: Iterable[_Summary], gap: Series) -> Mask:
+    """Whether these laps fail to show a gap in the direction of `gap`."""
+    a, b = summaries
+    factor = np.interp(a.free + b.free, list(_T95), list(_T95.values()))
+    margin = factor * np.sqrt(sides[0].error(a, b) + sides[1].error(b, a))
+    return np.asarray((a.mean - b.mean) * np.sign(gap) <= margin + 1e-9)
+
+
+def _is_cold(series: Series) -> Mask:
+    """Whether the first lap is slow, if too little so to be set aside as warm-up."""
+    later = series[:, 1:]
+    return np.asarray(series[:, 0] - later.max(axis=1) > _COLD * np.ptp(later, axis=1) + 1e-9)

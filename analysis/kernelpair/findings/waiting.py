@@ -84,7 +84,12 @@ def _recorded_stacks(
     sides: Sequence[Tiles], idle: Sequence[list[Idle]], wall: Times
 ) -> Iterator[TraceWarning]:
     slowed = [x for x, y in zip(SIDES, sides, strict=False) if y.profile.trace.has_python_stacks]
-    a, *b = (sum(x.mean_us for x in rows if x.cause.reason in WAITS_FOR_HOST) for rows in idle)
+    # Without launches, one trace's waits for the host are not told from its other gaps.
+    told = all(len(tiles.profile.trace.launches) for tiles in sides)
+    a, *b = (
+        sum(x.mean_us for x in rows if x.cause.reason in WAITS_FOR_HOST or not told)
+        for rows in idle
+    )
     # For one trace alone, the gap is that trace's time.
     gap = a - sum(b)
     decides = abs(gap) > max(_RESTS_ON * abs(wall.gap_us), _LEAST_GAP * wall.a_us)

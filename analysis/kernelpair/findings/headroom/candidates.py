@@ -13,6 +13,7 @@ from kernelpair.model.idle import WAITS_FOR_HOST
 from kernelpair.model.ledger import LedgerRow
 from kernelpair.model.pairs import Pair
 from kernelpair.model.problems import SIDES, Side
+from kernelpair.model.warnings.comparison import HOST_BOUND
 from kernelpair.support.text import duration, listed
 
 _OVERLAP = "Overlap it with computation, send less, or even out the ranks' work."
@@ -46,8 +47,10 @@ class Candidates:
         }
 
     def __iter__(self) -> Iterator[Candidate]:
+        # A little idle time for no known reason may be the GPU's own gaps between kernels.
+        is_idle = HOST_BOUND in self._judged.verdict.codes
         for row in (row for row in self._judged.ledger if row.times.of(self._side) > 0):
-            if row.reason in WAITS_FOR_HOST:
+            if row.reason in WAITS_FOR_HOST or (row.reason == "unknown" and is_idle):
                 yield self._idle(row)
             elif row.kind == "communication":
                 yield self._communication(row)
@@ -85,7 +88,7 @@ class Candidates:
             return
         if any((self._side, pair.id) in phase.headroom.work for pair, phase, _ in places):
             return
-        ours, other = (_longest(places[0][0], x) for x in (self._side, self._other))
+        ours, other = (_longest([y[0] for y in places], x) for x in (self._side, self._other))
         evidence = f"It runs {ours}, {row.where}. {rival.takes(theirs)}"
         remedy = f"Find out why {rival.name} is quicker{f' with {other}' * (ours != other)}."
         fix = self._fix("kernel", row.name, evidence, remedy, time, time - theirs * rival.factor)
@@ -147,6 +150,6 @@ class Candidates:
         return Candidate(replace(fix, pairs=tuple(pairs)), origin, gains)
 
 
-def _longest(pair: Pair, side: Side) -> str:
-    uses = sorted(pair.a if side == "a" else pair.b, key=lambda use: -use.time_us)
-    return uses[0].site.kernel.short_name if uses else "nothing"
+def _longest(pairs: Sequence[Pair], side: Side) -> str:
+    uses = sorted((x for pair in pairs for x in getattr(pair, side)), key=lambda x: -x.time_us)
+    return str(uses[0].site.kernel.short_name) if uses else "nothing"
