@@ -53,8 +53,8 @@ class PairTimes:
             described = plan.op, plan.role, plan.match, plan.confidence, plan.reason
             return checked(Pair(number, *described, a, b, times, (number,), prefix + plan.key))
 
-        *times, total = self.noise.times([np.vstack([x, x.sum(axis=0)]) for x in series])
-        pairs = tuple(map(pair, ids, plans, *uses, times))
+        pairs = tuple(map(pair, ids, plans, *uses, self.noise.times(series)))
+        total = self.noise.total(series)
         return Layer(row.name, row.stack, row.index(0), row.index(1), row.kind, pairs, total)
 
     def total(self, pairs: Sequence[Pair], *, over: int = 1) -> Times:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 import numpy as np
 
@@ -31,6 +32,7 @@ _EMPTY_QUEUE = re.compile(
 class HostCode:
     def __init__(self, trace: Trace) -> None:
         self._names, self._calls, self._parent = trace.names, trace.host, trace.host.parent
+        self._telling = cache(_telling)
         self._threads = dict(groups(trace.host.thread))
 
     def covering(self, start: Nanoseconds, end: Nanoseconds, thread: Indices) -> Indices:
@@ -78,12 +80,7 @@ class HostCode:
         # aten::item calls aten::_local_scalar_dense, which calls cudaStreamSynchronize.
         while len(stack) > 1 and stack[1][1] == HostKind.OPERATOR and "::" in stack[1][0]:
             stack.pop(0)
-        telling = [
-            (re.sub(r"#\d+$", "", name), kind)
-            for name, kind in stack
-            if not (kind == HostKind.PYTHON and _PLUMBING.search(name))
-            and not (kind in (HostKind.ANNOTATION, HostKind.OPERATOR) and read_label(name))
-        ]
+        telling = [(said, kind) for name, kind in stack if (said := self._telling(name, kind))]
         near, far = telling[: _MOST_CALLERS + 1], telling[_MOST_CALLERS + 1 :]
         near += [x for x in far if x[1] == HostKind.ANNOTATION][:1]
         return tuple(dict.fromkeys(name for name, _ in near))
@@ -91,6 +88,15 @@ class HostCode:
     def _stack(self, call: int) -> list[tuple[str, int]]:
         stack = []
         while call >= 0:
-            stack.append((self._names[self._calls.name[call]], int(self._calls.kind[call])))
-            call = int(self._parent[call])
+            stack.append((self._names[self._calls.name.item(call)], self._calls.kind.item(call)))
+            call = self._parent.item(call)
         return stack
+
+
+def _telling(name: str, kind: int) -> str:
+    """Without its number; empty for a call that says nothing of the work."""
+    if kind == HostKind.PYTHON and _PLUMBING.search(name):
+        return ""
+    if kind in (HostKind.ANNOTATION, HostKind.OPERATOR) and read_label(name):
+        return ""
+    return re.sub(r"#\d+$", "", name)
