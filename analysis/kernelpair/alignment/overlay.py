@@ -28,7 +28,7 @@ def overlay(
 
     A variant holds indices into `sites` and into `tokens`, which are equal for one name.
     """
-    names = [tokens[variant].tobytes() for variant in variants]
+    names = [tokens.take(variant).tobytes() for variant in variants]
     distinct = dict(zip(reversed(names), reversed(variants), strict=True))
     waiting = [distinct[name] for name in dict.fromkeys(names)]
     row = _Row(waiting, sites, tokens)
@@ -43,7 +43,7 @@ def overlay(
                 batch = _FIRST_BATCH
                 break
     rank = np.argsort(row.running).astype(np.int32)
-    ranked = {name: rank[place] for name, place in zip(dict.fromkeys(names), places, strict=True)}
+    ranked = {name: rank.take(place) for name, place in zip(dict.fromkeys(names), places, strict=True)}
     return tuple(row.sites[slot] for slot in row.running), [ranked[name] for name in names]
 
 

@@ -43,16 +43,19 @@ def best_paths(scores: Scores) -> Scores:
     tables, rows, columns = scores.shape
     scores = scores.transpose(1, 2, 0)
     best = _totals(scores)
-    found = np.full((tables, rows), -1, np.int32)
-    table, row, column = np.arange(tables), np.zeros(tables, int), np.zeros(tables, int)
-    while (inside := (row < rows) & (column < columns)).any():
-        table, row, column = table[inside], row[inside], column[inside]
-        here, score = best[row, column, table], scores[row, column, table]
-        links = (score > 0) & (here == best[row + 1, column + 1, table] + score)
-        skips_row = here == best[row + 1, column, table]
-        found[table[links], row[links]] = column[links]
-        row, column = row + (links | skips_row), column + (links | ~skips_row)
-    return found
+    here = best[:-1, :-1]
+    links = (scores > 0) & (here == best[1:, 1:] + scores)
+    leaves_row = links | (here == best[1:, :-1])
+    found = np.full((rows, tables), -1, np.int32)
+    column, table, across = np.zeros(tables, int), np.arange(tables), np.arange(columns)[:, None]
+    for row in range(rows):  # each walk goes along the row, to the first cell that leaves it
+        ahead = leaves_row[row] & (across >= column)
+        stop = ahead.argmax(axis=0)
+        inside = ahead[stop, table]
+        linked = inside & links[row, stop, table]
+        found[row, linked] = stop[linked]
+        column = np.where(inside, stop + linked, columns)
+    return found.T
 
 
 def _totals(scores: Scores) -> Scores:
