@@ -43,7 +43,9 @@ def overlay(
                 batch = _FIRST_BATCH
                 break
     rank = np.argsort(row.running).astype(np.int32)
-    ranked = {name: rank.take(place) for name, place in zip(dict.fromkeys(names), places, strict=True)}
+    ranked = {
+        name: rank.take(place) for name, place in zip(dict.fromkeys(names), places, strict=True)
+    }
     return tuple(row.sites[slot] for slot in row.running), [ranked[name] for name in names]
 
 

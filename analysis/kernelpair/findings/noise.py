@@ -89,7 +89,7 @@ def _means(series: Series, starts: NDArray[np.int64]) -> Series:
 
 class Noise:
     def __init__(self, samples: Sequence[Sample], measured: Sequence[Mask] = ()) -> None:
-        """`measured`: where some laps were filled in with a mean, which shows no noise, the rest."""
+        """`measured`: the laps that show noise, where others were filled in with a mean."""
         self._sides = list(map(_Laps, samples))
         self._measured = list(map(_Laps, samples, measured))
         # Only in a short recording can one lap drown the others.
