@@ -60,7 +60,8 @@ def test_a_kernel_is_what_the_user_says_and_the_file_is_named(corrected):
     assert pair_of(result, UNKNOWN).b[0].site.kernel.op == "activation"
     assert "[[kernels]] 1 of" in said(result, "MATCHES_NOTHING")
     for format in ("text", "md", "html", "json"):
-        assert "c.toml changed this result" in "".join(kernelpair.render(result, format))
+        words = "".join(kernelpair.render(result, format)).split()
+        assert "c.toml changed this result" in " ".join(words)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -221,7 +222,7 @@ async def test_each_correction_takes_effect_at_once_and_is_saved_on_request(star
 
         await correct("Save 4 corrections")
         assert (await correct("off")).phases[0].name == "decode"
-        assert (await correct("toml on")).phases[0].name == "draft"
+        assert (await correct("Switch on")).phases[0].name == "draft"
         await correct("Name a phase", "enter", *"verify", "enter")
         await user.press("q")
         assert "1 correction is not saved" in user.screen

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import glob
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -54,16 +53,16 @@ class Corrector:
             (two_sided, f"Part this pair: {self.pair.label if self.pair else ''}", self._part),
             (True, "Name a phase" if phases else "Name this phase", self._phase),
             (True, "Set a layer marker", self._marker),
-            (now.unsaved, f"Save {unsaved} to {path}", partial(asyncio.to_thread, save, now)),
+            (now.unsaved, f"Save {unsaved} to {path}", partial(_save, now)),
             (
                 now.unsaved,
                 "Undo the last correction",
                 _give(replace(now, unsaved=now.unsaved[:-1])),
             ),
-            (is_read, f"Switch {path} off", _give(Corrections(now.path, unsaved=now.unsaved))),
+            (is_read, f"Switch off {path}", _give(Corrections(now.path, unsaved=now.unsaved))),
             (
                 not is_read and Path(now.path).is_file(),
-                f"Switch {path} on",
+                f"Switch on {path}",
                 partial(self._read, now),
             ),
         ]
@@ -212,6 +211,11 @@ class Corrector:
 
 def _pattern(profile: Profile) -> str:
     return glob.escape(profile.name)
+
+
+async def _save(corrections: Corrections) -> Corrections:
+    """Not in a thread: the next key would find them unsaved still, and could save them twice."""
+    return save(corrections)
 
 
 def _give(corrections: Corrections) -> Action:
