@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kernelpair.model.pairs import Times
 from kernelpair.selection.laps import Sample
 from kernelpair.selection.weights import NEIGHBOURS
-from kernelpair.support.arrays import Mask, numbered
+from kernelpair.support.arrays import Mask, numbered, weighted
 
 Series = NDArray[np.float64]  # [anything, lap] -> microseconds
 
@@ -55,7 +55,7 @@ class _Laps:
         residual = np.hstack([residual, off_line := self._neighbours.residuals(usual)])
         free += off_line.shape[1]
         variance = (residual**2).sum(axis=1) / max(free, 1)
-        return _Summary(series @ self._weights, variance, drift, free)
+        return _Summary(weighted(series, self._weights), variance, drift, free)
 
     def error(self, own: _Summary, other: _Summary) -> Series:
         """The variance of the mean. A side with few repeats varies at least as the other does."""

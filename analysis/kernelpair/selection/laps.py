@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.profile import PARTIAL, Profile, Sequence, Step
 from kernelpair.model.trace import OPAQUE_GRAPH
-from kernelpair.support.arrays import Indices, Mask
+from kernelpair.support.arrays import Indices, Mask, weighted
 
 _LEAST_WAITS = 2
 _MUCH_HIDDEN = 0.05
@@ -103,7 +103,7 @@ class Sample:
 
     def mean(self, values: list[int | None]) -> float | None:
         """Of one value for each lap; None unless all are known."""
-        return None if None in values else float(np.array(values) @ self.weights)
+        return None if None in values else float(weighted(np.array(values), self.weights))
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,6 +51,11 @@ def _closed_up(
     return table[key], len(found)
 
 
+def weighted(values: NDArray[Any], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`values @ weights`, whose last bits would differ by row and by CPU, and so break ties."""
+    return np.asarray((values * weights).sum(axis=-1))
+
+
 def run_starts(values: Integers) -> list[int]:
     """The positions at which a run of equal values starts."""
     if not len(values):

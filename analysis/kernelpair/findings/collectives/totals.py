@@ -13,7 +13,7 @@ from kernelpair.findings.collectives.waits import Waits, find_waits
 from kernelpair.model.collectives import Collective
 from kernelpair.model.profile import Profile
 from kernelpair.model.trace import RankTimes
-from kernelpair.support.arrays import Positions, groups
+from kernelpair.support.arrays import Positions, groups, weighted
 
 _LEAST_LATENESS = 0.1  # of the collectives' time on the first rank to come; less is noise
 # How often the data crosses a link, for each of the other ranks' shares: as in nccl-tests.
@@ -81,12 +81,12 @@ def _total(
     mine: Positions,
     weight: NDArray[np.float64],
 ) -> CollectiveTotal:
-    total_us, waiting = float(waits.duration[mine] @ weight) / 1000, waits.waiting[mine]
+    total_us, waiting = float(weighted(waits.duration[mine], weight)) / 1000, waits.waiting[mine]
     known = ~np.isnan(waiting)
     is_told = 2 * weight[known].sum() > weight.sum()
     from_ranks = bool(2 * weight[waits.late[mine] >= 0].sum() > weight.sum())
     lateness = waits.lateness[mine] * weight / 1000
-    waiting_us = float(waiting[known] @ weight[known]) / 1000
+    waiting_us = float(weighted(waiting[known], weight[known])) / 1000
     late, share, doing = None, None, ""
     if from_ranks and lateness.sum() > _LEAST_LATENESS * (total_us - waiting_us + lateness.sum()):
         by_rank = np.bincount(waits.late[mine] + 1, lateness)[1:]
@@ -101,7 +101,7 @@ def _total(
         kernel=kernel,
         calls=float(weight.sum()),
         total_us=total_us,
-        exposed_us=float(profile.time[waits.events[mine]] @ weight) / 1000,
+        exposed_us=float(weighted(profile.time[waits.events[mine]], weight)) / 1000,
         waiting_us=waiting_us if is_told else None,
         waiting_from="ranks" if from_ranks else "repeats" if is_told else None,
         late=late,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from kernelpair.model.comparison import ComparedTrace
 from kernelpair.model.host import HostKind
 from kernelpair.model.idle import WAITS_FOR_HOST
+from kernelpair.support.arrays import weighted
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,4 +52,4 @@ def slack_of(trace: ComparedTrace, weight: NDArray[np.float64], wall_us: float) 
     part = np.minimum(room / np.maximum(ends - begins, 1), 1)[stretch]
     total = np.bincount(trace.pair[counted], time)
     share = np.bincount(trace.pair[counted], time * (part > 0)) / np.maximum(total, 1e-9)
-    return Slack(share, float(time @ part) / 1000)
+    return Slack(share, float(weighted(time, part)) / 1000)

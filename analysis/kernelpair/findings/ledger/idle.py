@@ -19,7 +19,7 @@ from kernelpair.findings.ledger.tiles import Tiles
 from kernelpair.findings.ledger.work import Work, work_of_events
 from kernelpair.findings.noise import Series
 from kernelpair.model.idle import WAITS_FOR_HOST, IdleCause
-from kernelpair.support.arrays import groups, number_distinct, numbered
+from kernelpair.support.arrays import groups, number_distinct, numbered, weighted
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def idle_rows(tiles: Tiles, works: Sequence[Work]) -> dict[str, Idle]:
             place(usual),
             launchers.most_common(1)[0][0],
             series[number],
-            float(series[number] @ tiles.sample.weights),
+            float(weighted(series[number], tiles.sample.weights)),
             float(weight.sum()),
             int(tiles.gaps[own[time.argmax()]]),
         )

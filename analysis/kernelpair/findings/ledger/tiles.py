@@ -11,7 +11,7 @@ from kernelpair.findings.noise import Series
 from kernelpair.model.trace import EventKind
 from kernelpair.selection.laps import Sample
 from kernelpair.selection.outliers import RECURS
-from kernelpair.support.arrays import Indices, Integers, Nanoseconds, Positions
+from kernelpair.support.arrays import Indices, Integers, Nanoseconds, Positions, weighted
 
 _DWARFS = 10  # times the rest of the lap
 
@@ -82,7 +82,7 @@ class Tiles:
         columns = group, self._gap_column, self.lengths
         inside = self._series(groups, group, self._gap_column, self.lengths * ~self.is_wait)
         waits = self._series(groups, *(x[self.is_wait] for x in columns))
-        waits[:, ~self.known_waits] = (waits @ self._usual_waits())[:, None]
+        waits[:, ~self.known_waits] = weighted(waits, self._usual_waits())[:, None]
         return np.asarray(inside + waits)
 
     def waits(self) -> Series:
