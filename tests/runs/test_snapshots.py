@@ -15,6 +15,7 @@ import kernelpair
 from kernelpair import InputError, Options, TraceInput, compare
 from kernelpair.snapshots.privacy import scrubbed
 from sample_traces.generator import Kernel, Model, Pause, slowed, trace_document
+from tests.findings.headroom import made
 
 MODEL = Model(layers=2)
 STEP = MODEL.step()
@@ -85,7 +86,7 @@ def test_idle_time_and_what_counts_are_kept(both, record, steps, recording):
     assert stored.a.set_aside == direct.a.set_aside
 
 
-def test_a_long_trace_with_hundreds_of_sizes_and_no_two_steps_alike(both, record):
+def test_a_long_trace_with_hundreds_of_sizes_and_no_two_steps_alike(both, record, tmp_path):
     sized = {size: MODEL.step(batch=size) for size in range(8, 400)}
 
     def steps(number, seed):
@@ -109,6 +110,10 @@ def test_a_long_trace_with_hundreds_of_sizes_and_no_two_steps_alike(both, record
     assert ours["idle", "host work in collect"] > 0
     with pytest.raises(InputError, match="merged"):
         compare(written, options=Options(steps=range(5)))
+    named = 'version = 2\n[[phases]]\nfound = "decode"\nname = "draft"\nlast_step = 99'
+    (tmp_path / "c.toml").write_text(named)
+    renamed = compare(written, options=Options(corrections=tmp_path / "c.toml"))
+    assert made.warning(renamed, "MATCHES_NOTHING")
 
 
 def test_merged_steps_keep_each_pairs_noise(both, record):
@@ -135,6 +140,64 @@ def test_nothing_of_the_recording_machine_is_kept(tmp_path):
     assert not [word for word in ("alice", "node17", "hunter2", str(tmp_path)) if word in text]
     with pytest.raises(InputError, match="only rank 1"):
         compare(TraceInput(written, rank=0))
+
+
+def test_the_name_of_a_file_that_could_not_be_read_is_not_kept(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "")  # with no nsys, the remedy is a command that names the file
+    Path("run").mkdir()
+    Path("run/rank0.json").write_text(json.dumps(trace_document([STEP] * 4)))
+    Path("run/node17_rank1.nsys-rep").write_bytes(b"NVIDIA Tegra Profiler Report")
+    text = lzma.decompress(kernelpair.snapshot("run", "a.kpair").read_bytes()).decode()
+    assert "MISSING_RANKS" in text and "node17" not in text
+
+
+def test_a_loan_of_shapes_is_neither_kept_nor_claimed(tmp_path):
+    eager = made.write(tmp_path / "eager.json", made.layer() * 4)
+    replay = made.write(tmp_path / "replay.json", made.layer() * 4, graph=True)
+    lent = compare(TraceInput(replay, shapes_from=eager))
+    assert made.warning(lent, "BORROWED_SHAPES")
+    stored = compare(kernelpair.snapshot(lent.a.profile, tmp_path / "a.kpair"))
+    assert not made.warning(stored, "BORROWED_SHAPES") and not made.table(stored, "shapes")
+
+
+def test_a_gemm_in_several_launches_keeps_its_rate(both, record):
+    def changed(kernel):
+        return [kernel, replace(kernel, helper=True)] if kernel.op == "gemm" else [kernel]
+
+    step = [each for kernel in MODEL.step("prefill") for each in changed(kernel)]
+    path = record([step] * 3, host="operators")
+    direct, stored, _ = both(path, path)
+    assert made.table(direct, "shapes")
+    assert rates(stored) == rates(direct)
+
+
+def test_masks_and_strides_are_kept_and_other_arguments_are_not(both, tmp_path):
+    scalars = ("", "", "", "0.", "True", "alice")
+    attention = "aten::_scaled_dot_product_flash_attention", ((1, 8, 2048, 128),) * 3, scalars
+    ops = [
+        made.Op("flash_fwd_kernel", 90, *attention),
+        made.Op("add_kernel", 9, "aten::add", ((4096, 1024),) * 2, strides=((1024, 1), (0, 1))),
+    ]
+    path = made.write(tmp_path / "a.json", ops)
+    direct, stored, written = both(path, path)
+    assert "causal" in rates(direct)[0][0] and rates(stored) == rates(direct)
+    assert b"alice" not in lzma.decompress(written.read_bytes())
+
+
+def rates(comparison):
+    fields = ("shape", "calls", "roofline_percent")
+    return [[row[x] for x in fields] for row in made.table(comparison, "shapes")]
+
+
+def test_no_more_is_promised_than_the_host_could_keep_up_with(profile_of, tmp_path):
+    ops = [made.Op("fill_kernel", 1, "aten::fill_", ((8,),))] * 200 + made.layer(up_us=800) * 8
+    trace = profile_of(made.write(tmp_path / "a.json", ops, host_us=110, syncs=False))
+    direct, stored = (
+        sum(float(row["saving_us"]) for row in made.table(compare(each), "fixes"))
+        for each in (trace, kernelpair.snapshot(trace, tmp_path / "a.kpair"))
+    )
+    assert stored == pytest.approx(direct, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -179,11 +242,22 @@ def test_a_damaged_or_later_snapshot_is_refused(small, tmp_path, damage, said):
         compare(path)
 
 
-def test_unknown_fields_and_warnings_of_a_later_release_do_no_harm(small, tmp_path):
-    note = {"code": "NEW", "severity": "error", "message": "\x1b[2Jnew", "suggestion": "Act."}
-    later = repacked(lambda x: x.update(more=1, warnings=[note]))
-    (path := tmp_path / "later.kpair").write_bytes(later(small[1].read_bytes()))
-    assert "\ufffd[2Jnew" in [warning.message for warning in compare(path).warnings]
+def test_unknown_fields_and_warnings_of_a_later_release_are_not_lost(small, tmp_path):
+    def later(severity):
+        note = {"code": "NEW", "severity": severity, "message": "\x1b[2Jnew", "suggestion": "Act."}
+        change = repacked(lambda x: x.update(more=1, warnings=[note]))
+        (path := tmp_path / "later.kpair").write_bytes(change(small[1].read_bytes()))
+        return path
+
+    found = {warning.message: warning.severity for warning in compare(later("warning")).warnings}
+    assert found["\ufffd[2Jnew"] == "warning"
+    with pytest.raises(InputError, match="found its times false"):
+        compare(later("error"))
+
+
+def test_a_folder_of_snapshots_says_how_to_name_them(small):
+    with pytest.raises(InputError, match=r"Name each snapshot"):
+        kernelpair.trend([small[1].parent])
 
 
 def test_reports_that_need_events_say_so(small):

@@ -43,13 +43,16 @@ def _named(
     profile: Profile, corrections: Corrections, matched: dict[str, bool]
 ) -> tuple[Step, ...]:
     steps = list(profile.steps)
+    is_renumbered = any(step.stands_for > 1 for step in steps)  # as in a long trace's snapshot
     for source, entry in corrections.of(PhaseName).items():
         last = len(steps) if entry.last_step is None else entry.last_step
+        has_range = (entry.first_step, entry.last_step) != (None, None)
+        applies = is_for(entry, profile.trace.path) and not (has_range and is_renumbered)
         found = [
             step
             for step in steps
             if step.phase == entry.found and (entry.first_step or 0) <= step.index <= last
-        ] * is_for(entry, profile.trace.path)
+        ] * applies
         matched[source] = bool(found)
         for step in found:
             steps[step.index] = replace(step, phase=entry.name, phase_source="label")

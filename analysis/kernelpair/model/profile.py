@@ -14,6 +14,8 @@ from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import Inputs, RankTimes, Trace
 from kernelpair.support.arrays import Indices, Nanoseconds
 
+# Snapshots store the words for phases, evidence and flaws, so none of them can be reworded.
+
 # Phases besides those that labels name.
 FORWARD = "forward"  # in training, or where nothing shows the phase
 BACKWARD = "backward"
@@ -132,9 +134,8 @@ class Profile:
     ranks: tuple[RankTimes, ...] = ()
     execution_trace: ExecutionTrace | None = None
     loan: Callers | None = None  # what --shapes-from gave
-    matched: dict[str, bool] = field(
-        default_factory=dict
-    )  # by each of the user's rules and corrections
+    # Whether each of the user's rules and corrections had an effect.
+    matched: dict[str, bool] = field(default_factory=dict)
     made_with: tuple[object, ...] = ()  # Corrections.of_traces
 
     @property

@@ -163,6 +163,7 @@ class Trace:
     warnings: tuple[TraceWarning, ...]
     parts: tuple[Part, ...] = ()  # in order; empty where it comes from one file
     is_snapshot: bool = False  # its events are made up to give the recorded totals
+    operator_call: Indices | None = None  # of a snapshot: equal for the GPU events of one call
 
     def part_at(self, time_ns: int) -> Part:
         """The file that holds a moment."""

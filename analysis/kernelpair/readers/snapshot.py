@@ -1,4 +1,4 @@
-"""Recognizes a snapshot, which holds a Profile and so is no reader's to read."""
+"""Recognizes a snapshot, which the pipeline opens: it holds a Profile, and not a Trace."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _MOST_BYTES = 1 << 28
 
 
 class SnapshotFound(InputError):
-    """Whoever can use a snapshot catches this. To the others it is a refusal."""
+    """The pipeline catches this and opens the snapshot. Inside a folder it stays an error."""
 
     text: bytes | None = None  # None where it could not be unpacked whole
 
@@ -20,10 +20,12 @@ class SnapshotFound(InputError):
 def refuse_snapshot(source: Source) -> None:
     # Damage may hide the first key.
     if _FIRST_KEY.match(source.head) or (source.path.endswith(".kpair") and source.broken):
-        found = SnapshotFound(source.path, "It is a snapshot, without events.", "Name a trace.")
+        cause = "It is a snapshot, which is not read from a folder or an archive."
+        found = SnapshotFound(source.path, cause, "Name each snapshot, as in folder/*.kpair.")
         text = bytearray()
         for block in source.blocks():
-            if len(text := text + block) > _MOST_BYTES:
+            text += block
+            if len(text) > _MOST_BYTES:
                 raise found
         found.text = None if source.broken else bytes(text)
         raise found

@@ -6,8 +6,10 @@ import re
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.warnings import CODES, SECTIONS
+from kernelpair.snapshots.stored import Note
 
 _FRAME = re.compile(r".*[/\\]([^/\\]+\(\d+\): .*)")
+_SETTING = re.compile(r"(True|False|[-+\d.e, \[\]])*")
 _PRIVATE = re.compile(
     r"""\b[a-z][\w+.-]*://[^\s'"]+"""  # a URL
     r"""|[\w.-]+@[\w-]+(?:\.[\w-]+)*"""  # user@host
@@ -22,7 +24,16 @@ def scrubbed(text: str) -> str:
     return _PRIVATE.sub("...", frame[1] if frame else text)
 
 
-def message_of(warning: TraceWarning) -> str:
-    """Warnings about files quote their names, which profilers make from the host's."""
-    code = CODES[warning.code]
-    return code.meaning if code in SECTIONS["Files and ranks"] else scrubbed(warning.message)
+def setting(scalar: str) -> str:
+    """Numbers and flags, such as a stride or a mask, are kept. Any other argument is not."""
+    return scalar if _SETTING.fullmatch(scalar) else ""
+
+
+def note_of(warning: TraceWarning) -> Note:
+    """Warnings about files quote file names, in which profilers put the host's name."""
+    code, message, suggestion = CODES[warning.code], warning.message, warning.suggestion
+    if code in SECTIONS["Files and ranks"]:
+        message = code.meaning
+        if not code.suggestion:  # it was written for this case
+            suggestion = "Open the trace itself for the details."
+    return Note(warning.code, warning.severity, scrubbed(message), scrubbed(suggestion))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import fields, replace
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from kernelpair.model.idle import Clock, Gaps, IdleCause
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import Architecture, Block, Evidence, Profile, Sequence, Site, Step
 from kernelpair.model.trace import (
+    Arguments,
     Device,
     EventKind,
     Geometry,
@@ -21,6 +22,7 @@ from kernelpair.model.trace import (
     Inputs,
     Launches,
     LaunchKind,
+    SpanKind,
     Spans,
     Trace,
 )
@@ -29,11 +31,12 @@ from kernelpair.model.warnings.runs import SNAPSHOT
 from kernelpair.snapshots import stored
 from kernelpair.snapshots.playing import play
 from kernelpair.support.arrays import Indices, Nanoseconds, groups, numbered
+from kernelpair.support.errors import InputError
 from kernelpair.support.text import count, printable
 
-Columns = TypeVar("Columns", Spans, HostCalls)
+_NO_ROWS: Any = np.zeros(0, np.int32)
 _KINDS = {"memcpy": EventKind.MEMCPY, "memset": EventKind.MEMSET}
-_LAUNCHES = {"kernel": LaunchKind.KERNEL, "graph": LaunchKind.GRAPH, "memcpy": LaunchKind.COPY}
+_LAUNCHES = {"kernel": LaunchKind.KERNEL, "graph": LaunchKind.GRAPH}
 
 
 def restore(path: str, snapshot: stored.Snapshot, rules: Rules) -> Profile:
@@ -42,19 +45,18 @@ def restore(path: str, snapshot: stored.Snapshot, rules: Rules) -> Profile:
     edges = np.append(0, np.cumsum(wall))
     firsts = np.cumsum([0, *(len(snapshot.patterns[x].site) for x in steps.pattern)])
     start, busy, raw = np.zeros((3, firsts[-1]), np.int64)
-    entry, grid, stream, layer = np.zeros((4, firsts[-1]), np.int32)
+    entry, grid, stream, layer, call = np.zeros((5, firsts[-1]), np.int32)
     known = [_site(snapshot, x, rules) for x in snapshot.sites]
     site_of = numbered(known)
     sequences: list[Sequence] = []
     gaps: list[Any] = []
     for number, own in groups(np.array(steps.pattern, np.int32)):
-        pattern, played = (
-            snapshot.patterns[number],
-            play(snapshot.patterns[number], steps, own, edges),
-        )
+        pattern = snapshot.patterns[number]
+        played = play(pattern, steps, own, edges)
         events = (firsts[own, None] + np.arange(len(pattern.site))).astype(np.int32)
         start[events], busy[events], raw[events] = played.start, played.busy, played.raw
         entry[events], grid[events], stream[events] = pattern.site, pattern.grid, pattern.stream
+        call[events] = (events - np.array(pattern.call_began or 0)).clip(0)
         layers = [-1 if block.layer is None else block.layer for block in pattern.blocks]
         layer[events] = np.repeat(layers, [block.kernels for block in pattern.blocks])
         sequences.append(
@@ -62,13 +64,13 @@ def restore(path: str, snapshot: stored.Snapshot, rules: Rules) -> Profile:
         )
         causes = np.tile(np.array(pattern.gap_cause, int), (len(own), 1))
         inside = played.gap_start, played.gap, events[:, pattern.gap_before], causes
-        waits = ([column[step] for step in own] for column in (steps.wait, steps.wait_cause))
+        wait, why = ([column[step] for step in own] for column in (steps.wait, steps.wait_cause))
         gaps += [
             [x.ravel() for x in inside],
-            [edges[own], next(waits), events[:, pattern.first], next(waits)],
+            [edges[own], wait, events[:, pattern.first], why],
         ]
 
-    trace = _trace(path, snapshot, start, raw, entry, grid, stream)
+    trace = replace(_trace(path, snapshot, start, raw, entry, grid, stream), operator_call=call)
     sites = tuple(dict.fromkeys(known))
     clock = Clock(edges, _gaps(snapshot, np.hstack(gaps)), start + raw)
     is_kernel = trace.events.kind == EventKind.KERNEL
@@ -98,9 +100,11 @@ def _site(snapshot: stored.Snapshot, site: stored.Site, rules: Rules) -> Site:
     name, outer, inner, module = map(
         printable, (snapshot.kernels[site.kernel], site.operator, site.inner_operator, site.module)
     )
-    dtypes = tuple(map(printable, site.dtypes))
-    inputs = None if site.shapes is None else Inputs(site.shapes, dtypes)
-    return Site(rules.classify(name, inner), outer, inner, inputs, module)
+    return Site(rules.classify(name, inner), outer, inner, _inputs(site), module)
+
+
+def _inputs(site: stored.Site) -> Inputs | None:
+    return None if site.shapes is None else Inputs(site.shapes, (*map(printable, site.dtypes),))
 
 
 def _blocks(pattern: stored.Pattern) -> tuple[Block, ...]:
@@ -170,18 +174,18 @@ def _trace(
     grid: Indices,
     stream: Indices,
 ) -> Trace:
-    """It has one launch of each kind that was used, and nothing else of the host."""
     sites, gpu = snapshot.sites, snapshot.gpu
-    used = [kind for kind in _LAUNCHES if any(site.launched_as == kind for site in sites)]
-    launch = [used.index(site.launched_as) if site.launched_as in used else -1 for site in sites]
-    never, nowhere = np.zeros(len(used), np.int64), np.full(len(used), -1, np.int32)
+    is_launched = np.array([bool(site.launched_as) for site in sites])
+    launched = [site for site in sites if site.launched_as]
+    last = 0 if snapshot.queued_at_end is None else (start + raw).max() - snapshot.queued_at_end
+    launches, spans = _host_side(launched, last)
     events = GpuEvents(
         start=start,
         duration=raw,
         name=np.array([site.kernel for site in sites], np.int32)[entry],
         kind=np.array([_KINDS.get(x.kind, EventKind.KERNEL) for x in sites], np.uint8)[entry],
         stream=stream,
-        launch=np.array(launch, np.int32)[entry],
+        launch=np.where(is_launched, np.cumsum(is_launched) - 1, -1).astype(np.int32)[entry],
         geometry=grid,
         bytes=np.full(len(start), -1, np.int64),
         collective=np.full(len(start), -1, np.int32),
@@ -195,37 +199,51 @@ def _trace(
         device=Device(0, name, vendor, runtime, gpu.compute_units, gpu.memory_bytes, capability),
         rank=snapshot.rank,
         events=events,
-        launches=Launches(
-            never, never, np.array([_LAUNCHES[x] for x in used], np.uint8), nowhere, nowhere
-        ),
-        spans=_without_rows(Spans),
-        host=_without_rows(HostCalls),
+        launches=launches,
+        spans=spans,
+        host=HostCalls(*[_NO_ROWS] * len(fields(HostCalls))),
         names=tuple(map(printable, snapshot.kernels)),
         threads=(),
         geometries=tuple(
             Geometry(x.grid, x.block, x.registers, x.shared_memory) for x in snapshot.grids
         ),
-        inputs=(),
-        arguments=(),
+        inputs=tuple(_inputs(x) or Inputs((), ()) for x in launched),
+        arguments=tuple(Arguments((*map(printable, x.scalars),), x.strides) for x in launched),
         collectives=(),
         has_python_stacks=snapshot.python_stacks,
-        warnings=(*map(_warning, snapshot.warnings), _about(snapshot)),
+        warnings=(*(_warning(path, x) for x in snapshot.warnings), _about(snapshot)),
         is_snapshot=True,
     )
 
 
-def _without_rows(kind: type[Columns]) -> Columns:
-    nothing: Any = np.zeros(0, np.int32)
-    return kind(*[nothing] * len(fields(kind)))
+def _host_side(sites: list[stored.Site], when: int) -> tuple[Launches, Spans]:
+    """One launch and one operator for each site, which only carry its kind and its arguments."""
+    each, time = np.arange(len(sites), dtype=np.int32), np.full(len(sites), when, np.int64)
+    none = np.full(len(sites), -1, np.int32)
+    kinds = np.array([_LAUNCHES.get(x.launched_as, LaunchKind.COPY) for x in sites], np.uint8)
+    return Launches(time, time, kinds, thread=none, span=each), Spans(
+        start=time,
+        end=time,
+        name=none,
+        kind=np.full(len(sites), SpanKind.OPERATOR, np.uint8),
+        thread=none,
+        parent=none,
+        inputs=each,
+        arguments=each,
+        record_id=none.astype(np.int64),
+    )
 
 
-def _warning(note: stored.Note) -> TraceWarning:
-    """One that this release does not know is passed on as a note."""
-    warning = SNAPSHOT(printable(note.message), printable(note.suggestion))
+def _warning(path: str, note: stored.Note) -> TraceWarning:
+    """Another release may have made the file, with other codes and severities."""
+    message, suggestion = printable(note.message), printable(note.suggestion) or SNAPSHOT.suggestion
     code = CODES.get(note.code)
     if code and note.severity in (code.severity, *code.other_severities):
-        return replace(warning, code=note.code, severity=note.severity)
-    return warning
+        return code(message, suggestion, severity=note.severity)
+    if note.severity == "error":
+        cause = f"The kernelpair that made this snapshot found its times false: {message}"
+        raise InputError(path, cause, "Make it again, from a sound trace.")
+    return SNAPSHOT(message, suggestion, severity=note.severity)
 
 
 def _about(snapshot: stored.Snapshot) -> TraceWarning:

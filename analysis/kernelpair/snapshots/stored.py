@@ -41,6 +41,8 @@ class Site(Struct, frozen=True):
     module: str
     shapes: tuple[tuple[Offset, ...], ...] | None
     dtypes: tuple[str, ...]
+    strides: tuple[tuple[Offset, ...], ...] = ()
+    scalars: tuple[str, ...] = ()  # only of a GEMM, attention, convolution or scan
 
 
 class Grid(Struct, frozen=True):
@@ -82,6 +84,8 @@ class Pattern(Struct):
     gap_before: list[Index]
     gap_cause: list[Index]
     gap: list[Count]
+    # For each kernel: how many places back its operator's call began. Empty with no shapes.
+    call_began: list[Index] = []
 
 
 class Steps(Struct):
@@ -102,7 +106,7 @@ class Steps(Struct):
     busy: list[Count]
     idle: list[Count]  # but for `wait`
     wait: list[Count]
-    borrowed: list[Offset]  # its wall time less those three
+    borrowed: list[Offset]  # its wall time less those three: not 0 where steps overlap
     wait_cause: list[Index]
     wait_is: list[Literal["known", "unknown", "for a request"]]
     lead: list[Offset]  # from the end of the wait to its first kernel
@@ -135,6 +139,7 @@ class Snapshot(Struct, kw_only=True):
     causes: list[Cause]
     patterns: list[Pattern]
     steps: Steps
+    queued_at_end: Count | None = None  # how long the GPU ran on after the host's last launch
 
 
 class _Version(Struct):
@@ -180,6 +185,8 @@ def _check(snapshot: Snapshot) -> None:
         _within(x.grid, -1, len(snapshot.grids))
         _within([x.first, *x.gap_before], 0, len(x.site))
         _within(x.gap_cause, 0, len(causes))
+        if x.call_began:
+            _one_length(x.site, x.call_began)
         if sum(block.kernels for block in x.blocks) != len(x.site):
             raise ValueError("its layers do not cover its kernels")
     if not any(steps.busy) or sum(len(patterns[x].site) for x in steps.pattern) > _MOST_EVENTS:

@@ -10,16 +10,17 @@ import numpy as np
 from kernelpair.model.comparison import ComparedTrace
 from kernelpair.model.profile import Profile, Step
 from kernelpair.model.trace import EventKind, LaunchKind
+from kernelpair.model.warnings.shapes import OF_A_LOAN
 from kernelpair.snapshots import stored
 from kernelpair.snapshots.grouping import Times, like_steps, thinned
 from kernelpair.snapshots.means import MeanStep, StepGaps, mean_steps
-from kernelpair.snapshots.privacy import message_of, scrubbed
-from kernelpair.support.arrays import Positions, lookup
+from kernelpair.snapshots.privacy import note_of, scrubbed, setting
+from kernelpair.support.arrays import Indices, Positions, lookup, number_distinct
 
 Value = TypeVar("Value", bound=Hashable)
 MOST_BYTES = 300_000
 _KERNELS, _PATTERNS, _STEPS = 32_000, 128, 2000
-_EVENTS = 2_000_000  # that it opens to
+_EVENTS = 2_000_000  # GPU events in the Profile that is restored from it
 _LEAST_STEPS = 250
 _KINDS: dict[int, stored.Kind] = {
     EventKind.KERNEL: "kernel",
@@ -35,7 +36,7 @@ _LAUNCHES: dict[int, stored.Kind] = {
 
 
 def snapshot_of(trace: ComparedTrace) -> stored.Snapshot:
-    """The fullest that fits. Only a trace whose single steps are too large does not."""
+    """The most detailed one under MOST_BYTES, or else the coarsest that is tried."""
     gaps = StepGaps(trace.profile)
     steps = _EVENTS * len(trace.profile.steps) // len(trace.profile.site)
     steps = min(max(steps, _LEAST_STEPS), _STEPS)
@@ -74,10 +75,7 @@ def _snapshot(
         layer_source=profile.layer_source,
         step_source=profile.step_source,
         ledger_error=0,
-        warnings=[
-            stored.Note(x.code, x.severity, message_of(x), scrubbed(x.suggestion))
-            for x in profile.warnings
-        ],
+        warnings=[note_of(x) for x in profile.warnings if x.code not in OF_A_LOAN],
         kernels=list(map(scrubbed, tables.kernels)),
         sites=list(tables.sites),
         grids=list(tables.grids),
@@ -89,7 +87,13 @@ def _snapshot(
         ],
         patterns=patterns,
         steps=columns,
+        queued_at_end=_queued_at_end(profile),
     )
+
+
+def _queued_at_end(profile: Profile) -> int | None:
+    launches = profile.trace.launches.start
+    return max(int(profile.clock.end.max() - launches[-1]), 0) if len(launches) else None
 
 
 def _index(table: dict[Value, int], value: Value) -> int:
@@ -117,7 +121,9 @@ class _Tables:
         trace = self._profile.trace
         kinds = trace.events.kind[mean.events].tolist()
         launches = lookup(trace.launches.kind, trace.events.launch[mean.events]).tolist()
-        keys = list(zip(mean.sequence.sites.tolist(), kinds, launches, strict=True))
+        spans = lookup(trace.launches.span, trace.events.launch[mean.events])
+        arguments = lookup(trace.spans.arguments, spans).tolist()
+        keys = list(zip(mean.sequence.sites.tolist(), kinds, launches, arguments, strict=True))
         sites = {key: self._site(*key, mean.is_uniform) for key in dict.fromkeys(keys)}
         busy = _whole(mean.busy)
         return stored.Pattern(
@@ -135,11 +141,13 @@ class _Tables:
             gap_before=[before for before, _, _ in mean.gaps],
             gap_cause=[self.cause(cause) for _, cause, _ in mean.gaps],
             gap=[max(round(length), 1) for _, _, length in mean.gaps],
+            call_began=_call_began(spans) if trace.inputs else [],
         )
 
-    def _site(self, index: int, kind: int, launch: int, with_shapes: bool) -> int:
+    def _site(self, index: int, kind: int, launch: int, arguments: int, with_shapes: bool) -> int:
         site = self._profile.sites[index]
         inputs = site.inputs if with_shapes else None
+        more = self._profile.trace.arguments[arguments] if inputs and arguments >= 0 else None
         found = stored.Site(
             _index(self.kernels, site.kernel.name),
             _KINDS[kind],
@@ -149,6 +157,8 @@ class _Tables:
             scrubbed(site.module),
             inputs.shapes if inputs else None,
             tuple(map(scrubbed, inputs.dtypes)) if inputs else (),
+            more.strides if more else (),
+            tuple(map(setting, more.scalars)) if more and site.kernel.is_heavy else (),
         )
         return _index(self.sites, found)
 
@@ -157,6 +167,11 @@ class _Tables:
             return -1
         x = self._profile.trace.geometries[index]
         return _index(self.grids, stored.Grid(x.grid, x.block, x.registers, x.shared_memory))
+
+
+def _call_began(spans: Indices) -> list[int]:
+    call, first = number_distinct(spans)
+    return list((np.arange(len(spans)) - first[call]).tolist())
 
 
 def _wait_is(step: Step) -> str:

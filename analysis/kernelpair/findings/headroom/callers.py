@@ -9,7 +9,7 @@ from kernelpair.model.comparison import ComparedTrace
 from kernelpair.model.operator_work import Callers, OperatorCall
 from kernelpair.model.profile import Site
 from kernelpair.model.trace import SpanKind, Trace
-from kernelpair.support.arrays import Indices, Positions, lookup, number_distinct, numbered
+from kernelpair.support.arrays import Indices, Positions, lookup, number_distinct
 
 
 def callers_of(trace: Trace, sites: tuple[Site, ...], site: Indices) -> Callers:
@@ -34,22 +34,7 @@ def callers_of(trace: Trace, sites: tuple[Site, ...], site: Indices) -> Callers:
         inputs = None if outer else own.inputs
         rest = inputs and arguments[more]
         calls.append(OperatorCall(own.inner_operator, inputs, rest, own.module, sources[index]))
-    return Callers(tuple(calls), call, _by_order(sites, site) if trace.is_snapshot else span)
-
-
-def _by_order(sites: tuple[Site, ...], site: Indices) -> Indices:
-    """A snapshot keeps no calls. In a run of one operator and shape, each repeat is another call.
-
-    `memset gemm memset gemm` is two calls, and a batch norm's `statistics transform` is one.
-    """
-    alike = numbered((x.inner_operator, x.inputs, x.module) for x in sites)[site]
-    run = np.cumsum(np.diff(alike, prepend=-1) != 0)
-    kernel, _ = number_distinct(run, site)
-    order = np.argsort(kernel, kind="stable")
-    repeat = np.zeros(len(site), np.int32)
-    repeat[order] = np.arange(len(site)) - np.searchsorted(kernel[order], kernel[order])
-    is_main = np.array([not x.kernel.helper for x in sites])[site]
-    return number_distinct(run, repeat * is_main)[0]
+    return Callers(tuple(calls), call, span if trace.operator_call is None else trace.operator_call)
 
 
 def with_loan(own: Callers, loan: Callers | None) -> Callers:

@@ -41,8 +41,8 @@ def slack_of(trace: ComparedTrace, weight: NDArray[np.float64], wall_us: float) 
     room[ends - begins >= 900 * wall_us] = np.inf
     if profile.trace.is_snapshot:  # it keeps the reasons for gaps, but no host calls
         waits = np.array([x.reason == "synchronization" for x in gaps.causes], bool)
-        room[np.append(waits[gaps.cause[late]], True)] = np.inf
-    elif len(profile.trace.launches):
+        room[np.append(waits[gaps.cause[late]], False)] = np.inf
+    if len(profile.trace.launches):
         room[-1] = max(room[-1], ends[-1] - profile.trace.launches.start[-1])
     else:
         room[-1] = np.inf

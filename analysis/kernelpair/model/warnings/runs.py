@@ -27,8 +27,10 @@ RUNS_LACK_PHASE = Code(
 SNAPSHOT = Code(
     "SNAPSHOT",
     "info",
-    "A snapshot stands in for this trace. The message says how closely.",
-    "Timelines, single launches, stacks, ranks and other layer settings need the trace itself.",
+    "A snapshot stands in for this trace. The message says how closely. It is a warning where it "
+    "passes on one of a later release.",
+    "Timelines, launches, stacks, ranks, other layer settings and some fixes need the trace.",
+    other_severities=("warning",),
 )
 CORRECTED = Code(
     "CORRECTED",

@@ -15,6 +15,7 @@ SHAPES_DO_NOT_FIT = Code(
     "Pass --shapes-from a capture or an eager trace of the same model and batch.",
     other_severities=("info",),
 )
+OF_A_LOAN = (BORROWED_SHAPES.name, SHAPES_DO_NOT_FIT.name)
 UNKNOWN_GPU = Code(
     "UNKNOWN_GPU",
     "info",
