@@ -65,7 +65,9 @@ def load_profiles(
         return list(profiles.values())
 
     cores = options.jobs or usable_cores()
-    share = replace(options, jobs=max(cores // len(unread), 1))
+    # With just one core each, the core of the trace that is quicker to read would go idle.
+    least = 1 if options.jobs else min(cores, 2)
+    share = replace(options, jobs=max(cores // len(unread), least))
     paths = [os.fspath(source.path) for source in unread.values()]
     beside = [y for x in unread.values() for y in (x.execution_trace, x.shapes_from) if y]
     children = in_children(

@@ -17,8 +17,8 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, TypeVar, cast
 
 from kernelpair.support.errors import InputError
@@ -115,6 +115,22 @@ def in_children(
         finally:
             for _, child in running.values():
                 child.stop()
+
+
+@contextmanager
+def meanwhile(job: Callable[[int], Result]) -> Iterator[Callable[[], Result]]:
+    """Runs `job` in a thread, and gives a function that waits for its result.
+
+    The job takes a descriptor that becomes readable when the block ends.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    interrupt, trigger = pipe()
+    with ExitStack() as stack:
+        stack.callback(os.close, interrupt)
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        stack.callback(os.close, trigger)
+        yield pool.submit(job, interrupt).result
 
 
 def _died(source: FilePath, status: int) -> InputError:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kernelpair.model.trace import LaunchKind
-from kernelpair.readers.formats.chrome import reader
+from kernelpair.readers.formats.chrome import byte_ranges
 from kernelpair.readers.source import compression, limits
 from tests.readers.chrome.traces import (
     H100,
@@ -41,7 +41,7 @@ def test_begins_and_ends(read, monkeypatch, block, keys):
 
 
 def test_an_event_may_begin_and_end_in_the_shares_of_two_processes(read, monkeypatch):
-    monkeypatch.setattr(reader, "BYTES_A_JOB", 1000)
+    monkeypatch.setattr(byte_ranges, "BYTES_A_JOB", 1000)
     assert content(read(halves(RUN, end_keys=()), jobs=2)) == content(read(RUN))
 
 

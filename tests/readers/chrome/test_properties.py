@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelpair.model.host import HostKind
-from kernelpair.readers.formats.chrome import frames, reader
+from kernelpair.readers.formats.chrome import byte_ranges, frames
 from kernelpair.readers.source import compression
 from kernelpair.support.errors import InputError
 from tests.readers.chrome.traces import H100, content, document, eager_run, event, kernel, kernels
@@ -72,7 +72,7 @@ def test_skipping_frames_gives_the_same_trace(read, size, sort_keys):
 
 
 def test_splitting_across_processes_gives_the_same_trace(read, monkeypatch):
-    monkeypatch.setattr(reader, "BYTES_A_JOB", 1)
+    monkeypatch.setattr(byte_ranges, "BYTES_A_JOB", 1)
     data = document(eager_run(400), footer={"distributedInfo": {"rank": 2}})
     data = data.replace(b'"device":', b'"x": inf, "device":')
     for given_data in (data, data[:-200]):

@@ -1,11 +1,12 @@
 """Moves events into a table with as little Python for each as will do.
 
 Most events repeat an earlier one but for their times and ids. So each costs one look-up of
-everything else, which gives its other columns ready packed.
+everything else, which gives the number of a row with its other columns.
 """
 
 from __future__ import annotations
 
+import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -14,6 +15,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelpair.readers.formats.chrome.events import PRECISE_BELOW, Event
 from kernelpair.readers.recording import Columns, Memo, Table, rows
@@ -27,17 +29,18 @@ class Batch:
     """`describe` takes the parts of a key, and gives a value for each of `columns`."""
 
     def __init__(self, table: Table, columns: str, describe: Callable[..., Iterable[int]]) -> None:
-        self.packed: Memo[Any] = Memo(lambda key: array("i", describe(*key)).tobytes())
+        self.numbers: Memo[Any] = Memo(self._number)
+        self._describe, self._described = describe, array("i")
         self._skipped = 0  # events with no usable time
         self._table, self._columns = table, columns.split()
         self._lists: dict[str, list[Any]] = defaultdict(list)
 
-    def add(self, events: list[Event], packed: list[bytes], **own: list[int]) -> None:
+    def add(self, events: list[Event], numbers: list[int], **own: list[int]) -> None:
         """`own` are the columns that differ from one event to the next."""
         given: dict[str, list[Any]] = {
             "ts": [e.ts for e in events],
             "dur": [e.dur for e in events],
-            "packed": packed,
+            "number": numbers,
         }
         for name, values in (given | own).items():
             self._lists[name] += values
@@ -50,15 +53,20 @@ class Batch:
         skipped, self._skipped = self._skipped, 0
         return skipped
 
+    def _number(self, key: tuple[Any, ...]) -> int:
+        self._described.extend(self._describe(*key))
+        return len(self._described) // len(self._columns) - 1
+
     def _flush(self) -> None:
         lists, self._lists = self._lists, defaultdict(list)
         start, duration, usable = nanoseconds(lists.pop("ts", []), lists.pop("dur", []))
-        shared = np.frombuffer(b"".join(lists.pop("packed", [])), np.intc)
+        described = np.frombuffer(self._described, np.intc).reshape(-1, len(self._columns))
+        shared = described.take(_array(lists.pop("number", []), "q"), axis=0)
         columns: Columns = {
             "start": start,
             **({"end": start + duration} if "end" in self._table else {"duration": duration}),
-            **dict(zip(self._columns, shared.reshape(-1, len(self._columns)).T, strict=True)),
-            **{name: np.fromiter(own, np.int64, len(own)) for name, own in lists.items()},
+            **dict(zip(self._columns, shared.T, strict=True)),
+            **{name: _array(own, "q") for name, own in lists.items()},
         }
         self._skipped += len(usable) - int(usable.sum())
         self._table.add(**(columns if usable.all() else rows(columns, usable)))
@@ -66,7 +74,7 @@ class Batch:
 
 def nanoseconds(starts: list[Any], durations: list[Any]) -> tuple[Nanoseconds, Nanoseconds, Mask]:
     """Both from microseconds, and where both are usable."""
-    rough = np.stack([np.fromiter(times, np.float64, len(times)) for times in (starts, durations)])
+    rough = np.stack([_array(starts, "d"), _array(durations, "d")])
     usable = (abs(rough[0]) < LONGEST_US) & (abs(rough[1]) < LONGEST_US)
     rough[:, ~usable] = 0
     # Whole microseconds first: multiplying a large double would round away its decimals.
@@ -75,3 +83,8 @@ def nanoseconds(starts: list[Any], durations: list[Any]) -> tuple[Nanoseconds, N
     if rough[0].max(initial=0) >= PRECISE_BELOW and Decimal in set(map(type, starts)):
         times[0, usable] = [round(start * 1000) for start in compress(starts, usable)]
     return times[0], times[1], usable
+
+
+def _array(values: list[Any], code: str) -> NDArray[Any]:
+    """Takes a third of np.fromiter's time."""
+    return np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*values), code)

@@ -16,9 +16,7 @@ MODULE_PREFIX = "nn.Module: "
 _FRAME = re.compile(rb'cat"\s*:\s*"python_function"')
 _DURATION = re.compile(rb'dur"\s*:\s*')
 _FIRST_KEY = re.compile(rb'\{\s*"[\w ]+"')
-_WORDS = (b'cat"', b'dur"', b"nn.M")
-# Wherever a word lies, one of its first two pairs of bytes is at an even offset.
-_PAIRS = np.frombuffer(b"".join(word[:2] + word[1:3] for word in _WORDS), "<u2")
+_WORDS = (b'cat"', b'dur"', b"n.Mo")
 _SHORT_DIGITS = len(str(LONG_FRAME_NS // 1000)) - 1  # a short frame's `dur` has no more than these
 
 
@@ -51,12 +49,12 @@ def long_frames_and_modules(piece: bytes) -> bytes | None:
 
 def _places(piece: bytes) -> list[Positions]:
     """Of each of `_WORDS`. Screening with numpy is several times as fast as bytes.find."""
-    pairs = np.frombuffer(piece, "<u2", len(piece) // 2)
-    likely = np.zeros(len(pairs), np.bool_)
-    for pair in _PAIRS:
-        likely |= pairs == pair
-    even = likely.nonzero()[0] * 2
-    places = np.stack([even - 1, even], axis=1).ravel()
+    text = np.frombuffer(piece, np.uint8)
+    third, fourth = text[2:-1], text[3:]
+    likely = (third | (ord("t") ^ ord("r"))) == (ord("t") | ord("r"))  # one test for either
+    likely &= fourth == ord('"')
+    likely |= third == ord("M")
+    places = likely.nonzero()[0]
     words = _texts_at(piece, places, 4).view("<u4")[:, 0]
     return [places[words == word] for word in np.frombuffer(b"".join(_WORDS), "<u4")]
 

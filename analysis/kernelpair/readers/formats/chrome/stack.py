@@ -7,7 +7,7 @@ from kernelpair.readers.formats.chrome import cutting
 from kernelpair.readers.formats.chrome.events import Event
 from kernelpair.readers.formats.chrome.halves import Halves
 from kernelpair.readers.formats.chrome.lanes import thread_of
-from kernelpair.readers.formats.chrome.reader import decoded_pieces
+from kernelpair.readers.formats.chrome.parts import decoded_pieces
 from kernelpair.readers.formats.chrome.tables import category
 from kernelpair.readers.source.stream import open_source
 from kernelpair.support.text import printable

@@ -44,8 +44,8 @@ class Tables:
         return self._gpu.finish(), sum(batch.finish() for batch in others)
 
     def add_gpu_events(self, events: list[Event]) -> None:
-        known = self._gpu.packed
-        packed = [
+        known = self._gpu.numbers
+        numbers = [
             known[
                 (
                     e.name,
@@ -66,26 +66,27 @@ class Tables:
             for a in [e.args]
         ]
         ids, sizes = [e.args.correlation for e in events], [e.args.bytes for e in events]
-        self._gpu.add(events, packed, correlation=ids, bytes=sizes)
+        self._gpu.add(events, numbers, correlation=ids, bytes=sizes)
 
     def add_spans(self, events: list[Event]) -> None:
         self._into.has_python_stacks |= any(e.args.call_stack for e in events[:10])
-        known, join = self._spans.packed, b"\0".join
-        packed = [
+        known, join = self._spans.numbers, b"\0".join
+        numbers = [
             known[e.name, e.cat, e.pid, e.tid, a.rank, texts, a.collective and _collective(a)]
             for e in events
             for a in [e.args]
             for texts in [join((a.shapes or a.old_shapes, a.dtypes, a.scalars, a.strides))]
         ]
-        self._spans.add(events, packed, record_id=[e.args.record_id for e in events])
+        self._spans.add(events, numbers, record_id=[e.args.record_id for e in events])
 
     def add_ranges(self, calls: list[Event], frames: list[Event], marks: list[Event]) -> None:
-        known = self._calls.packed
-        packed = [known[e.name, e.pid, e.tid, e.args.rank] for e in calls]
-        self._calls.add(calls, packed, correlation=[e.args.correlation for e in calls])
+        known = self._calls.numbers
+        numbers = [known[e.name, e.pid, e.tid, e.args.rank] for e in calls]
+        self._calls.add(calls, numbers, correlation=[e.args.correlation for e in calls])
+        known = self._frames.numbers
         self._frames.add(frames, [known[e.name, e.pid, e.tid, e.args.rank] for e in frames])
         keys = ((e.name, e.pid, e.tid, e.args.device, e.args.stream, e.args.rank) for e in marks)
-        self._marks.add(marks, [self._marks.packed[key] for key in keys])
+        self._marks.add(marks, [self._marks.numbers[key] for key in keys])
 
     def _on_thread(self, name: str, *thread: Label) -> tuple[int, ...]:
         return self._into.names[name], self._into.threads[thread_of(*thread)]
