@@ -6,8 +6,8 @@ run gets a slot of its own. In serving traffic no two steps are alike, so many a
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,95 +15,108 @@ from kernelpair.alignment.paths import WINDOW, best_paths
 from kernelpair.alignment.scoring import link, scorer
 from kernelpair.alignment.units import Unit
 from kernelpair.model.profile import Site
-from kernelpair.support.arrays import Indices
+from kernelpair.support.arrays import Indices, Positions, numbered, ranges
 
 _FIRST_BATCH = 32  # variants; about as quick to align as one
 _MOST_CELLS = 500_000  # of the alignments that are worked out at once
 
 
 def overlay(
-    variants: Sequence[Indices], sites: Sequence[Site], tokens: Indices
-) -> tuple[tuple[int, ...], list[Indices]]:
-    """The slots' sites in running order, and each variant's slots. The first is the usual one.
+    kernels: Indices, lengths: Positions, sites: Sequence[Site], tokens: Indices
+) -> tuple[tuple[int, ...], Indices]:
+    """The slots' sites in running order, and each kernel's slot.
 
-    A variant holds indices into `sites` and into `tokens`, which are equal for one name.
+    `kernels` holds the variants one after another, the usual one first, as indices into `sites`
+    and into `tokens`, which are equal for one name.
     """
-    names = [tokens.take(variant).tobytes() for variant in variants]
-    distinct = dict(zip(reversed(names), reversed(variants), strict=True))
-    waiting = [distinct[name] for name in dict.fromkeys(names)]
-    row = _Row(waiting, sites, tokens)
-    places = [list(row.running)]
-    batch = _FIRST_BATCH
-    while len(places) < len(waiting):
-        slots, next_ones = len(row.sites), waiting[len(places) : len(places) + batch]
-        batch *= 8
-        for variant, links in zip(next_ones, row.links(next_ones), strict=False):
-            places.append(row.lay(variant.tolist(), links))
-            if len(row.sites) > slots:  # the links of the rest were found without the new slots
-                batch = _FIRST_BATCH
-                break
+    if len(lengths) == 1:
+        return tuple(kernels.tolist()), np.arange(len(kernels), dtype=np.int32)
+    starts, names = np.cumsum(lengths) - lengths, tokens.take(kernels)
+    text, bounds = names.tobytes(), np.append(starts, len(kernels)) * names.itemsize
+    alike = numbered(text[start:stop] for start, stop in pairwise(bounds.tolist()))
+    distinct = np.unique(alike, return_index=True)[1]
+    known = kernels[ranges(starts[distinct], lengths[distinct])]
+    row = _Row(kernels[: lengths[0]], np.unique(known), sites, tokens)
+    places, longest = np.arange(len(kernels), dtype=np.int32), int(lengths.max())
+    waiting, size = distinct[1:], _FIRST_BATCH
+    while len(waiting):
+        batch, slots = waiting[: min(size, row.capacity(longest))], len(row.sites)
+        own = ranges(starts[batch], lengths[batch])
+        laid, found = row.lay(kernels[own], lengths[batch])
+        places[own[: len(found)]] = found
+        waiting, size = waiting[laid:], _FIRST_BATCH if len(row.sites) > slots else 8 * size
     rank = np.argsort(row.running).astype(np.int32)
-    ranked = {
-        name: rank.take(place) for name, place in zip(dict.fromkeys(names), places, strict=True)
-    }
-    return tuple(row.sites[slot] for slot in row.running), [ranked[name] for name in names]
+    usual = tuple(row.sites[row.running].tolist())
+    return usual, rank[places[ranges(starts[distinct[alike]], lengths)]]
 
 
 class _Row:
-    def __init__(self, variants: list[Indices], sites: Sequence[Site], tokens: Indices) -> None:
-        self.sites: list[int] = variants[0].tolist()  # in the order in which the slots were made
-        self.running = list(range(len(self.sites)))
-        self._known = np.unique(np.concatenate(variants)) if variants[1:] else variants[0][:0]
-        self._units = {site: _lone_unit(sites[site]) for site in self._known.tolist()}
-        self._token = dict(zip(self._known.tolist(), tokens[self._known].tolist(), strict=True))
-        self._longest = max(map(len, variants))
+    def __init__(
+        self, first: Indices, known: Indices, sites: Sequence[Site], tokens: Indices
+    ) -> None:
+        self.sites = first  # in the order in which the slots were made
+        self.running = np.arange(len(first))
+        self._known, self._tokens = known, tokens
+        self._units = {site: _lone_unit(sites[site]) for site in known.tolist()}
         self._scores = None
-        if variants[1:] and len(self._known) <= WINDOW:
-            units, every = list(self._units.values()), slice(0, len(self._known))
+        if len(known) <= WINDOW:
+            units, every = list(self._units.values()), slice(0, len(known))
             # A last row of zeros stands for the padding of shorter variants.
             self._scores = np.pad(scorer(units, units)[0](every, every), (0, 1))
 
-    def links(self, variants: list[Indices]) -> list[list[int]]:
-        """For as many as fit in memory: each kernel's position among the slots, or -1."""
-        usual = [self.sites[slot] for slot in self.running]
-        if self._scores is None or max(self._longest, len(usual)) > WINDOW:
-            a, b = ([self._units[site] for site in x] for x in (variants[0].tolist(), usual))
-            found = dict(link(a, b))
-            return [[found.get(index, -1) for index in range(len(variants[0]))]]
-        variants = variants[: max(_MOST_CELLS // (self._longest * len(usual)), 1)]
-        lengths = np.array([len(variant) for variant in variants])
-        padded = np.full((len(variants), lengths.max()), len(self._known))
-        filled = np.arange(padded.shape[1]) < lengths[:, None]
-        padded[filled] = np.searchsorted(self._known, np.concatenate(variants))
-        scores = self._scores[:, np.searchsorted(self._known, usual)]
-        paths = best_paths(scores[padded]).tolist()
-        return [path[:n] for path, n in zip(paths, lengths.tolist(), strict=True)]
+    def capacity(self, longest: int) -> int:
+        """How many variants can be aligned at once."""
+        if self._scores is None or max(longest, len(self.sites)) > WINDOW:
+            return 1
+        return max(_MOST_CELLS // (longest * len(self.sites)), 1)
 
-    def lay(self, variant: list[int], links: list[int]) -> list[int]:
-        """The variant's slots. A kernel that fits none gets a new one."""
-        running, taken = self.running, set(links)
-        place = [running[position] for position in links]
-        if -1 not in taken:
-            return place
-        free = defaultdict(list)
-        for position, slot in enumerate(running):
-            if position not in taken:
-                free[self._token[self.sites[slot]]].append(slot)
-        added = defaultdict(list)
-        behind = 0
-        for index, position in enumerate(links):
-            if position >= 0:
-                behind = position + 1
-            elif others := free[self._token[variant[index]]]:  # the same kernel, in another order
-                place[index] = others.pop(0)
-            else:
-                place[index] = len(self.sites)
-                added[behind].append(len(self.sites))
-                self.sites.append(variant[index])
-        if added:
-            merged = [x for position, slot in enumerate(running) for x in (*added[position], slot)]
-            self.running = merged + added[len(running)]
-        return place
+    def lay(self, kernels: Indices, lengths: Positions) -> tuple[int, Positions]:
+        """How many variants were laid, and their kernels' slots.
+
+        It ends with the first that needs new slots, since the rest were linked without those.
+        """
+        usual, variant = self.sites[self.running], np.repeat(np.arange(len(lengths)), lengths)
+        links = self._links(kernels, lengths, usual)
+        positions = _with_moved(links, variant, self._tokens[kernels], self._tokens[usual])
+        places = self.running[positions]
+        if not len(new := np.flatnonzero(positions < 0)):
+            return len(lengths), places
+        last = int(variant[new[0]])
+        start, stop = np.searchsorted(variant, [last, last + 1])
+        new = new[new < stop]
+        behind = np.maximum.accumulate(links[start:stop])[new - start] + 1
+        places[new] = len(self.sites) + np.arange(len(new))
+        self.running = np.insert(self.running, behind, places[new])
+        self.sites = np.append(self.sites, kernels[new])
+        return last + 1, places[:stop]
+
+    def _links(self, kernels: Indices, lengths: Positions, usual: Indices) -> Indices:
+        """Each kernel's position among the slots, or -1."""
+        if self._scores is None or max(lengths.max(), len(usual)) > WINDOW:
+            found = dict(
+                link(*([self._units[x] for x in own.tolist()] for own in (kernels, usual)))
+            )
+            return np.array([found.get(index, -1) for index in range(len(kernels))], np.int32)
+        padded = np.full((len(lengths), lengths.max()), len(self._known))
+        filled = np.arange(padded.shape[1]) < lengths[:, None]
+        padded[filled] = np.searchsorted(self._known, kernels)
+        return best_paths(self._scores[:, np.searchsorted(self._known, usual)][padded])[filled]
+
+
+def _with_moved(links: Indices, variant: Positions, names: Indices, usual: Indices) -> Indices:
+    """A kernel with no link takes the next free slot of its name: it ran in another order."""
+    is_free = np.ones((variant[-1] + 1, len(usual) + 1), np.bool_)
+    is_free[variant, links] = False
+    owner, free = is_free[:, :-1].nonzero()
+    lone = np.flatnonzero(links < 0)
+    offered, wanted = owner << 32 | usual[free], variant[lone] << 32 | names[lone]
+    by_offer, by_want = (np.argsort(keys, kind="stable") for keys in (offered, wanted))
+    offered, wanted = np.append(offered[by_offer], -1), wanted[by_want]
+    turn = np.arange(len(wanted)) - np.searchsorted(wanted, wanted)
+    place = np.minimum(np.searchsorted(offered[:-1], wanted) + turn, len(free))
+    fits, positions = offered[place] == wanted, links.copy()
+    positions[lone[by_want[fits]]] = free[by_offer[place[fits]]]
+    return positions
 
 
 def _lone_unit(site: Site) -> Unit:

@@ -12,7 +12,9 @@ from kernelpair.alignment.rows import BlockKey
 from kernelpair.alignment.units import Place, Unit, gather
 from kernelpair.kernels.traits import run_of
 from kernelpair.selection.laps import Selection
-from kernelpair.support.arrays import Indices
+from kernelpair.support.arrays import Indices, numbered, ranges
+
+_SITE = np.int32().itemsize
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,38 +31,48 @@ class CountedSteps:
         self.selection, self.profile = selection, selection.profile
         self.run = run_of(self.profile.sites)
         self._blocks: dict[BlockKey, list[tuple[int, int, int]]] = defaultdict(list)
-        self._events = [sequence.events[rows] for sequence, rows in selection.sequences]
         for number, (sequence, _) in enumerate(selection.sequences):
             for block in sequence.blocks:
                 self._blocks[block.stack, block.layer].append((number, block.start, block.stop))
-        self._overlays: dict[tuple[bytes, ...], tuple[tuple[int, ...], list[Indices]]] = {}
+        # Steps may all differ, so their sequences are kept in forms that are quick to cut.
+        self._sites = [sequence.sites.tobytes() for sequence, _ in selection.sequences]
+        events = [sequence.events[rows] for sequence, rows in selection.sequences]
+        self._events = np.concatenate(events, axis=None)
+        self._steps, self._length = np.array([own.shape for own in events]).T
+        self._first = np.cumsum(self._steps * self._length) - self._steps * self._length
+        self._overlays: dict[tuple[bytes, ...], tuple[tuple[int, ...], Indices]] = {}
 
     def has(self, keys: list[BlockKey]) -> bool:
         return any(key in self._blocks for key in keys)
 
     def slots(self, keys: list[BlockKey]) -> Slots:
-        parts = defaultdict(list)
-        for number, start, stop in sorted(x for key in keys for x in self._blocks.get(key, ())):
-            parts[number].append(slice(start, stop))
-        variants = defaultdict(list)
-        for number, spans in parts.items():
-            own = spans[0] if len(spans) == 1 else np.r_[tuple(spans)]
-            sites = self.selection.sequences[number][0].sites[own]
-            variants[sites.tobytes()].append(self._events[number][:, own])
-        if not variants:
+        blocks = sorted(x for key in keys for x in self._blocks.get(key, ()))
+        if not blocks:
             return Slots((), np.zeros(0, np.int32), np.zeros(0, np.int32))
-        order = tuple(sorted(variants, key=lambda key: -sum(map(len, variants[key]))))
+        variants: dict[int, bytes] = defaultdict(bytes)
+        before = []  # each block's start in its variant
+        for number, start, stop in blocks:
+            before.append(len(variants[number]) // _SITE)
+            variants[number] += self._sites[number][_SITE * start : _SITE * stop]
+        sequence, starts, stops = np.array(blocks).T
+        variant, steps = numbered(variants[x[0]] for x in blocks), self._steps[sequence]
+        by_use = np.argsort(-np.bincount(variant, steps * np.equal(before, 0)), kind="stable")
+        distinct = list(dict.fromkeys(variants.values()))
+        order = tuple(distinct[x] for x in by_use.tolist())
+        lengths = np.array(list(map(len, order))) // _SITE
         if order not in self._overlays:
-            listed = [np.frombuffer(key, np.int32) for key in order]
-            self._overlays[order] = overlay(listed, self.profile.sites, self.run.tokens)
+            kernels = np.frombuffer(b"".join(order), np.int32)
+            self._overlays[order] = overlay(kernels, lengths, self.profile.sites, self.run.tokens)
         usual, places = self._overlays[order]
-        pieces = [
-            (x, place) for key, place in zip(order, places, strict=True) for x in variants[key]
-        ]
+        # Each block once for each step, those of the usual variant first.
+        variant = np.argsort(by_use).astype(np.int32)[variant]
+        block = np.argsort(variant, kind="stable")
+        step, block = ranges(0 * steps, steps[block]), np.repeat(block, steps[block])
+        sequence, sizes = sequence[block], (stops - starts)[block]
+        first_event = self._first[sequence] + step * self._length[sequence] + starts[block]
+        first_place = ((np.cumsum(lengths) - lengths)[variant] + before)[block]
         return Slots(
-            usual,
-            np.concatenate([events.ravel() for events, _ in pieces]),
-            np.concatenate([place for events, place in pieces for _ in range(len(events))]),
+            usual, self._events[ranges(first_event, sizes)], places[ranges(first_place, sizes)]
         )
 
     def units(self, slots: Slots, place: Place) -> list[Unit]:

@@ -68,6 +68,7 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     steps = with_phases(steps, drafts, trace, run, launch)
     losses = find_losses(trace, drafts, order, launch, run, timing)
     flaws = find_flaws(trace, drafts, steps, losses, run)
+    del run, tokens, launched, durations, layouts  # the clock needs their memory
     sequences = group_steps(drafts, order, site)
     step, layer = _places(sequences, len(events))
     spins = spinning(events, timing.share, communicates, step, steps)

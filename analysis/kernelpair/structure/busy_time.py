@@ -20,7 +20,7 @@ class Timing:
 
 def share_time(events: GpuEvents, ends: Ends, in_background: Mask) -> Timing:
     """`in_background` events (communication, copies) get only the time that nothing hides."""
-    end = np.where(ends.usable, ends.end, events.start)
+    end = ends.end
     if not np.any(events.start[1:] < end[:-1]):
         return Timing(ends.usable, end, end - events.start)
     start = events.start.copy()

@@ -63,6 +63,7 @@ def mend_ends(trace: Trace, in_background: Mask) -> Ends:
         end[members[mended]] = (start[members] + likely)[mended]
         runaways += members[is_runaway].tolist()
         lost += members[is_lost].tolist()
+    end[~usable] = start[~usable]
     misfiled = holds & in_background
     misfiled[runaways] = False
     return Ends(usable, end, np.array(runaways, np.int32), np.array(lost, np.int32), misfiled)

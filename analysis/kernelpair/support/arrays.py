@@ -72,6 +72,12 @@ def groups(keys: NDArray[np.int32]) -> Iterator[tuple[int, Positions]]:
             yield int(keys[positions[0]]), positions
 
 
+def ranges(starts: Integers, lengths: Integers) -> Positions:
+    """The numbers of several ranges, one after another."""
+    ends = np.cumsum(lengths)
+    return np.asarray(np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum()))
+
+
 def lookup(table: ArrayLike, indices: NDArray[Any]) -> Indices:
     """`table[indices]`, where an index of -1 stays -1."""
     found: Indices = np.append(np.asarray(table, np.int32), np.int32(-1)).take(indices)

@@ -76,9 +76,9 @@ def test_splitting_across_processes_gives_the_same_trace(read, monkeypatch):
     data = document(eager_run(400), footer={"distributedInfo": {"rank": 2}})
     data = data.replace(b'"device":', b'"x": inf, "device":')
     for given_data in (data, data[:-200]):
-        with patch.object(reader, "in_children", wraps=reader.in_children) as children:
+        with patch.object(byte_ranges, "in_children", wraps=byte_ranges.in_children) as children:
             assert content(read(given_data, jobs=3)) == content(read(given_data))
-        assert len(children.call_args.args[1]) == 3
+        assert len(children.call_args.args[1]) == 2  # the first range needs no child
 
 
 @settings(max_examples=100)

@@ -112,7 +112,11 @@ def _compute_between(
     origin, reach = begin[0], np.maximum.accumulate(profile.clock.end[others])
     begin = np.maximum(begin, np.append(origin, reach[:-1]))
     total = np.cumsum(reach - begin)
-    moments = np.column_stack([begin, reach]).ravel() - origin
-    so_far = np.column_stack([total - (reach - begin), total]).ravel()
-    before, after = (np.interp(start - origin + x, moments, so_far) for x in (0, length))
-    return np.asarray(after - before)
+    begin, reach = begin - origin, reach - origin
+
+    def so_far(moment: Estimates) -> Estimates:
+        last = np.maximum(np.searchsorted(begin, moment, "right") - 1, 0)
+        return np.asarray(total[last] - np.clip(reach[last] - moment, 0, reach[last] - begin[last]))
+
+    moment = (start - origin).astype(float)
+    return so_far(moment + length) - so_far(moment)

@@ -11,7 +11,7 @@ from kernelpair.findings.noise import Series
 from kernelpair.model.trace import EventKind
 from kernelpair.selection.laps import Sample
 from kernelpair.selection.outliers import RECURS
-from kernelpair.support.arrays import Indices, Integers, Nanoseconds, Positions, weighted
+from kernelpair.support.arrays import Indices, Integers, Nanoseconds, Positions, ranges, weighted
 
 _DWARFS = 10  # times the rest of the lap
 
@@ -123,7 +123,7 @@ def _gaps_between(
     """The gaps that start in some stretches of time, and how many do in each."""
     first, stop = np.searchsorted(start, begin), np.searchsorted(start, end)
     counts = np.maximum(np.minimum(stop, np.append(first[1:], len(start))) - first, 0)
-    return np.arange(counts.sum()) + np.repeat(first - np.cumsum(counts) + counts, counts), counts
+    return ranges(first, counts), counts
 
 
 def tiles_of(samples: Sequence[Sample], pair_of_event: Sequence[Indices]) -> list[Tiles]:

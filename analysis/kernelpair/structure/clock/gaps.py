@@ -21,6 +21,7 @@ _SLACK_NS = 20_000  # between a call's end and the GPU's, as the two clocks show
 
 
 def find_gaps(trace: Trace, usable: Mask, end: Nanoseconds, edges: Nanoseconds) -> Gaps:
+    offset = _clock_offset(trace, usable)
     start, stop, event = _idle_times(trace, usable, end)
     launch = trace.events.launch[event]
     is_replay = np.append(trace.launches.kind == LaunchKind.GRAPH, False)[launch]
@@ -33,7 +34,6 @@ def find_gaps(trace: Trace, usable: Mask, end: Nanoseconds, edges: Nanoseconds) 
     reason = np.where(launch < 0, np.int8(_UNKNOWN), np.int8(_QUEUED))
     call, stack = np.full(len(start), -1, np.int32), np.zeros(len(start), np.int32)
 
-    offset = _clock_offset(trace, usable)
     returned = np.append(trace.launches.end + offset, 0)[launch]
     late = np.flatnonzero((launch >= 0) & (returned > start))
     late = late[_came_late(trace, event[late], start[late] - offset, stop[late] - offset)]

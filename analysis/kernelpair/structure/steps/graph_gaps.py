@@ -30,11 +30,12 @@ class GraphGaps:
         self._before = np.zeros(len(events), np.int64)
         self._within = np.append(False, events.launch[1:] == events.launch[:-1]) & self._replayed
         if self._replayed.any():
-            own = np.flatnonzero(timing.usable & (events.launch >= 0))
-            ready = launches.end[events.launch[own]]
-            ready += max(int((events.start[own] - ready).min()), 0)  # the clocks may differ
-            reached = np.append(0, np.maximum.accumulate(timing.end * timing.usable))[own]
-            self._before[own] = np.maximum(events.start[own] - np.maximum(ready, reached), 0)
+            known = timing.usable & (events.launch >= 0)
+            waited = events.start - launches.end[events.launch]
+            waited -= max(int(waited[known].min()), 0)  # the clocks may differ
+            reached = np.maximum.accumulate(timing.end * timing.usable)[:-1]
+            np.minimum(waited[1:], np.subtract(events.start[1:], reached, reached), out=waited[1:])
+            np.maximum(waited, 0, out=self._before, where=known)
 
     def _by_step(self, times: Nanoseconds) -> Nanoseconds:
         return np.add.reduceat(times[self._order], self._starts)

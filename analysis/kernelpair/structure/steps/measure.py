@@ -15,6 +15,8 @@ from kernelpair.structure.steps.layout import Shape
 from kernelpair.structure.steps.tokens import Tokens
 from kernelpair.support.arrays import Indices, Mask
 
+_NEVER = np.iinfo(np.int64).max
+
 
 def measure(
     drafts: list[Draft],
@@ -25,26 +27,25 @@ def measure(
     tokens: Tokens,
 ) -> list[Step]:
     starts = [draft.start for draft in drafts]
-    is_kernel = events.kind[order] == EventKind.KERNEL
-    share, begin, end = timing.share[order], events.start[order], timing.end[order]
+    is_kernel, share = events.kind == EventKind.KERNEL, timing.share
 
     def total(values: np.ndarray, mask: Mask | None = None) -> list[float]:
-        picked = values if mask is None else values * mask
+        picked = (values if mask is None else values * mask)[order]
         return list((np.add.reduceat(picked, starts) / 1000).tolist())
 
-    kernels = np.add.reduceat(is_kernel, starts, dtype=np.int64)
+    kernels = np.add.reduceat(is_kernel[order], starts, dtype=np.int64)
     # A copy for the next step may run long before that step's kernels.
-    bounds = is_kernel | np.repeat(kernels == 0, [x.size for x in drafts])
-    first = np.minimum.reduceat(np.where(bounds, begin, np.iinfo(np.int64).max), starts)
-    last = np.maximum.reduceat(np.where(bounds, end, np.iinfo(np.int64).min), starts)
+    bounds = is_kernel[order] | np.repeat(kernels == 0, [x.size for x in drafts])
+    first = np.minimum.reduceat(np.where(bounds, events.start[order], _NEVER), starts)
+    last = np.maximum.reduceat(np.where(bounds, timing.end[order], -_NEVER), starts)
     columns = zip(
         drafts,
         kernels.tolist(),
         first.tolist(),
-        total(end - begin, is_kernel),
+        total(timing.end - events.start, is_kernel),
         total(share),
         total(share, ~is_kernel),
-        total(share, communicates[order]),
+        total(share, communicates),
         ((last - first) / 1000).tolist(),
         strict=True,
     )
