@@ -51,6 +51,20 @@ def test_the_interval_is_welchs():
     assert between_runs([1, 2, 3], [10]).margin_us == pytest.approx(4.97, rel=0.01)
 
 
+def test_the_time_after_a_fix_starts_from_the_mean_of_the_runs(drifting, slower):
+    (judged,) = kernelpair.compare(drifting[:3], [slower[1], slower[0], slower[2]]).judged
+    first = judged.fixes[0]
+    left = pytest.approx(judged.times.wall.b_us - first.saving_us)
+    assert (first.trace, first.step_us, first.cumulative_step_us) == ("b", left, left)
+
+
+def test_the_faster_side_gets_no_fixes_because_its_first_run_was_slow(record, slower):
+    runs = [record([slowed(STEP, x, op="gemm")] * 8) for x in (1.8, *[1] * 7)]
+    assert kernelpair.compare(runs[0], slower[0]).judged[0].fixes[0].trace == "a"
+    (judged,) = kernelpair.compare(runs, slower).judged
+    assert judged.verdict.outcome == "a_faster" and not judged.fixes
+
+
 def test_drift_that_fails_a_gate_on_two_traces_passes_on_their_runs(command, drifting):
     gates = "--fail-on-slowdown", "0.1", "--fail-on-regression", "0.1"
     assert command("report", drifting[0], drifting[3], *gates).returncode == 1

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 
 from kernelpair.findings.verdict import verdict
 from kernelpair.model.comparison import Comparison, Judged, PhaseComparison, RepeatedRun
+from kernelpair.model.headroom import Fix
 from kernelpair.model.ledger import LedgerRow
 from kernelpair.model.pairs import Times
 from kernelpair.model.problems import SIDES, Severity, Side, TraceWarning
@@ -24,7 +25,7 @@ Phase = TypeVar("Phase", bound=Judged)
 _WALL, _BUSY = ("times", "wall"), ("times", "busy")
 _FINDINGS = ("fusion", "same_kernels")  # a run that lacks one of these still ran its kernels
 _ENOUGH = 3  # runs of a side
-_OF_ALL = (NOISY_STEPS.name, MATCHES_NOTHING.name)  # no single run's
+_OF_ALL = (NOISY_STEPS.name, MATCHES_NOTHING.name)  # these say nothing about one further run
 _NOTHING = Times(0, 0)
 
 
@@ -80,11 +81,13 @@ def joined(first: Comparison, others: Sequence[Repeat]) -> Comparison:
         for run, scale in zip(having, scales, strict=True):
             wall, busy = (run.phases[judged.name].times[x].of(run.side) for x in (_WALL, _BUSY))
             rows.append(RepeatedRun(run.side, run.path, judged.name, scale * wall, scale * busy))
+        first_wall = judged.times.wall
         if len(having) > 2:
             judged = _over_runs(judged, having, scales)
         raised = list(_doubts(judged, having, runs))
         found.extend(raised)
-        return _restated(judged, having, raised)
+        judged = _restated(judged, having, raised)
+        return replace(judged, fixes=_fixes(judged, first_wall))
 
     iteration = first.iteration and judge(first.iteration)
     phases = tuple(map(judge, first.phases))
@@ -156,6 +159,21 @@ def _restated(judged: Phase, runs: list[Repeat], raised: list[TraceWarning]) -> 
     flaw = next((own.flaw for own in figures if own.flaw), "")
     return replace(
         judged, verdict=verdict(old.phase, old.unit, old.tokens, judged.times, codes, flaw)
+    )
+
+
+def _fixes(judged: Judged, first: Times) -> tuple[Fix, ...]:
+    """They are those of the slower first run, and are taken off the mean of its side."""
+    if not judged.fixes or judged.verdict.flaw:
+        return ()
+    side = judged.fixes[0].trace
+    if judged.verdict.outcome == f"{side}_faster":
+        return ()
+    shift = judged.times.wall.of(side) - first.of(side)
+    return tuple(
+        replace(x, step_us=x.step_us + shift, cumulative_step_us=x.cumulative_step_us + shift)
+        for x in judged.fixes
+        if x.cumulative_step_us + shift > 0
     )
 
 
