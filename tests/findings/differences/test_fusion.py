@@ -43,6 +43,14 @@ def test_eager_against_fused(compared, host):
     assert claims(compared(fused, eager, host=host)) == {("fused", what, "a") for what in whats}
 
 
+def test_a_spelled_out_norm_that_subtracts_the_mean_is_a_layer_norm(compared):
+    """ATen subtracts with its add kernel, so only the second mean tells it from an RMSNorm."""
+    rms = list(map(kernel_name, ("pow", "mean", "add_scalar", "rsqrt", "broadcast_mul")))
+    for kernels, what in ((rms, "RMSNorm"), ([kernel_name("mean"), ADD, *rms], "LayerNorm")):
+        phase = compared(model(input=kernels), model(input=["acme_norm_kernel"]))
+        assert claims(phase) == {("fused", what, "b")}
+
+
 def test_a_finding_says_who_fuses_what_and_what_it_costs(compared):
     phase = compared(model(qkv=["q_gemm", "k_gemm", "v_gemm"]), model())
     (found,) = phase.fusion

@@ -65,9 +65,16 @@ def label(kernels: Sequence[Kernel], spelled_out: Sequence[Kernel] = ()) -> What
     return tuple(Term(x, _words(x, functions, hints)) for x in primitives)
 
 
+def _spelled_out_norm(functions: list[str]) -> str:
+    """ATen subtracts with its add kernel, so a LayerNorm may show only by its second mean."""
+    if not is_rms_norm(functions):
+        return "norm"
+    return "LayerNorm" if functions.count("mean") > functions.count("rsqrt") else "RMSNorm"
+
+
 def _words(primitive: str, functions: list[str], hints: list[str]) -> str:
     if primitive == "norm":
-        guess = "RMSNorm" if is_rms_norm(functions + hints) else "norm"
+        guess = _spelled_out_norm(functions + hints)
         return next((_NORMS[f] for f in functions + hints if f in _NORMS), guess)
     if primitive == "activation":
         names = next((_ACTIVATIONS[f] for f in functions + hints if f in _ACTIVATIONS), None)
