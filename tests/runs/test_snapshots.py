@@ -233,6 +233,7 @@ def repacked(change):
         (repacked(lambda x: x["steps"]["busy"].pop()), "damaged"),
         (repacked(lambda x: x["sites"].pop()), "damaged"),
         (repacked(lambda x: x["patterns"][0]["blocks"].pop()), "damaged"),
+        (repacked(lambda x: x["patterns"][0]["stream"].__setitem__(0, 2**40)), "damaged"),
         (repacked(lambda x: x.update(kernelpair_snapshot=2, steps=0)), "version 2.*Upgrade"),
     ],
 )

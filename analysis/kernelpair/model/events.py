@@ -55,7 +55,7 @@ class LayerAligned:
 
 @dataclass(frozen=True)
 class RunRead:
-    """Of repeated runs, or of a trend."""
+    """One more of several repeated runs, or of a trend's runs, has been read."""
 
     done: int
     total: int

@@ -19,7 +19,7 @@ FixKind = Literal["idle", "communication", "fusion", "kernel"]
 
 
 def is_as_much(work: float, other: float) -> bool:
-    """Paged attention of one shape may have more keys to read."""
+    """One shape is not always as much work: paged attention may have more keys to read."""
     return math.isclose(work, other, rel_tol=0.02)
 
 

@@ -38,7 +38,7 @@ PRIMITIVES = (
 # Work that no fusion makes disappear: with no counterpart it is unmatched.
 HEAVY = frozenset({"gemm", "moe_gemm", "attention", "ssm", "convolution"})
 UNFUSABLE = HEAVY | {"kv_cache", "moe_routing", "moe_finalize"}
-# Work that any kernel may do besides its own, and that so says little. The most telling is first.
+# Light work, which any kernel may do besides its own. The most distinctive comes first.
 LIGHT_BY_RANK = ("reduction", "index", "elementwise", "add", "copy", "memset", "other")
 LIGHT = frozenset(LIGHT_BY_RANK)
 ARITHMETIC = LIGHT - {"index", "other"}  # what a spelled-out operation is made of

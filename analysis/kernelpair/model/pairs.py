@@ -86,7 +86,7 @@ class Pair:
 
 
 def checked(pair: Pair) -> Pair:
-    """`same` only if it holds for every kernel: helpers too, and those of every step and layer."""
+    """Turns `same` into `counterpart` where any kernel differs, even a helper or in one layer."""
     if pair.match != "same":
         return pair
     a, b = (

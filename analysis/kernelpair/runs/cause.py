@@ -9,7 +9,7 @@ from kernelpair.runs.readings import Reading, Row
 from kernelpair.support.text import duration, shorten
 
 _MOST_NAMED = 3
-_ENOUGH = 0.7  # of the change
+_ENOUGH = 0.7  # of the change: rows are named until they explain this much
 _ALIKE = 0.25  # of the change: what may be left once every kernel is scaled by one factor
 _LONGEST_KERNEL = 50
 

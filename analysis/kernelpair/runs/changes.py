@@ -18,7 +18,7 @@ from kernelpair.runs.statistics import student_t
 
 Levels = NDArray[np.float64]  # logarithms of times, so that differences are shares
 
-LASTS = 2  # runs
+LASTS = 2  # the fewest runs on either side of a lasting change
 LEAST_CHANGE = 0.01
 _CHANCE = 0.008  # of a false change in a series; tests/runs/test_simulation.py measures it
 _LEAST_DRIFT = 0.001

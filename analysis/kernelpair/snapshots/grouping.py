@@ -13,13 +13,13 @@ from kernelpair.model.comparison import ComparedTrace
 from kernelpair.support.arrays import Indices, Positions, groups, numbered
 
 Times = NDArray[np.float64]
-_TELLING = 64  # kernels, the ones with the most time, by which steps are told apart
+_TELLING = 64  # steps are told apart by the times of this many of their longest kernels
 
 
 def like_steps(trace: ComparedTrace, idle: Times, kernels: int, most: int) -> list[Positions]:
-    """At most `most` groups whose patterns hold about `kernels` kernels, unless phases are more.
+    """Splits the group that varies most, up to `most` groups or `kernels` kernels to store.
 
-    `idle` is the time of each step and cause.
+    Steps of different phases never share a group. `idle` is the time of each step and cause.
     """
     profile = trace.profile
     sequence, size = np.zeros(len(profile.steps), np.int32), np.zeros(len(profile.steps))

@@ -33,7 +33,7 @@ class StepGaps:
 class MeanStep:
     sequence: Sequence
     events: Indices  # of the real step
-    is_uniform: bool  # the group's steps have its shapes
+    is_uniform: bool  # its shapes hold for all steps of the group
     grid: Indices
     busy: Times
     raw: Times

@@ -76,7 +76,7 @@ class Pattern(Struct):
     # For each kernel, in running order:
     site: list[Index]
     grid: list[Index]
-    stream: list[Offset]
+    stream: list[Annotated[int, Meta(gt=-(2**31), lt=2**31)]]
     busy: list[Count]
     overlap: list[Offset]  # its raw duration less `busy`
     spread: list[Annotated[int, Meta(ge=0, lt=1000)]]  # of its share of the step, in thousandths

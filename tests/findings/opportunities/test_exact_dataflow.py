@@ -134,6 +134,15 @@ def test_order_and_shapes_give_the_same_patterns_and_tensors(opportunities, tmp_
     assert [(o.inputs, o.output) for o in inferred] == [(o.inputs, o.output) for o in exact]
 
 
+@pytest.mark.parametrize("program", ["rms_norm", "layer_norm", "softmax", "rope"])
+def test_pairing_takes_each_named_pattern_for_one_operation_too(profile_of, tmp_path, program):
+    """`patterns` and `kernels.idioms` recognize these by other evidence, and must agree."""
+    (phase,) = compare(profile_of(write_profile(tmp_path, program))).phases
+    (found,) = phase.opportunities
+    places = {phase.find(pair)[1].key.split("/")[-2] for pair in found.pairs}
+    assert places - {"cast"} == {program.split("_")[-1]}
+
+
 def test_a_value_kept_for_the_backward_pass_has_two_consumers(opportunities, tmp_path):
     found = summary(opportunities(write_profile(tmp_path, "saved_for_backward")))
     assert "elementwise: abs exp" in found

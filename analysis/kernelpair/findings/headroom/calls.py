@@ -16,7 +16,7 @@ from kernelpair.model.kernel import Kernel
 from kernelpair.model.operator_work import Callers, OperatorCall, OperatorWork
 from kernelpair.support.arrays import Indices, Positions, number_distinct, numbered
 
-_ANY_HEAVY_FIRST = 1 << 50  # nanoseconds
+_ANY_HEAVY_FIRST = 1 << 50  # added to a duration, so that a call's main kernel is a heavy one
 
 
 @dataclass(frozen=True, eq=False)

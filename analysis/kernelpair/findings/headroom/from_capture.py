@@ -18,7 +18,8 @@ from kernelpair.structure.steps.annotations import CAPTURE_PHASE, read_label
 from kernelpair.support.arrays import Indices, lookup, number_distinct, numbered
 from kernelpair.support.text import listed
 
-_MOST, _SOME = 0.9, 0.1
+_MOST = 0.9  # of a capture's launches, that must match
+_SOME = 0.1  # of its GEMMs: rows that are so frequent may be its tokens
 
 
 @dataclass(frozen=True, eq=False)

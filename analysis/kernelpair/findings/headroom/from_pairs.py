@@ -13,8 +13,8 @@ from kernelpair.model.pairs import Layer
 from kernelpair.model.profile import Profile, Step
 from kernelpair.support.arrays import Indices, groups
 
-_LEAST_SHARE = 0.5
-_SAME_SPEED = 1.5
+_LEAST_SHARE = 0.5  # of the heavy kernels' time, that must find a counterpart
+_SAME_SPEED = 1.5  # the most that one kernel's times may differ on one GPU, for one shape
 _LONG_NS = 20_000  # shorter kernels take about the same time at any size
 
 

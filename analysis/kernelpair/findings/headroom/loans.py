@@ -95,7 +95,7 @@ def _borrowed(offer: Offer, event: int, kernel: Kernel, is_checked: bool) -> Ope
 def _check_rates(
     profile: Profile, events: Indices, offer: Offer, found: Indices, gpu: Gpu | None
 ) -> None:
-    """No GEMM beats the GPU's peak, so one that seems to has a smaller shape than the lender's."""
+    """A GEMM that would beat the GPU's peak with the lender's shape must have a smaller one."""
     columns = np.flatnonzero(found >= 0)
     if not gpu or not len(columns):
         return

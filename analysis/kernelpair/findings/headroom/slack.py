@@ -38,7 +38,7 @@ def slack_of(trace: ComparedTrace, weight: NDArray[np.float64], wall_us: float) 
     waited = np.maximum(np.minimum(end, ends[own]) - np.maximum(start, begins[own]), 0)
     room = np.bincount(own, waited, len(ends)).astype(float)
     # Where nothing is late for a whole step, the host waits in ways that leave no record.
-    room[ends - begins >= 900 * wall_us] = np.inf
+    room[(ends - begins) / 1000 >= 0.9 * wall_us] = np.inf
     if profile.trace.is_snapshot:  # it keeps the reasons for gaps, but no host calls
         waits = np.array([x.reason == "synchronization" for x in gaps.causes], bool)
         room[np.append(waits[gaps.cause[late]], False)] = np.inf

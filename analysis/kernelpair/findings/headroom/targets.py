@@ -10,8 +10,8 @@ from kernelpair.model.operator_work import OperatorWork
 from kernelpair.model.problems import Side
 from kernelpair.support.text import duration, listed
 
-BETTER = 0.9  # of the time
-_FAR = 0.6  # of the best rate known
+BETTER = 0.9  # the other trace is a target only below this share of our time
+_FAR = 0.6  # the best rate known is a target only for a kernel below this share of it
 _REMEDIES = {
     "gemm": "Tune this GEMM, with TunableOp or the tuner of hipBLASLt or cuBLASLt.",
     "moe_gemm": "Tune the expert kernel for these sizes, or try another MoE backend.",
@@ -27,7 +27,7 @@ class Rival:
 
     name: str
     is_same_gpu: bool
-    factor: float  # by which its GPU is stronger, in what it is most so; at least 1
+    factor: float  # the greater of its GPU's leads in bandwidth and in arithmetic; at least 1
 
     def takes(self, time_us: float) -> str:
         scaled = f", or {duration(time_us * self.factor)} by this GPU's peaks" * (self.factor > 1)

@@ -1,4 +1,8 @@
-"""The named patterns, as regular expressions over the operators that follow one another."""
+"""The named patterns, as regular expressions over the operators that follow one another.
+
+`kernels.idioms` finds the same operations for pairing, from names alone, and a kernel too many
+costs it nothing. A saving needs the exact members, so this also checks operands and dataflow.
+"""
 
 from __future__ import annotations
 
@@ -82,6 +86,7 @@ def find_patterns(graph: Graph) -> Iterator[Candidate]:
 @cache
 def _compiled() -> list[tuple[str, int, re.Pattern[str]]]:
     def regex(text: str) -> re.Pattern[str]:
+        """`exp sum?` becomes `(?:exp:[a-z] )(?:sum:[a-z] )?`, to match `exp:f sum:f `."""
         while re.search("[A-Z]", text):
             text = re.sub("[A-Z]+", lambda word: f"({_WORDS[word[0]]})", text)
         text = re.sub(r"([a-z_]+)(?::(\w+))?", lambda m: f"({m[1]}:[{m[2] or 'a-z'}]~)", text)

@@ -1,4 +1,4 @@
-"""Attention: dense, causal, windowed, paged and backward. A text says why it has no count."""
+"""Attention: dense, windowed, paged and backward. Returns the reason where it cannot count."""
 
 from __future__ import annotations
 

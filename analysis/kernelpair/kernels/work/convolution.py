@@ -1,4 +1,4 @@
-"""Convolutions, as the direct algorithm does them. A text says why one has no count."""
+"""Convolutions, as the direct algorithm does them. Returns the reason where it cannot count."""
 
 from __future__ import annotations
 

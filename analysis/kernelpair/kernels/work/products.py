@@ -1,4 +1,4 @@
-"""GEMMs: plain, batched, scaled, quantized, and those of experts. A text says why there is none."""
+"""GEMMs: plain, batched, quantized and of experts. Returns the reason where it cannot count."""
 
 from __future__ import annotations
 
