@@ -93,9 +93,8 @@ class _Row:
     def _links(self, kernels: Indices, lengths: Positions, usual: Indices) -> Indices:
         """Each kernel's position among the slots, or -1."""
         if self._scores is None or max(lengths.max(), len(usual)) > WINDOW:
-            found = dict(
-                link(*([self._units[x] for x in own.tolist()] for own in (kernels, usual)))
-            )
+            a, b = ([self._units[site] for site in own.tolist()] for own in (kernels, usual))
+            found = dict(link(a, b))
             return np.array([found.get(index, -1) for index in range(len(kernels))], np.int32)
         padded = np.full((len(lengths), lengths.max()), len(self._known))
         filled = np.arange(padded.shape[1]) < lengths[:, None]

@@ -12,6 +12,7 @@ import numpy as np
 from kernelpair.alignment.paths import Scores, align
 from kernelpair.alignment.units import Place
 from kernelpair.selection.laps import Selection
+from kernelpair.support.arrays import numbered
 
 BlockKey = tuple[int, int | None]  # a Block's stack and layer
 Item = TypeVar("Item")
@@ -136,9 +137,17 @@ def _merge(
         yield from ((i, j) for j, i in _merge(b, a, likeness))
         return
 
+    # A deep stack has few kinds of layer.
+    kind_a, kind_b = (numbered(map(repr, side)) for side in (a, b))
+    ours, theirs = (
+        [side[i] for i in np.unique(kinds, return_index=True)[1]]
+        for side, kinds in ((a, kind_a), (b, kind_b))
+    )
+    table = np.array([1000 * likeness(x, y) for x in ours for y in theirs], np.int32)
+    table = table.reshape(len(ours), len(theirs))
+
     def score(rows: slice, columns: slice) -> Scores:
-        table = [[1000 * likeness(x, y) for y in b[columns]] for x in a[rows]]
-        return np.array(table, np.int32).reshape(len(a[rows]), len(b[columns]))
+        return table[kind_a[rows]][:, kind_b[columns]]
 
     row = column = 0
     for i, j in [*align([repr(x) for x in a], [repr(x) for x in b], score), (len(a), len(b))]:
