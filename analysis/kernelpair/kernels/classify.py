@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from kernelpair.kernels import naming, parts
-from kernelpair.kernels.patterns import Index, Pattern, Subject, Vocabulary
+from kernelpair.kernels.patterns import Index, Labeller, Subject, Vocabulary
 from kernelpair.kernels.rules_file import Rule, RulesFile, read_rules_file, rules_of
 from kernelpair.kernels.signature import Signature, parse
 from kernelpair.model.kernel import HEAVY, PRIMITIVES, UNFUSABLE, Kernel
@@ -39,14 +39,14 @@ class Rules:
         self.matched |= {file.other_tables: True for file in files if file.other_tables}
         self._launchers = [pattern for file in files for pattern in file.launchers]
         self._backward = [pattern for file in files for pattern in file.backward]
-        self._libraries = [label for file in files for label in file.libraries]
-        self._dtypes = [label for file in files for label in file.dtypes]
-        self._weight_dtypes = [label for file in files for label in file.weight_dtypes]
-        self._activation_dtypes = [label for file in files for label in file.activation_dtypes]
+        self._library = Labeller(x for file in files for x in file.libraries)
+        self._dtype = Labeller(x for file in files for x in file.dtypes)
+        self._weight_dtype = Labeller(x for file in files for x in file.weight_dtypes)
+        self._activation_dtype = Labeller(x for file in files for x in file.activation_dtypes)
         self._parts = {word: part for file in reversed(files) for word, part in file.parts.items()}
         patterns = [*self._launchers, *self._backward]
-        labels = (*self._libraries, *self._dtypes, *self._weight_dtypes, *self._activation_dtypes)
-        patterns += [pattern for _, pattern in labels]
+        labellers = self._library, self._dtype, self._weight_dtype, self._activation_dtype
+        patterns += [pattern for labeller in labellers for pattern in labeller.patterns]
         patterns += [pattern for rule in self._rules for pattern in (rule.match, rule.operator)]
         self._vocabulary = Vocabulary(patterns, self._parts)
         self._index = Index([rule.match for rule in self._rules])
@@ -142,7 +142,7 @@ class Rules:
             identity=naming.identity(signature, dtype, sizes_matter=sizes_matter),
             primitives=primitives,
             functions=functions,
-            library=rule.library or _label(subject, self._libraries),
+            library=rule.library or self._library(subject),
             dtype=dtype,
             weight_dtype=weight_dtype,
             phase=self._phase(subject, rule),
@@ -163,10 +163,15 @@ class Rules:
         if naming.is_inductor(signature) and not heavy:  # it lists operators that it only feeds
             return declared, ""
         multiplies = heavy and not {"gemm", "moe_gemm"}.isdisjoint(primitives)
-        if multiplies and (weights := _label(subject, self._weight_dtypes)):
-            dtype = _label(subject, self._activation_dtypes) or declared
+        if multiplies and signature.function == "Marlin":
+            # `Marlin<half, weights, ...>`, and later `Marlin<activations, weights, ...>`
+            numbered = [*filter(None, [declared]), *naming.numbered_dtypes(signature), "", ""]
+            dtype, weights = numbered[:2]
             return dtype, "" if weights == dtype else weights
-        return _label(subject, self._dtypes) or declared, ""
+        if multiplies and (weights := self._weight_dtype(subject)):
+            dtype = self._activation_dtype(subject) or declared
+            return dtype, "" if weights == dtype else weights
+        return self._dtype(subject) or declared, ""
 
     def _phase(self, subject: Subject, rule: Rule) -> str:
         return "backward" if any(map(subject.matches, self._backward)) else rule.phase
@@ -182,7 +187,3 @@ class Rules:
             inner = (p for w in subject.argument_words for p in self._parts_of(w))
             found[:0] = [p for p in inner if p[0] == "activation" and p[1] != "activation"][:1]
         return found
-
-
-def _label(subject: Subject, labels: Iterable[tuple[str, Pattern]]) -> str:
-    return next((label for label, pattern in labels if subject.matches(pattern)), "")

@@ -27,6 +27,10 @@ _TYPES = {
 _INTEGERS = {"long": "int64", "int": "int32", "short": "int16", "char": "int8", "bool": "bool"}
 # ATen's loops carry their tensors' addresses and offsets in these types, whatever the elements are.
 _ADDRESSING = re.compile(r"char ?\*|OffsetCalculator<[^<>]{0,80}>")
+# vLLM's `ScalarType::id`, from the low end: a byte each for the widths of exponent and mantissa,
+# then a bit for the sign.
+_TYPE_ID = re.compile(r"\b\d{15,16}(?!\d)")
+_FLOATS = {(5, 10): "fp16", (8, 7): "bf16", (4, 3): "fp8", (5, 2): "fp8", (2, 1): "fp4"}
 _SPELLING = frozenset({"const", "lambda", "instance", "operator", "signed", "void"})
 
 # Nsight writes `(bool)1` and `(unsigned int)4` where other profilers write `true` and `4u`.
@@ -56,6 +60,15 @@ def argument_dtype(signature: Signature, *, integers: bool) -> str:
     # The loop's own index comes last, or first where the functor is handed it.
     names = names[signature.launcher.endswith("with_index") :]
     return next((_INTEGERS[name] for name in names if name in _INTEGERS), "")
+
+
+def numbered_dtypes(signature: Signature) -> list[str]:
+    """The types that Marlin's template arguments give as numbers."""
+    types = []
+    for number in map(int, _TYPE_ID.findall(signature.arguments)):
+        exponent, mantissa, sign = number & 0xFF, number >> 8 & 0xFF, number >> 16 & 1
+        types.append(_FLOATS.get((exponent, mantissa), "") if exponent else f"int{mantissa + sign}")
+    return types
 
 
 def is_aten_loop(signature: Signature) -> bool:

@@ -20,6 +20,7 @@ _MOST_WORDS = 80  # Tensile's names go on for hundreds of tuning parameters
 # `2d` is one word, so that `mul_2d_grad` holds no `dgrad`.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+(?:[dD](?![a-z]))?")
 _HASH = re.compile(r"(?<![^_])(?=[a-f]*\d)[0-9a-f]{16,}(?![^_])")  # may spell `add`, or `f8`
+_HEXADECIMAL = re.compile(r"[0-9a-f]{16}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 _PHRASE = rf"[a-z0-9]{{1,{LONGEST_PHRASE}}}"
 _CHOICE = rf"(?:[*^]?{_PHRASE}|\^?{_PHRASE}\$|{_PHRASE}::)"
@@ -50,7 +51,9 @@ def read_pattern(text: str) -> Pattern:
 
 def words(identifier: str) -> list[str]:
     """`BatchDecodeWithPagedKVCache` and `batch_decode_with_paged_kv_cache` have the same words."""
-    return [word.lower() for word in _WORD.findall(_HASH.sub("", identifier))[:_MOST_WORDS]]
+    if _HEXADECIMAL.search(identifier):  # much quicker than the search for a whole hash
+        identifier = _HASH.sub("", identifier)
+    return " ".join(_WORD.findall(identifier)[:_MOST_WORDS]).lower().split()
 
 
 class Vocabulary:
@@ -61,6 +64,13 @@ class Vocabulary:
         self.fragments = [choice[1:] for choice in choices if choice[0] == "*"]
         whole = {choice.strip("*^$:") for choice in choices}.union(phrases)
         self._beginnings = {phrase[:n] for phrase in whole for n in range(1, len(phrase) + 1)}
+        self._phrases: dict[str, list[str]] = {}
+
+    def phrases(self, identifier: str) -> list[str]:
+        """Those in a namespace or a template argument, which many names share."""
+        if identifier not in self._phrases:
+            self._phrases[identifier] = [phrase for *_, phrase in self.runs(words(identifier))]
+        return self._phrases[identifier]
 
     def runs(self, parts: list[str]) -> Iterator[tuple[int, int, str]]:
         """Start, stop and text of the runs of words that may be asked for, in that order."""
@@ -87,11 +97,11 @@ class Subject:
             if stop == len(self.words):
                 self.phrases.update((phrase + "$", f"^{phrase}$" if not start else phrase))
         whole = "".join(self.words)
-        for fragment in vocabulary.fragments:
-            if fragment in whole and any(x.endswith(fragment) for x in accumulate(self.words)):
+        for fragment in filter(whole.__contains__, vocabulary.fragments):
+            if any(x.endswith(fragment) for x in accumulate(self.words)):
                 self.phrases.add("*" + fragment)
         for scope in set(signature.scopes):
-            self.phrases.update(phrase + "::" for *_, phrase in vocabulary.runs(words(scope)))
+            self.phrases.update(phrase + "::" for phrase in vocabulary.phrases(scope))
 
     @cached_property
     def argument_words(self) -> list[list[str]]:
@@ -99,7 +109,8 @@ class Subject:
 
     @cached_property
     def _argument_phrases(self) -> set[str]:
-        return {x for parts in self.argument_words for *_, x in self._vocabulary.runs(parts)}
+        identifiers = set(_IDENTIFIER.findall(self.signature.arguments))
+        return {x for name in identifiers for x in self._vocabulary.phrases(name)}
 
     def matches(self, pattern: Pattern) -> bool:
         for term in pattern:
@@ -121,5 +132,23 @@ class Index:
 
     def candidates(self, subject: Subject) -> list[int]:
         """The patterns' numbers, in order."""
-        phrases = ("", *subject.phrases)
-        return sorted({n for phrase in phrases for n in self._by_choice.get(phrase, ())})
+        numbers = set(self._by_choice.get("", ()))
+        for phrase in self._by_choice.keys() & subject.phrases:
+            numbers.update(self._by_choice[phrase])
+        return sorted(numbers)
+
+
+class Labeller:
+    """Gives a name the label of the first pattern that it matches."""
+
+    def __init__(self, labels: Iterable[tuple[str, Pattern]]) -> None:
+        self._labels = list(labels)
+        self.patterns = [pattern for _, pattern in self._labels]
+        self._index = Index(self.patterns)
+
+    def __call__(self, subject: Subject) -> str:
+        for number in self._index.candidates(subject):
+            label, pattern = self._labels[number]
+            if subject.matches(pattern):
+                return label
+        return ""
