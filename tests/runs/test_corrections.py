@@ -228,3 +228,8 @@ async def test_each_correction_takes_effect_at_once_and_is_saved_on_request(star
         assert "1 correction is not saved" in user.screen
         await user.press("enter")
     assert compare(*paths, Options(corrections="kernelpair.toml")).phases[0].name == "verify"
+
+
+def test_a_table_in_the_singular_is_told_its_name(corrected):
+    with pytest.raises(InputError, match=r"Write \[\[kernels\]\]"):
+        corrected('[[kernel]]\nname = "a"\nop = "gemm"')

@@ -65,6 +65,17 @@ def test_the_faster_side_gets_no_fixes_because_its_first_run_was_slow(record, sl
     assert judged.verdict.outcome == "a_faster" and not judged.fixes
 
 
+def test_copies_of_one_run_give_no_interval(drifting, slower):
+    result = kernelpair.compare([drifting[0]] * 3, [slower[0]] * 2)
+    assert result.verdict.wall == kernelpair.compare(drifting[0], slower[0]).verdict.wall
+    assert any("3 runs are copies" in warning.message for warning in result.warnings)
+
+
+def test_no_interval_reaches_below_no_time_at_all(drifting, slower):
+    result = kernelpair.compare([drifting[0], slower[0]], drifting[1])
+    assert "-100.0% to" in result.verdict.caveat
+
+
 def test_drift_that_fails_a_gate_on_two_traces_passes_on_their_runs(command, drifting):
     gates = "--fail-on-slowdown", "0.1", "--fail-on-regression", "0.1"
     assert command("report", drifting[0], drifting[3], *gates).returncode == 1

@@ -155,3 +155,9 @@ async def test_enter_opens_a_run_against_the_one_before_and_esc_returns(
         await user.press("n", "e", "enter")
         await user.sees("Wrote ")
     assert "lasting change" in (tmp_path / "kernelpair-trend.html").read_text()
+
+
+def test_the_unit_is_that_of_most_runs_where_the_first_did_other_work(record):
+    training = record([Model("training", 2).step()] * 3, annotations="none", host="launches")
+    found = kernelpair.trend([record([Model(layers=2).step()] * 3), training, training])
+    assert "an iteration over 2 runs" in found.text

@@ -57,6 +57,8 @@ def _tables(path: str, text: str) -> dict[str, Any]:
 def _corrections(path: str, text: str) -> Corrections:
     tables, entries = _tables(path, text), []
     for name, kind in _KINDS.items():
+        if name[:-1] in tables:
+            raise InputError(path, f"[[{name[:-1]}]] is unknown.", f"Write [[{name}]].")
         written = tables.get(name, [])
         for number, table in enumerate(written if isinstance(written, list) else [None], 1):
             try:

@@ -47,7 +47,7 @@ class Times:
         if self.margin_us is None or not self.a_us:
             return ""
         low, high = ((x * self.margin_us - self.gap_us) / self.a_us for x in (-1, 1))
-        return f"{low:+.1%} to {high:+.1%} with 95% confidence"
+        return f"{max(low, -1):+.1%} to {high:+.1%} with 95% confidence"
 
     def of(self, side: Side) -> float:
         return self.a_us if side == "a" else self.b_us

@@ -47,6 +47,7 @@ def workload_of(phase: str, sample: Sample) -> Workload:
 @dataclass(frozen=True)
 class Reading:
     workload: Workload
+    unit: str  # `a step`
     is_paired: bool  # with the baseline; else it was taken apart alone
     wall_us: float
     busy_us: float
@@ -70,6 +71,7 @@ def reading_of(comparison: Comparison, judged: Judged, workload: Workload, scale
     differences = list(dict.fromkeys(x.differs for x in judged.verdict.codes if x.differs))
     return Reading(
         workload,
+        judged.verdict.unit,
         side == "b",
         scale * judged.times.wall.of(side),
         scale * judged.times.busy.of(side),

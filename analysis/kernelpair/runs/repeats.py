@@ -72,19 +72,21 @@ def joined(first: Comparison, others: Sequence[Repeat]) -> Comparison:
     profile = first.traces["b"].profile
     runs = [own, replace(own, side="b", path=profile.trace.path, name=profile.name), *others]
     runs.sort(key=lambda run: run.side)
+    distinct = _without_copies(runs)
     rows: list[RepeatedRun] = []
     found = [x for x in first.warnings if x.code != NOISY_STEPS.name]
 
     def judge(judged: Phase) -> Phase:
         having = [run for run in runs if judged.name in run.phases]
-        scales = [_scale(first, judged, run) for run in having]
-        for run, scale in zip(having, scales, strict=True):
+        for run in having:
+            scale = _scale(first, judged, run)
             wall, busy = (run.phases[judged.name].times[x].of(run.side) for x in (_WALL, _BUSY))
             rows.append(RepeatedRun(run.side, run.path, judged.name, scale * wall, scale * busy))
         first_wall = judged.times.wall
-        if len(having) > 2:
-            judged = _over_runs(judged, having, scales)
-        raised = list(_doubts(judged, having, runs))
+        counted = [run for run in distinct if judged.name in run.phases]
+        if len(counted) > 2:
+            judged = _over_runs(judged, counted, [_scale(first, judged, run) for run in counted])
+        raised = list(_doubts(judged, counted, distinct))
         found.extend(raised)
         judged = _restated(judged, having, raised)
         return replace(judged, fixes=_fixes(judged, first_wall))
@@ -92,17 +94,30 @@ def joined(first: Comparison, others: Sequence[Repeat]) -> Comparison:
     iteration = first.iteration and judge(first.iteration)
     phases = tuple(map(judge, first.phases))
     found += _of_further_runs(others, found)
-    sizes = [sum(run.side == side for run in runs) for side in SIDES]
+    sizes = [sum(run.side == side for run in distinct) for side in SIDES]
+    copies = len(runs) - len(distinct)
+    left_out = f" {count(copies, 'run is a copy', 'runs are copies')}, and not counted."
     if min(sizes) < _ENOUGH:
         found.append(FEW_RUNS(f"A has {count(sizes[0], 'run')} and B has {sizes[1]}."))
     found.append(
         REPEATED_RUNS(
             f"Times are means of {count(sizes[0], 'run')} of A and {sizes[1]} of B. Steps, kernels,"
             f" calls and estimates are those of {own.name} and {profile.name}."
+            + left_out
+            * bool(copies)
         )
     )
     found.sort(key=lambda warning: get_args(Severity).index(warning.severity))
     return replace(first, phases=phases, iteration=iteration, warnings=(*found,), runs=(*rows,))
+
+
+def _without_copies(runs: list[Repeat]) -> list[Repeat]:
+    """One recording that is given twice would pass for two runs that agree exactly."""
+    kept: dict[object, Repeat] = {}
+    for run in runs:
+        times = (own.times[x].of(run.side) for own in run.phases.values() for x in (_WALL, _BUSY))
+        kept.setdefault((run.side, *times), run)
+    return list(kept.values())
 
 
 def _scale(first: Comparison, judged: Judged, run: Repeat) -> float:
@@ -123,7 +138,7 @@ def _over_runs(judged: Phase, runs: list[Repeat], scales: list[float]) -> Phase:
         if len(sides["a"]) + len(sides["b"]) == 2:
             return first
         times = between_runs(sides["a"], sides["b"])
-        # Copies of one file do not vary, but their steps still do.
+        # A row that is equal in every run may still vary between steps.
         same = (times.margin_us or 0) < 1e-9 and first.within_noise
         return replace(times, within_noise=True) if same else times
 

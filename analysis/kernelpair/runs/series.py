@@ -30,12 +30,14 @@ def trend_of(
     unit: str,
     others: list[str],
 ) -> Trend:
-    """`others` are the first run's phases that are not followed."""
+    """`unit` is the first run's, and `others` are its phases that are not followed."""
     runs = list(map(_run, sources, _names(sources), results))
     sound = {n: x for n, x in enumerate(results) if isinstance(x, Reading) and not x.flaw}
     classes = _classes(sound)
     main = max(classes, key=len)
     usual = sound[main[0]].workload
+    if not sound[main[0]].is_paired:  # the first run is the odd one
+        unit, others = sound[main[0]].unit, []
     peers = [own for own in classes if sound[own[0]].workload.phase == usual.phase]
     axis = _swept(sound, peers, main)
     stretches = [_follow(own, sound, runs) for own in ([main] if axis is None else peers)]
