@@ -13,7 +13,7 @@ from kernelpair.readers.files import read_file, read_source
 from kernelpair.readers.ranks import folder, one_run, summary
 from kernelpair.readers.ranks.choice import choose, say_choice
 from kernelpair.readers.ranks.joining import joined_trace
-from kernelpair.readers.ranks.summary import Gpu
+from kernelpair.readers.ranks.summary import GpuSummary
 from kernelpair.readers.source.stream import OnDevice, OnProgress, Source, changed, open_source
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
@@ -47,7 +47,7 @@ def load(
     return _with_ranks(path, traces[chosen.place], chosen, gpus)
 
 
-def _with_ranks(path: str, trace: Trace, chosen: Gpu, gpus: list[Gpu]) -> Loaded:
+def _with_ranks(path: str, trace: Trace, chosen: GpuSummary, gpus: list[GpuSummary]) -> Loaded:
     running = summary.workers(gpus)
     times = tuple(
         RankTimes(
@@ -107,11 +107,11 @@ def _from_folder(
     jobs: int,
     cache: bool,
     on_progress: OnProgress | None,
-) -> tuple[Trace, Gpu, list[Gpu]]:
+) -> tuple[Trace, GpuSummary, list[GpuSummary]]:
     path = Path(source.path)
-    found: list[Gpu] = []
+    found: list[GpuSummary] = []
     # Only the likeliest choice is held. Any other file that is needed in the end is read again.
-    held: list[tuple[tuple[bool, int, str], Gpu, Trace]] = []
+    held: list[tuple[tuple[bool, int, str], GpuSummary, Trace]] = []
 
     def on_traces(file: str, traces: list[Trace]) -> None:
         for gpu in summary.summarize(traces, file, is_communication):
@@ -122,7 +122,7 @@ def _from_folder(
             if not held or order < held[0][0]:
                 held[:] = [(order, gpu, traces[gpu.place])]
 
-    def trace_of(gpu: Gpu) -> Trace:
+    def trace_of(gpu: GpuSummary) -> Trace:
         _, likeliest, trace = held[0]
         if (likeliest.path, likeliest.place) == (gpu.path, gpu.place):
             return trace

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from kernelpair.model.comparison import ComparedTrace
 from kernelpair.support.arrays import Indices, Positions, groups, numbered
 
-Times = NDArray[np.float64]
+Floats = NDArray[np.float64]
 _TELLING = 64  # steps are told apart by the times of this many of their longest kernels
 
 
-def like_steps(trace: ComparedTrace, idle: Times, kernels: int, most: int) -> list[Positions]:
+def like_steps(trace: ComparedTrace, idle: Floats, kernels: int, most: int) -> list[Positions]:
     """Splits the group that varies most, up to `most` groups or `kernels` kernels to store.
 
     Steps of different phases never share a group. `idle` is the time of each step and cause.
@@ -53,7 +53,7 @@ def like_steps(trace: ComparedTrace, idle: Times, kernels: int, most: int) -> li
     return sorted((steps for *_, steps in heap), key=lambda steps: steps[0])
 
 
-def _kernel_times(trace: ComparedTrace) -> Times:
+def _kernel_times(trace: ComparedTrace) -> Floats:
     profile = trace.profile
     usable = profile.step >= 0
     name = numbered(site.kernel.name for site in profile.sites)[profile.site[usable]]

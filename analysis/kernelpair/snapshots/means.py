@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.comparison import ComparedTrace
 from kernelpair.model.profile import Profile, Sequence
-from kernelpair.snapshots.grouping import Times
+from kernelpair.snapshots.grouping import Floats
 from kernelpair.support.arrays import Indices, Positions, number_distinct, numbered
 
 
@@ -35,9 +35,9 @@ class MeanStep:
     events: Indices  # of the real step
     is_uniform: bool  # its shapes hold for all steps of the group
     grid: Indices
-    busy: Times
-    raw: Times
-    spread: Times
+    busy: Floats
+    raw: Floats
+    spread: Floats
     gaps: list[tuple[int, int, float]]  # before which kernel, the cause, the length
 
 
@@ -77,7 +77,7 @@ def mean_steps(trace: ComparedTrace, gaps: StepGaps, members: list[Positions]) -
     return means
 
 
-def _scale(mean: MeanStep, wanted: Times, present: NDArray[Any]) -> None:
+def _scale(mean: MeanStep, wanted: Floats, present: NDArray[Any]) -> None:
     factor = np.divide(wanted, present, out=np.ones(len(wanted)), where=present > 0)
     mean.busy, mean.raw = mean.busy * factor, mean.raw * factor
 

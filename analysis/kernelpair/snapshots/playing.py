@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelpair.snapshots import stored
-from kernelpair.snapshots.grouping import Times
+from kernelpair.snapshots.grouping import Floats
 from kernelpair.support.arrays import Nanoseconds, Positions
 
 _ROUNDS = 8
@@ -28,7 +28,7 @@ class Played:
 def play(
     pattern: stored.Pattern, steps: stored.Steps, own: Positions, edges: Nanoseconds
 ) -> Played:
-    def column(values: list[int]) -> Times:
+    def column(values: list[int]) -> Floats:
         return np.array([values[step] for step in own], float)[:, None]
 
     total, idle, wait = map(column, (steps.busy, steps.idle, steps.wait))
@@ -50,7 +50,7 @@ def play(
     return Played(start, busy, raw, np.minimum(gap_start, edges[own + 1, None] - 1), gap)
 
 
-def _varied(mean: Times, spread: Times, total: Times, weight: Times) -> Times:
+def _varied(mean: Floats, spread: Floats, total: Floats, weight: Floats) -> Floats:
     """Times that vary as recorded, and add up both to each step's total and to each mean."""
     # Unlike a Generator's, RandomState's numbers are the same in every version of numpy.
     order = np.random.RandomState(0).rand(len(total), len(mean)).argsort(axis=0)
@@ -61,6 +61,6 @@ def _varied(mean: Times, spread: Times, total: Times, weight: Times) -> Times:
     return np.asarray(times)
 
 
-def _whole(times: Times) -> NDArray[np.int64]:
+def _whole(times: Floats) -> NDArray[np.int64]:
     """Rounded so that each row keeps its sum."""
     return np.asarray(np.diff(np.rint(np.cumsum(times, axis=1)), prepend=0), np.int64)

@@ -12,7 +12,7 @@ from kernelpair.model.profile import Profile, Step
 from kernelpair.model.trace import EventKind, LaunchKind
 from kernelpair.model.warnings.shapes import OF_A_LOAN
 from kernelpair.snapshots import stored
-from kernelpair.snapshots.grouping import Times, like_steps, thinned
+from kernelpair.snapshots.grouping import Floats, like_steps, thinned
 from kernelpair.snapshots.means import MeanStep, StepGaps, mean_steps
 from kernelpair.snapshots.privacy import note_of, scrubbed, setting
 from kernelpair.support.arrays import Indices, Positions, lookup, number_distinct
@@ -100,7 +100,7 @@ def _index(table: dict[Value, int], value: Value) -> int:
     return table.setdefault(value, len(table))
 
 
-def _whole(times: Times) -> list[int]:
+def _whole(times: Floats) -> list[int]:
     return list(np.rint(times).astype(np.int64).tolist())
 
 

@@ -10,12 +10,12 @@ from kernelpair.model.options import TraceInput
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import RankTimes
 from kernelpair.model.warnings import files as codes
-from kernelpair.readers.ranks.summary import Gpu, workers
+from kernelpair.readers.ranks.summary import GpuSummary, workers
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
 
 
-def choose(source: TraceInput, gpus: Sequence[Gpu]) -> Gpu:
+def choose(source: TraceInput, gpus: Sequence[GpuSummary]) -> GpuSummary:
     """The first that ran the model and is whole, so that two runs give the same rank."""
     path = os.fspath(source.path)
     # A run that names no rank has only rank 0.
@@ -50,7 +50,7 @@ def say_choice(path: str, gpus: Sequence[RankTimes]) -> TraceWarning:
     return codes.GPU_CHOSEN(printable(message), suggestion)
 
 
-def _devices(gpus: Iterable[Gpu | RankTimes]) -> str:
+def _devices(gpus: Iterable[GpuSummary | RankTimes]) -> str:
     return _listed(gpu.device.index for gpu in gpus)
 
 

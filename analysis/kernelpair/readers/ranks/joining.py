@@ -12,7 +12,7 @@ import numpy as np
 from kernelpair.model.collectives import RankCollectives
 from kernelpair.model.trace import Part, Trace
 from kernelpair.readers.ranks.folder import file_name
-from kernelpair.readers.ranks.summary import Gpu
+from kernelpair.readers.ranks.summary import GpuSummary
 from kernelpair.readers.recording import Columns, Pool, rows
 from kernelpair.support.arrays import Indices, lookup
 
@@ -38,7 +38,7 @@ _RANK_POOLS = {
 }
 
 
-def joined_summary(parts: Sequence[Gpu]) -> Gpu:
+def joined_summary(parts: Sequence[GpuSummary]) -> GpuSummary:
     """Files keep their own times where these do not overlap. Else they go in the order given."""
     if len(parts) == 1:
         return parts[0]
@@ -60,7 +60,7 @@ def joined_summary(parts: Sequence[Gpu]) -> Gpu:
     )
 
 
-def joined_trace(gpu: Gpu, traces: Sequence[Trace]) -> Trace:
+def joined_trace(gpu: GpuSummary, traces: Sequence[Trace]) -> Trace:
     """`traces` are those of `gpu.parts`."""
     pools, numbers = _pooled(traces, _TRACE_POOLS)
     firsts = {

@@ -15,7 +15,7 @@ from kernelpair.model.warnings import files as codes
 from kernelpair.readers.ranks.folder import file_name, naturally
 from kernelpair.readers.ranks.joining import joined_summary
 from kernelpair.readers.ranks.parts import are_stages, recordings
-from kernelpair.readers.ranks.summary import Gpu, workers
+from kernelpair.readers.ranks.summary import GpuSummary, workers
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import count, printable
 
@@ -25,7 +25,9 @@ _RANK_IN_NAME = [
 ]
 
 
-def one_run(folder: Path, gpus: Sequence[Gpu]) -> tuple[list[Gpu], list[TraceWarning]]:
+def one_run(
+    folder: Path, gpus: Sequence[GpuSummary]
+) -> tuple[list[GpuSummary], list[TraceWarning]]:
     """Each GPU of the run once, with a rank where the folder has several files."""
     gpus = sorted(gpus, key=lambda gpu: naturally(gpu.path))
     if len({gpu.path for gpu in gpus}) == 1:
@@ -58,11 +60,11 @@ def one_run(folder: Path, gpus: Sequence[Gpu]) -> tuple[list[Gpu], list[TraceWar
     return kept, warnings
 
 
-def _process(gpu: Gpu) -> tuple[str, int | None]:
+def _process(gpu: GpuSummary) -> tuple[str, int | None]:
     return gpu.path, gpu.rank
 
 
-def _have_own_ranks(gpus: Sequence[Gpu]) -> bool:
+def _have_own_ranks(gpus: Sequence[GpuSummary]) -> bool:
     """Whether ranks are unique: each node's file, or each replica, may count its own from 0."""
     ranks_in_file = Counter(path for path, _ in set(map(_process, gpus)))
     shared = {_process(gpu) for gpu in gpus if ranks_in_file[gpu.path] > 1}
@@ -80,13 +82,13 @@ def rank_in_name(path: str) -> int | None:
     return next((int(match[1]) for match in found if match), None)
 
 
-def _ranked_by_name(gpu: Gpu) -> Gpu:
+def _ranked_by_name(gpu: GpuSummary) -> GpuSummary:
     return gpu if gpu.rank is not None else replace(gpu, rank=rank_in_name(gpu.path))
 
 
-def _without_copies(gpus: list[Gpu]) -> list[Gpu]:
+def _without_copies(gpus: list[GpuSummary]) -> list[GpuSummary]:
     """One recording may be there in several formats, or both merged and apart."""
-    kept: dict[tuple[int, int, int], list[Gpu]] = {}
+    kept: dict[tuple[int, int, int], list[GpuSummary]] = {}
     for gpu in sorted(gpus, key=lambda gpu: (gpu.rank is None, -gpu.host_events)):
         alike = kept.setdefault((gpu.device.index, gpu.kernels, gpu.kernel_ns), [])
         if not any(other.path != gpu.path and gpu.rank in (None, other.rank) for other in alike):
@@ -94,7 +96,7 @@ def _without_copies(gpus: list[Gpu]) -> list[Gpu]:
     return sorted((gpu for alike in kept.values() for gpu in alike), key=gpus.index)
 
 
-def _refuse_unrelated(folder: Path, gpus: Sequence[Gpu]) -> None:
+def _refuse_unrelated(folder: Path, gpus: Sequence[GpuSummary]) -> None:
     busiest = {gpu.path: gpu for gpu in sorted(gpus, key=lambda gpu: gpu.kernels)}
     first, *others = (gpu for gpu in gpus if gpu is busiest[gpu.path] and _runs_model(gpu, gpus))
     for other in others:
@@ -109,25 +111,27 @@ def _refuse_unrelated(folder: Path, gpus: Sequence[Gpu]) -> None:
             raise InputError(folder, cause, "Name one of its files instead.")
 
 
-def _runs_model(gpu: Gpu, gpus: Sequence[Gpu]) -> bool:
+def _runs_model(gpu: GpuSummary, gpus: Sequence[GpuSummary]) -> bool:
     """A launcher or a data loader runs a handful of kernels of its own."""
     return gpu.kernels * 100 >= max(other.kernels for other in gpus)
 
 
-def say_joined(gpu: Gpu) -> Iterator[TraceWarning]:
+def say_joined(gpu: GpuSummary) -> Iterator[TraceWarning]:
     if gpu.parts:
         message = f"{len(gpu.parts)} files are read as one recording: {_some(gpu.files)}."
         yield codes.FILES_JOINED(message)
 
 
-def lost_stages(folder: Path, failures: Sequence[InputError], gpu: Gpu) -> Iterator[TraceWarning]:
+def lost_stages(
+    folder: Path, failures: Sequence[InputError], gpu: GpuSummary
+) -> Iterator[TraceWarning]:
     for failure in failures:
         if are_stages(folder, failure.source, gpu.path):
             message = f"A stage is missing, since {file_name(failure.source)} could not be used."
             yield codes.MISSING_STAGE(f"{message} {printable(failure.cause)}", failure.remedy)
 
 
-def skipped(failures: Sequence[InputError], gpus: Sequence[Gpu]) -> Iterator[TraceWarning]:
+def skipped(failures: Sequence[InputError], gpus: Sequence[GpuSummary]) -> Iterator[TraceWarning]:
     """An unusable file matters only where it is named after a rank that no other file gave."""
     ranks = {None, *(gpu.rank for gpu in gpus)}
     if lost := [failure for failure in failures if rank_in_name(failure.source) not in ranks]:

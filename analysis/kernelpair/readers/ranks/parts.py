@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelpair.readers.ranks.summary import Gpu
+from kernelpair.readers.ranks.summary import GpuSummary
 
 _STAGE = re.compile(
     r"(?<![a-z])(extend|prefill|decode|mixed|(target_)?verify|draft(_extend(_v2)?)?)(?![a-z])", re.I
@@ -23,10 +23,10 @@ _STAMP = re.compile(r"(.*)\.([0-9]{10})([0-9]{3}){1,3}\.pt\.trace\.json", re.DOT
 _LONGEST_CYCLE_S = 3600  # a container gives the next run the same process id
 
 
-def recordings(folder: Path, gpus: Sequence[Gpu]) -> list[list[Gpu]]:
+def recordings(folder: Path, gpus: Sequence[GpuSummary]) -> list[list[GpuSummary]]:
     """The GPUs, with the parts of one recording together. They come in the order of their names."""
-    alike: dict[tuple[str, int | None, str], list[list[Gpu]]] = defaultdict(list)
-    found: list[list[Gpu]] = []
+    alike: dict[tuple[str, int | None, str], list[list[GpuSummary]]] = defaultdict(list)
+    found: list[list[GpuSummary]] = []
     for gpu in gpus:
         pattern = re.sub("[0-9]+", "#", _without_stage(folder, gpu.path))
         groups = alike[pattern, gpu.rank, gpu.device.name]
@@ -48,7 +48,7 @@ def _without_stage(folder: Path, path: str) -> str:
     return _STAGE.sub("\0", _ENDING.sub("", str(Path(path).relative_to(folder))))
 
 
-def _is_stage(folder: Path, gpu: Gpu, group: list[Gpu]) -> bool:
+def _is_stage(folder: Path, gpu: GpuSummary, group: list[GpuSummary]) -> bool:
     """A server may run its stages on different GPUs, each with a file of its own."""
     return all(
         are_stages(folder, gpu.path, other.path)
@@ -57,7 +57,7 @@ def _is_stage(folder: Path, gpu: Gpu, group: list[Gpu]) -> bool:
     )
 
 
-def _is_cycle(gpu: Gpu, group: list[Gpu]) -> bool:
+def _is_cycle(gpu: GpuSummary, group: list[GpuSummary]) -> bool:
     """One process went on: by the stamps in its files' names, or by the numbers of its steps."""
     last = group[-1]
     if (gpu.device.index, gpu.processes) != (last.device.index, last.processes):

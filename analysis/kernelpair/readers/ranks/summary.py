@@ -18,7 +18,7 @@ _STEP = re.compile(r"ProfilerStep#([0-9]{1,18})")
 
 
 @dataclass(frozen=True, eq=False)
-class Gpu:
+class GpuSummary:
     """What is kept of a Trace once it has been read: its totals and its collectives."""
 
     path: str
@@ -38,7 +38,7 @@ class Gpu:
     extent: tuple[int, int]  # its first and last moment, on the GPU or the host
     processes: frozenset[str]  # that launched its kernels
     steps: range  # the numbers of its `ProfilerStep#` ranges
-    parts: tuple[tuple[Gpu, int], ...] = ()  # if joined: each with what is added to its times
+    parts: tuple[tuple[GpuSummary, int], ...] = ()  # if joined: each with its shift in time
 
     @property
     def files(self) -> list[str]:
@@ -47,14 +47,16 @@ class Gpu:
 
 def summarize(
     traces: Sequence[Trace], path: str, is_communication: Callable[[str], bool]
-) -> list[Gpu]:
+) -> list[GpuSummary]:
     """Of all that one file holds."""
     gpus = [_summary(trace, path, place, is_communication) for place, trace in enumerate(traces)]
     running = workers(gpus)
     return [replace(gpu, is_alone=running == [gpu]) for gpu in gpus]
 
 
-def _summary(trace: Trace, path: str, place: int, is_communication: Callable[[str], bool]) -> Gpu:
+def _summary(
+    trace: Trace, path: str, place: int, is_communication: Callable[[str], bool]
+) -> GpuSummary:
     events = trace.events
     is_kernel = events.kind == EventKind.KERNEL
     names = np.flatnonzero(np.bincount(events.name[is_kernel]))
@@ -64,7 +66,7 @@ def _summary(trace: Trace, path: str, place: int, is_communication: Callable[[st
     start, end = events.start[timed], (events.start + events.duration)[timed]
     is_collective = communicates[events.name[timed]]
     busy, compute = _covered(start, end), _covered(start[~is_collective], end[~is_collective])
-    return Gpu(
+    return GpuSummary(
         path=path,
         place=place,
         is_alone=False,
@@ -107,7 +109,7 @@ def _covered(start: Nanoseconds, end: Nanoseconds) -> int:
     return int((reach - np.maximum(start, np.append(start[:1], reach[:-1]))).sum())
 
 
-def workers(gpus: Sequence[Gpu]) -> list[Gpu]:
+def workers(gpus: Sequence[GpuSummary]) -> list[GpuSummary]:
     """The GPUs that ran the model, without those that a process only touched."""
     most = max(gpu.kernels for gpu in gpus)
     return [gpu for gpu in gpus if gpu.kernels * 4 >= most]

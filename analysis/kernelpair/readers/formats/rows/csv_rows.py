@@ -17,7 +17,7 @@ from kernelpair.model.problems import TraceWarning
 from kernelpair.model.warnings import files as codes
 from kernelpair.readers.formats.rows import csv_numbers
 from kernelpair.readers.formats.rows.csv_header import Header, key_and_unit, split
-from kernelpair.readers.formats.rows.csv_times import ORIGINAL, UNREADABLE, Times
+from kernelpair.readers.formats.rows.csv_times import ORIGINAL, UNREADABLE, TimeColumns
 from kernelpair.readers.recording import NoKernelsError
 from kernelpair.readers.source import damage
 from kernelpair.readers.source.pieces import pieces
@@ -52,7 +52,7 @@ class Rows:
     def __init__(self, source: Source, header: Header, *, name: str, start: str, end: str) -> None:
         self._source, self._header, self._name = source, header, name
         self._keys = (start, end if end in header.columns else "duration")
-        self._times = Times(source.path, header, self._keys)
+        self._times = TimeColumns(source.path, header, self._keys)
         self._least_width = max(header.columns[key] for key in (name, *self._keys)) + 1
         self._width = len(header.titles)
         self._kept, self._skipped, self._first_skipped = 0, 0, (0, "")

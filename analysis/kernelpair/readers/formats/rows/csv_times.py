@@ -23,7 +23,7 @@ _UNITS = (("n|nano", 0), ("u|µ|μ|\ufffd+|micro", 3), ("m|milli", 6), ("", 9))
 _SPREADSHEET_DIGITS = 15
 
 
-class Times:
+class TimeColumns:
     """The time columns of one file, a batch of rows at a time."""
 
     def __init__(self, path: str, header: Header, keys: Sequence[str]) -> None:
