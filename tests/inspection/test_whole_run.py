@@ -104,6 +104,18 @@ def test_the_next_idle_gap_is_the_planted_stall_with_its_name(run):
     assert run.next_gap(-1, CELLS) and run.here.profile.step[run.event] == 3
 
 
+@pytest.mark.parametrize("offset", [-40_000, 40_000])
+def test_the_host_stands_above_the_gap_that_it_made_whatever_its_clock(tmp_path, offset):
+    steps = [Model("dense", layers=2).step("decode")] * 4
+    how = {"annotations": "profiler_step", "host": "operators", "pauses": (STALL,)}
+    path = write_trace(tmp_path / "a.json", steps, gpu_clock_us=offset, **how)
+    run = WholeRun(kernelpair.compare(path))
+    assert run.next_gap(1, CELLS)
+    gap = np.linspace(run.here.gap_start[run.gap], run.here.gap_end[run.gap], 21).astype(np.int64)
+    host = run.here.host[0].cells(gap)
+    assert sum(x >= 0 and "tokenize" in host.label(x)[0] for x in host.item) >= 17
+
+
 def test_steps_layers_and_sides_are_walked_in_order(run):
     profile = run.here.profile
     assert run.next_step(1) and run.next_step(1) and profile.step[run.event] == 2
@@ -116,4 +128,13 @@ def test_steps_layers_and_sides_are_walked_in_order(run):
 
 def test_idle_time_before_the_pairs_is_that_within_the_step(comparison):
     alone = kernelpair.compare(comparison.a.profile)
-    assert sum(idle_before(alone.a).values()) == pytest.approx(alone.phases[0].times.idle.a_us)
+    (phase,) = alone.phases
+    assert sum(idle_before(alone.a, phase).values()) == pytest.approx(phase.times.idle.a_us)
+
+
+def test_a_pause_that_wall_time_leaves_out_comes_before_no_pair(tmp_path):
+    steps, pause = [Model("dense", layers=2).step("decode")], Pause(us=500_000, before=3)
+    path = write_trace(tmp_path / "a.json", steps, host="launches", pauses=(pause,))
+    alone = kernelpair.compare(path)
+    (phase,) = alone.phases
+    assert sum(idle_before(alone.a, phase).values()) < phase.times.wall.a_us < pause.us

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from kernelpair.findings.ledger.idle_wording import advice_for, name_of, where_of
-from kernelpair.model.comparison import ComparedTrace
+from kernelpair.model.comparison import ComparedTrace, PhaseComparison
 from kernelpair.model.profile import Profile
 
 
@@ -20,10 +20,11 @@ def gap_in_words(profile: Profile, gap: int) -> tuple[str, str, str]:
 
 
 @lru_cache(maxsize=1)
-def idle_before(trace: ComparedTrace) -> dict[int, float]:
+def idle_before(trace: ComparedTrace, phase: PhaseComparison) -> dict[int, float]:
     """The mean idle time before each pair's kernels. The wait between two steps is no pair's."""
     profile, gaps = trace.profile, trace.profile.clock.gaps
     own = (trace.pair[gaps.event] >= 0) & ~np.isin(gaps.start, profile.clock.edges)
     event = gaps.event[own]
     times = (gaps.end - gaps.start)[own] * trace.weight[profile.step[event]] / 1e3
+    times[times > phase.times.wall.a_us] = 0  # a lone pause, which wall time leaves out too
     return dict(enumerate(np.bincount(trace.pair[event], times).tolist()))

@@ -22,6 +22,7 @@ from kernelpair_tui.widgets.sheet import Column, Sheet
 if TYPE_CHECKING:
     from kernelpair.model.profile import Profile
 
+_LEAST_IDLE_US = 0.005  # less would read `0.00 us`
 _LEAST_TEXT = 15  # twice that in the first column, which names the row
 
 
@@ -68,17 +69,17 @@ def idle_column(
     session: Session, pairs: Callable[[Any], Sequence[int]], repeats: int = 1
 ) -> list[Column[Any]]:
     """For one trace alone: how long the GPU waits before the row's kernels."""
-    if session.paired or not session.comparison:
+    if session.paired or not session.comparison or not session.phase:
         return []
     from kernelpair.inspection.gaps import idle_before  # imports numpy
 
-    idle = idle_before(session.comparison.a)
+    idle = idle_before(session.comparison.a, session.phase)
 
     def time(row: Any) -> float:
         return sum(idle.get(pair, 0) for pair in pairs(row)) / repeats
 
     def cell(row: Any) -> str:
-        return duration(time(row)) if time(row) else ""
+        return duration(time(row)) if time(row) >= _LEAST_IDLE_US else ""
 
     return [Column("idle before", cell, number=True, optional=1, sort=time)]
 
