@@ -15,12 +15,12 @@ FONTS = "Menlo, 'DejaVu Sans Mono', Consolas, 'Liberation Mono'"
 
 async def screenshot() -> str:
     app = KernelpairApp(*(TraceInput(SAMPLES / f"moe_{v}.json.gz") for v in ("amd", "nvidia")))
-    async with app.run_test(size=(156, 38)) as pilot:
+    async with app.run_test(size=(156, 39)) as pilot:
         while app.session.loading:
             await pilot.pause(0.05)
         if app.session.error:
             raise app.session.error
-        await pilot.press("2", "/", *"atten", "enter", "escape")
+        await pilot.press("space", "2", "/", *"atten", "enter", "escape")
         await pilot.pause(0.2)
         return app.export_screenshot(title="kernelpair demo (synthetic traces)")
 

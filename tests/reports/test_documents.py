@@ -7,10 +7,11 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from kernelpair import InputError
+from kernelpair import InputError, trend
 from kernelpair.reports import TABLES, Scope, render
 from kernelpair.support.text import duration, printable, stacks_in_words
 from kernelpair.tables.core.words import with_calls
+from sample_traces.generator import Model, write_trace
 
 FORMATS = ["text", "md", "html"]
 
@@ -205,14 +206,37 @@ def test_text_fits_the_terminal_and_is_ascii(serving, fusing, width):
 
 
 @pytest.mark.parametrize("width", [80, 100])
-def test_a_long_cause_wraps_and_its_numbers_stay_in_their_columns(serving, width):
-    phase, name = serving.phases[0], "x" * 60 + " and " + "y" * 25
+def test_a_long_cause_takes_a_line_and_its_numbers_stay_in_their_columns(serving, width):
+    phase, name = serving.phases[0], "x" * 40 + " and " + "y" * 20
     ledger = (replace(phase.ledger[0], name=name), *phase.ledger[1:])
     text = written(replace(serving, phases=(replace(phase, ledger=ledger),)), "text", width)
-    _, headings, *lines = text[text.index("Where the difference") :].splitlines()
-    assert headings.split()[:5] == ["cause", "A", "B", "A-B", "A/B"]
-    assert duration(phase.ledger[0].times.gap_us, signed=True) in lines[0]
-    assert "y" * 25 in "".join(lines[:5]) and max(map(len, lines[:5])) <= width
+    _, headings, first, second, *_ = text[text.index("Where the difference") :].splitlines()
+    assert first == f"  GPU idle: {name}"
+    gap = duration(phase.ledger[0].times.gap_us, signed=True)
+    assert second[: headings.index("A-B") + 3].endswith(gap)
+
+
+@pytest.mark.parametrize("format", ["md", "html"])
+def test_a_kernel_team_gets_the_full_names_of_both_sides_largest_kernels(serving, format):
+    text, pairs = seen(serving, format), serving.phases[0].stacks[0].typical[0].pairs
+    for uses in ([x for pair in pairs for x in pair.a], [x for pair in pairs for x in pair.b]):
+        assert words(max(uses, key=lambda use: use.time_us).site.kernel.demangled) in text
+
+
+def test_evidence_adds_to_a_cause_and_denies_no_time_that_it_shows(training, fusing):
+    assert "copies and fills" not in seen(training, "text", table="ledger")
+    phase = fusing.phases[0]
+    pair = next(x for x in phase.layers[1].pairs if x.role == "down")
+    only_a = replace(pair, b=())
+    phase = replace(phase, layers=(replace(phase.layers[1], pairs=(only_a,)),))
+    said = []
+    for b_us in (0, 5):
+        times = replace(phase.ledger[0].times, a_us=9, b_us=b_us)
+        row = replace(phase.ledger[0], kind="compute", pairs=(only_a.id,), times=times)
+        said.append(
+            seen(replace(fusing, phases=(replace(phase, ledger=(row,)),)), "text", table="ledger")
+        )
+    assert "only A runs" in said[0] and "A runs" not in said[1]
 
 
 def test_a_cut_table_says_how_to_see_the_rest(fusing):
@@ -234,3 +258,11 @@ def test_a_wrong_choice_is_refused_before_anything_is_written(serving, format, s
     with pytest.raises(InputError) as refused:
         render(serving, format, scope=scope)
     assert remedy in refused.value.remedy
+
+
+def test_a_trends_axis_has_the_part_in_which_the_names_differ(tmp_path):
+    steps = [Model("dense", layers=2).step("decode")] * 3
+    runs = [write_trace(tmp_path / f"nightly-2025-03-{day}.json", steps) for day in (17, 18, 19)]
+    html = "".join(render(trend(runs), "html"))
+    assert re.findall('"middle">(.*?)<', html)[:3] == ["17", "18", "19"]
+    assert html.rindex(" by run") < html.index("<h2>Runs")

@@ -77,7 +77,7 @@ def test_every_format_holds_the_change_and_keeps_names_as_text(found, nights, tm
     assert json.loads(report(found, "json"))["runs"][7]["cause"] == found.runs[7].cause
     assert "-^-" in report(found) and report(found).isascii()
     html = kernelpair.export(found, tmp_path / "trend.html").read_text()
-    assert "<b>[red]" not in html and html.count('role="img"') == 7 and "lasting change" in html
+    assert "<b>[red]" not in html and html.count('role="img"') == 5 and "lasting change" in html
     prose = [line for line in report(found, "md").splitlines() if not line.startswith("    ")]
     assert not [line for line in prose if "<b>" in line and "`" not in line]
     with pytest.raises(InputError, match="never overwritten"):

@@ -89,7 +89,7 @@ def start(recorded, tmp_path, monkeypatch):
     monkeypatch.setattr("textual.app.wait_for_idle", asyncio.sleep)
 
     @asynccontextmanager
-    async def start(a="moe_amd", b="moe_nvidia", *, size=(130, 35), stream=None, **more):
+    async def start(a="moe_amd", b="moe_nvidia", *, size=(156, 35), stream=None, **more):
         inputs = _input(a), _input(b)
 
         async def replay(x, y, options):

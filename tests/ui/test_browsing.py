@@ -22,15 +22,15 @@ def replaying(comparison):
     return stream
 
 
-@pytest.mark.parametrize("size", [(80, 24), (128, 35), (200, 60)])
+@pytest.mark.parametrize("size", [(80, 24), (150, 35), (200, 60)])
 async def test_the_first_screen_answers(start, recorded, size):
     phase = recorded("moe_amd", "moe_nvidia")[-1].comparison.phases[0]
     async with start(size=size) as user:
         verdict, a, b, caveat, *causes = lines = user.pane("headline").split("\n")
         assert phase.verdict.text in verdict and phase.verdict.caveat in caveat
         assert len(causes) >= 3 and (len(lines) <= 7 or size[1] > 24)
-        assert (f"Fix first in A: {phase.fixes[0].what}" in lines[-1]) == (size[1] > 24)
-        for line, cause in zip(causes[:3], phase.ledger, strict=False):
+        assert f"Fix first in A: {phase.fixes[0].what}" in causes.pop()
+        for line, cause in zip(causes, phase.ledger, strict=False):
             assert re.search(
                 f"A slower by {duration(cause.times.gap_us)} .*{re.escape(cause.name)}", line
             )
@@ -41,7 +41,7 @@ async def test_the_first_screen_answers(start, recorded, size):
         total = sum(layer.times.a_us for layer in phase.layers if layer.stack == 0)
         assert user.cursor("layers").startswith(f"▸ 24 attn+moe layers {duration(total)}")
         assert "layer 17 !" in user.pane("layers") and "layer 16" not in user.pane("layers")
-        assert "GPU idle" in user.pane("layers")
+        assert user.rows("layers")[0].startswith("GPU idle")
         assert "mean of 24 layers" in user.pane("pairs") and "add+norm" in user.rows("pairs")[0]
         assert "? help  q quit" in user.pane("footer")
         assert ("One layer in time" in user.screen) == (size[1] > 24)
@@ -56,7 +56,7 @@ async def test_the_rows_of_the_layers_add_up_to_wall_time(start):
 
 
 async def test_moving_between_panes_and_layers(start):
-    async with start(size=(130, 45)) as user:
+    async with start(size=(156, 45)) as user:
         path = {"tab": "pairs", "l": "warnings", "h": "pairs", "1": "layers", "enter": "pairs"}
         for key, pane in path.items():
             await user.press(key)
@@ -104,7 +104,13 @@ async def test_n_walks_the_ledger_and_the_layers_timeline_marks_the_pair(start):
         ("triton_red rms_norm 0", 12, "…rms_norm 0"),
         ("4 x mul strided bf16 +3", 19, "mul strided bf16 +3"),
         ("rotary_embedding", 13, "rotary_embed…"),
-        ("ck_tile_fmha_fwd", 12, "ck_tile…_fwd"),
+        ("ck_tile_fmha_fwd", 12, "…fmha_fwd"),
+        ("paged_attention_ll4mi_reduce", 20, "paged_attenti…reduce"),
+        ("sm90_xmma_gemm_bf16 128x128x64 +1", 18, "sm90 128x128x64 +1"),
+        ("Cijk TN 128x160x64", 13, "…128x160x64"),
+        ("copy strided bf16", 15, "copy strided…"),
+        ("add_rmsnorm (no quant)", 15, "add_rmsnorm…"),
+        ("volta_scudnn 64x64 [relu]", 20, "volta 64x64 [relu]"),
     ],
 )
 def test_a_shortened_name_keeps_what_tells_it_apart(name, width, short):
@@ -113,8 +119,55 @@ def test_a_shortened_name_keeps_what_tells_it_apart(name, width, short):
         "triton_red softmax 1",
         "ck_tile_fmha_fwd",
         "ck_tile_fmha_bwd",
+        "paged_attention_ll4mi_QKV",
+        "add_rmsnorm (no quant)",
+        "add_rmsnorm (norm only)",
     ]
     assert Abbreviator(known)(Text(name), width).plain == short
+
+
+async def test_a_narrow_pane_names_a_kernel_of_both_sides_once_and_whole(start):
+    async with start(size=(80, 24)) as user:
+        await user.press("2", "g")
+        assert re.match(r"= add\+norm input fused_add_rms_norm \d", user.cursor("pairs"))
+        await user.press("j")
+        assert re.search("gemm qkv Cijk[^│]* │ nvjet", user.cursor("pairs"))
+        await user.press("1")
+        assert user.rows("layers")[0].startswith("GPU idle")
+
+
+@pytest.mark.parametrize("sentences", range(3, 10))
+async def test_a_long_caveat_is_whole_and_the_rest_gives_way(start, recorded, sentences):
+    comparison = recorded("moe_amd", "moe_nvidia")[-1].comparison
+    phase, caveat = comparison.phases[0], "One more reason to doubt 10.7 ms here. " * sentences
+    phase = replace(phase, verdict=replace(phase.verdict, caveat=caveat))
+    async with start(stream=replaying(replace(comparison, phases=(phase,))), size=(80, 24)) as user:
+        await user.sees("faster")
+        top = user.pane("headline")
+        assert len(top.split("\n")) <= 7 and top.count("10.7 ms") == sentences
+        assert "A MI300X" in top and "B B200" in top
+
+
+async def test_the_cursor_starts_on_the_largest_gap(start, tmp_path):
+    step = Model("dense", layers=8).step("decode")
+    slower = [*step[:-1], replace(step[-1], duration_us=step[-1].duration_us + 50)]
+    files = (write_trace(tmp_path / f"{n}.json", [x] * 3) for n, x in enumerate((step, slower)))
+    async with start(*files) as user:
+        assert user.cursor("layers").startswith("after layers")
+
+
+async def test_like_layers_say_where_one_side_has_more(start, tmp_path):
+    steps = {n: [Model("dense", layers=n).step("decode")] * 3 for n in (4, 6)}
+    async with start(*(write_trace(tmp_path / f"{n}.json", x) for n, x in steps.items())) as user:
+        assert "▸ 4 vs 6 attn+mlp layers" in user.pane("layers")
+
+
+async def test_the_smallest_screen_cuts_no_title_and_no_tab(start, training_files):
+    async with start(*training_files, size=(80, 24)) as user:
+        for key in "wwwwwfffaaauu":
+            await user.press(key)
+            title = next(line for line in user.screen.split("\n") if line.startswith("╭─ "))
+            assert "…" not in user.pane("tabs") + title
 
 
 async def test_an_idle_fix_starts_with_its_remedy_and_leads_to_its_row_of_the_ledger(start):
@@ -140,12 +193,14 @@ async def test_training_is_headed_by_its_iteration(start, training_files):
     async with start(*training_files, size=(80, 24)) as user:
         headline = user.pane("headline")
         assert "an iteration" in headline and "host work in DataLoader" in headline
-        assert re.search("forward .* backward .* optimizer", headline)
         assert len(headline.split("\n")) <= 7 and "Layers: forward" in user.screen
         await user.press("p")
         assert user.pane("headline") == headline and "Layers: forward" not in user.screen
         await user.press("3", "/", *"idle", "enter", "enter")
         assert "host work in Data" in user.cursor("ledger_of_an_iteration")
+        await user.pilot.resize_terminal(120, 40)
+        await user.settle()
+        assert re.search("forward .* backward .* optimizer", user.pane("headline"))
 
 
 async def test_filter_sort_and_enlarge(start):
@@ -230,6 +285,7 @@ async def test_steps_show_what_was_set_aside(start):
         await user.press("9")
         assert re.search(r"o +o +x", user.screen)
         assert "Wall time of each step" in user.screen
+        assert re.search("idle +wait before +wall time", user.screen)
         await user.press("n")
         assert "warm-up" in user.cursor("steps")
         await user.press("enter")

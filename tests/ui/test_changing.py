@@ -67,6 +67,7 @@ async def test_ranks_name_the_straggler_and_switch(start, tmp_path):
         await user.press("3", "/", *"strag", "enter", "enter", "G")
         assert "straggler" in user.cursor("ranks")
         assert ["▇" in row for row in user.rows("ranks")] == [False, False, True]
+        assert "total lateness" in user.screen and "less in collectives" in user.screen
         await user.press("k", "enter")
         await user.sees("A rank 1")
         await user.sees("with the GPU busy")

@@ -42,7 +42,7 @@ async def test_locked_the_layers_of_both_sides_start_in_the_same_columns(start):
 
 async def test_an_idle_cause_leads_to_its_gap_and_keys_to_the_next(start):
     async with start(size=(80, 24)) as user:
-        await user.press("G", "enter", "enter")
+        await user.press("g", "enter", "enter")
         await user.sees("GPU idle for 1.54 ms: host work in build_metadata")
         assert "build_metadata" in lane(user, "A host") and "▲▲▲" in user.screen
         step = int(re.search(r"step (\d+)", user.screen)[1])

@@ -10,6 +10,7 @@ from kernelpair.model.comparison import Comparison
 from kernelpair.reports.outline import Notice, Outline, outline
 from kernelpair.reports.sections import Section
 from kernelpair.support.text import duration, printable, shorten
+from kernelpair.tables.core import words
 from kernelpair.tables.core.kinds import Style
 from kernelpair.tables.core.table import Field, Scope
 from kernelpair.tables.ledger import KINDS, bar_cells
@@ -61,14 +62,7 @@ def bars(report: Outline, glyphs: str, width: int) -> list[str]:
 
 
 def wrapped(text: str, width: int, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        max(min(width, WIDTH), len(rest) + 20),
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    return words.wrap(text, max(min(width, WIDTH), len(rest) + 20), first, rest)
 
 
 def warning_lines(title: str, warnings: list[Notice], width: int) -> Iterator[str]:
@@ -88,31 +82,40 @@ def section_lines(section: Section, width: int) -> Iterator[str]:
     styles = [column.kind.style for column in section.columns]
     widths = _widths([headings, *section.cells], styles, width)
     for row in (headings, *section.cells):
-        for line in zip_longest(
-            *(_cell_lines(row[i], widths[i], styles[i]) for i in widths), fillvalue=""
-        ):
-            cells = zip(line, widths, strict=True)
-            yield "  " + "  ".join(_fit(text, widths[i], styles[i]) for text, i in cells)
+        yield from _row_lines([(row[i], widths[i], styles[i]) for i in widths], width)
         if row is not headings:
             below = [(c, row[i]) for i, c in enumerate(section.columns) if i not in widths]
             yield from _under_row(below, width)
     yield from wrapped(section.note, width, "  ", "  ")
 
 
+def _row_lines(cells: list[tuple[str, int, Style]], width: int) -> Iterator[str]:
+    """One text that is too long for its column takes a line, and the later cells the next."""
+    long = [n for n, (text, size, style) in enumerate(cells) if style == "text" and text[size:]]
+    if len(long) == 1:
+        *before, (text, _, _) = cells[: long[0] + 1]
+        if not any("\n" in cell[0] for cell in before):
+            start = "  " + "".join(_fit(shorten(x[0], x[1]), *x[1:]) + "  " for x in before)
+            lines = words.wrap(text, width, start, " " * (len(start) + 1))
+            if max(map(len, lines)) <= width:
+                yield from lines
+                cells = [("", *x[1:]) if n <= long[0] else x for n, x in enumerate(cells)]
+    for line in zip_longest(*(_cell_lines(*cell) for cell in cells), fillvalue=""):
+        if any(line):
+            yield "  " + "  ".join(_fit(x, *cell[1:]) for x, cell in zip(line, cells, strict=True))
+
+
 def _under_row(cells: list[tuple[Field, str]], width: int) -> Iterator[str]:
-    """Cells that have no column, on one line if they fit."""
-    texts = [
-        ("" if column.kind.style == "prose" or not column.heading else f"{column.heading}: ")
-        + text.replace("\n", ", ")
-        for column, text in cells
-        if text
-    ]
-    together = "      " + "   ".join(texts)
-    if texts and len(together) <= width:
-        yield together
-    else:
-        for text in texts:
-            yield from wrapped(text, width, " " * 6, " " * 8)
+    """Cells that have no column. Those that fit share the first line."""
+    lines: list[str] = []
+    for column, cell in cells:
+        label = "" if column.kind.style == "prose" or not column.heading else f"{column.heading}: "
+        text = cell and label + cell.replace("\n", ", ")
+        if text and label and len(lines) == 1 and len(lines[0]) + len(text) + 3 <= width:
+            lines[0] += f"   {text}"
+        else:
+            lines += wrapped(text, width, " " * 6, " " * 8)
+    yield from lines
 
 
 def _widths(grid: list[Sequence[str]], styles: list[Style], width: int) -> dict[int, int]:
@@ -128,9 +131,9 @@ def _widths(grid: list[Sequence[str]], styles: list[Style], width: int) -> dict[
 
     if excess() > 0:  # a column of kernels that does not name the row goes under it
         widths = {i: size for i, size in widths.items() if styles[i] != "names" or i < 2}
-    words = [i for i in widths if styles[i] in ("text", "names")]
+    texts = [i for i in widths if styles[i] in ("text", "names")]
     while (
-        excess() > 0 and words and widths[widest := max(words, key=widths.__getitem__)] > _NARROWEST
+        excess() > 0 and texts and widths[widest := max(texts, key=widths.__getitem__)] > _NARROWEST
     ):
         widths[widest] -= 1
     while len(widths) > 2 and excess() > 0:

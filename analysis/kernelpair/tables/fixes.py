@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kernelpair.support.text import duration
 from kernelpair.tables.core.common import EVIDENCE, SOURCE, TRACE
@@ -31,14 +32,14 @@ FIXES = Table(
     iteration=_rows,
     fields=(
         Field("rank", INDEX, "From 1.", "#"),
-        TRACE,
+        replace(TRACE, heading="in"),
         Field("kind", one_of("idle", "communication", "fusion", "kernel"), "What it is.", "kind"),
         Field("what", TEXT, "The work, or why the GPU waits.", "what"),
         Field("time_us", TIME, "Its measured time a step.", "takes"),
         Field("saving_us", TIME, "Estimated saving of wall time. Rows share none.", "could save"),
         Field("capped_us", TIME, _CAPPED),
-        Field("step_us", TIME, "Estimated wall time with this fix alone.", "time after it"),
-        Field("cumulative_step_us", TIME, "With the rows above too.", "after all so far"),
+        Field("step_us", TIME, "Estimated wall time with this fix alone.", "wall after"),
+        Field("cumulative_step_us", TIME, "With the rows above too.", "with all above"),
         Field("evidence", TEXT, "What was measured, and what the estimate rests on.", "why"),
         Field("remedy", TEXT, "What to try.", "what to try"),
         SOURCE,

@@ -34,7 +34,10 @@ class Fold:
 
     @property
     def name(self) -> str:
-        return f"{len(self.layers):,} {self.typical.kind} layers".replace("  ", " ")
+        """`24 attn+mlp layers`, or `24 vs 36 attn+mlp layers` where B has more of them."""
+        counts = (sum(getattr(x, f"index_{y}") is not None for x in self.layers) for y in "ab")
+        number = " vs ".join(dict.fromkeys(f"{each:,}" for each in counts if each))
+        return f"{number} {self.typical.kind} layers".replace("  ", " ")
 
     @property
     def outliers(self) -> list[Layer]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from kernelpair.model.problems import Side
+from kernelpair.model.problems import SIDES, Side
 from kernelpair.support.text import count
 from kernelpair.tables.core.common import EVIDENCE, REMARKS, SOURCE, TIME_COLUMNS, TIMES, added_up
 from kernelpair.tables.core.kinds import PROSE, TEXT, maybe, one_of
@@ -57,23 +57,33 @@ def _cause(row: Row) -> str:
     return row["name"] if row["kind"] != "idle" else f"GPU idle: {row['name']}"
 
 
+def _place(item: LedgerRow) -> str:
+    """Without what the row's name has said: `host work in X`, `between steps: X`."""
+    place, _, code = item.where.rpartition(": ")
+    return "" if item.kind == "copy" else place if item.name.endswith(f" in {code}") else item.where
+
+
 def _evidence(row: Row) -> str:
     item: LedgerRow = row.item
     comparison: Comparison = row["comparison"]
     phase = comparison.phase_of(item.pairs)
     if not phase or not (found := phase.find(item.pairs[0])):
-        return item.where
-    pair = found[1]
-    a, b = (brief_names(uses, "and {} more") or "nothing" for uses in (pair.a, pair.b))
-    where = ", from ".join(filter(None, (item.where, row["source"])))
-    if a == item.name and not comparison.b:
-        return where
-    runs = a if not comparison.b else f"both run {a}" if a == b else f"A runs {a}; B runs {b}"
-    places = filter(None, map(phase.find, item.pairs))
-    among = ", among others" * any(_kernels(other) - _kernels(pair) for _, other in places)
+        return _place(item)
+    pair, where = found[1], ", from ".join(filter(None, (item.where, row["source"])))
+    if any(item.times.of(side) and not getattr(pair, side) for side in comparison.traces):
+        return where  # its largest pair is one-sided, and so does not stand for it
     if note := phase.note(pair):
         return note + f" From {row['source']}." * bool(row["source"])
-    return f"{runs}{among} ({where})"
+    a, b = (brief_names(pair, side, "and {} more") for side in SIDES)
+    if not comparison.b:
+        runs = "" if a == item.name else a
+    elif a and b:
+        runs = f"both run {a}" if a == b else f"A runs {a}; B runs {b}"
+    else:
+        runs = f"only {'A' if a else 'B'} runs {'it' if item.name == (a or b) else a or b}"
+    places = filter(None, map(phase.find, item.pairs))
+    among = ", among others" * any(_kernels(other) - _kernels(pair) for _, other in places)
+    return f"{runs}{among} ({where})" if runs else where
 
 
 def _kernels(pair: Pair) -> set[str]:
@@ -87,7 +97,10 @@ def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
     if len(rows) > limit:
         shown = rows[: limit - 1]
         rest = [x for x in of.judged.ledger if all(x is not row.item for row in shown)]
-        times, where = added_up(x.times for x in rest), "The ledger table lists each."
+        times, where = (
+            added_up(x.times for x in rest),
+            "The whole ledger lists each (--table ledger).",
+        )
         name = count(len(rest), "smaller part")
         one = replace(
             rest[0], kind="compute", name=name, where=where, times=times, pairs=(), advice=""

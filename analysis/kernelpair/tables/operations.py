@@ -38,7 +38,7 @@ OPERATIONS = Table(
         Field("name", TEXT, "What is added up over all layers.", "operation"),
         *TIMES,
         *CALLS,
-        *(kernel_names(side, "most time first", 2) for side in "ab"),
+        *(kernel_names(side, "most time first") for side in "ab"),
         SOURCE,
         EVIDENCE,
     ),

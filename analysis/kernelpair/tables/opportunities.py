@@ -18,7 +18,7 @@ def _chain_and_remedy(row: Row) -> str:
 OPPORTUNITIES = Table(
     "opportunities",
     "Fusion opportunities",
-    "chain that could be fused, with an estimate of the saving",
+    "chain that could be fused, the largest estimated saving first",
     lambda of: of.each(of.phase.opportunities),
     fields=(
         TRACE,

@@ -20,6 +20,7 @@ from kernelpair.tables.core.kinds import (
     maybe,
     one_of,
 )
+from kernelpair.tables.core.lookalikes import lookalikes
 from kernelpair.tables.core.table import Field, Listing, Printed, Row, Table
 from kernelpair.tables.shapes import BOUND, PERCENT, rate
 
@@ -45,6 +46,11 @@ def _kernel_fields(side: Side) -> tuple[Field, ...]:
     def each(pair: Pair) -> list[float]:
         return [round(float(use.calls), 4) for use in uses(pair)]
 
+    def words(row: Row) -> str:
+        marked, kernels = lookalikes(row.item), (use.site.kernel for use in uses(row.item))
+        shown = [marked.get(kernel.name, kernel.short_name) for kernel in kernels]
+        return common.kernel_lines(shown, each(row.item), 10)
+
     def calls(pair: Pair) -> float:
         return sum(use.calls for use in uses(pair))
 
@@ -53,7 +59,7 @@ def _kernel_fields(side: Side) -> tuple[Field, ...]:
 
     mean = f"Mean raw duration of a launch in {name}. Null where {name} has none."
     return (
-        replace(common.kernel_names(side, "in running order", 10), get=names),
+        replace(common.kernel_names(side, "in running order"), get=names, words=words),
         Field(f"{side}_kernel_calls", list_of(NUMBER), "Launches a step of each.", get=each),
         replace(common.CALLS[side == "b"], get=calls),
         Field(f"{side}_call_us", maybe(TIME), mean, get=call_us),
@@ -110,7 +116,7 @@ def why_it_differs(headroom: Headroom, pair: Pair) -> list[str]:
     words = []
     if both := headroom.split(pair):
         hardware, kernel = map(RATIO.words, both)
-        words.append(f"A/B is {hardware} from the hardware times {kernel} from the kernels.")
+        words.append(f"The GPUs' peaks explain {hardware} of A/B, and the kernels {kernel}.")
     if change := headroom.change(pair):
         words.append(f"Launched differently: {change}.")
     return words

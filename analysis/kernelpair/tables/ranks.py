@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from kernelpair.support.text import printable
+from kernelpair.support.text import duration, printable
 from kernelpair.tables.core.common import REMARKS, TRACE
 from kernelpair.tables.core.kinds import COUNT, FLAG, INDEX, TEXT, TIME, maybe
 from kernelpair.tables.core.table import Field, Listing, Printed, Row, Table
@@ -19,7 +19,12 @@ def _rows(of: Listing) -> Iterator[Row]:
 
 
 def _lateness(row: Row) -> str:
-    return "How much less it communicates than the rank that waits most." * bool(row["late"])
+    if not row["late"]:
+        return "None: this rank waits longest for the others." * (row["late"] is not None)
+    return (
+        f"Over the whole recording it spends {duration(row['late'])} less in collectives than the "
+        "rank that waits longest. A rank that comes late has little to wait for."
+    )
 
 
 def _standing(row: Row) -> str:
@@ -46,7 +51,7 @@ RANKS = Table(
     ),
     columns=(
         *("trace", "rank", "device", "gpu", "kernels", "compute_us", "exposed_communication_us"),
-        *("idle_us", REMARKS, Field("late", maybe(TIME), heading="late by")),
+        *("idle_us", REMARKS, Field("late", maybe(TIME), heading="total lateness")),
     ),
     note="Times are of the whole recording. Communication is what compute does not hide.",
     searched=("rank", "device", "gpu", "straggler"),
@@ -60,8 +65,8 @@ RANKS = Table(
     lesser=("gpu", "kernels", "device", "idle_us"),
     details=(
         Field("standing", TEXT, heading="straggler", words=_standing),
+        Field("lateness", TEXT, heading="lateness", words=_lateness),
         "gpu",
         "path",
-        Field("lateness", TEXT, heading="late by", words=_lateness),
     ),
 )

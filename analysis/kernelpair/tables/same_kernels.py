@@ -1,6 +1,17 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import TYPE_CHECKING
+
 from kernelpair.tables.core.common import CALLS, EVIDENCE, OP, TIMES, WHERE, ratio, remarks
 from kernelpair.tables.core.kinds import FLAG, KERNEL, PROSE, TEXT, TIME, maybe
-from kernelpair.tables.core.table import Field, Row, Table
+from kernelpair.tables.core.lookalikes import told_apart
+from kernelpair.tables.core.table import Field, Listing, Row, Table
+
+if TYPE_CHECKING:
+    from kernelpair.model.findings import SameKernel
+    from kernelpair.model.kernel import Kernel
 
 _CHANGES = "How its grid, block, registers, shared memory or strides differ, or empty."
 _SHAPES = {
@@ -8,6 +19,21 @@ _SHAPES = {
     False: ("differ", "so the two sides do different amounts of work"),
     None: ("unknown", "so the work may differ"),
 }
+
+
+def _rows(of: Listing) -> Iterator[Row]:
+    kernels = [_kernel(of, same) for same in of.phase.same_kernels]
+    marked = told_apart(filter(None, kernels))
+    for same, kernel in zip(of.phase.same_kernels, kernels, strict=True):
+        yield of.row(same, label=marked.get(kernel.name if kernel else "", same.name))
+
+
+def _kernel(of: Listing, same: SameKernel) -> Kernel | None:
+    """As its first pair has it, unless that holds several of this short name."""
+    found = of.phase.find(same.pairs[0])
+    kernels = (use.site.kernel for use in (found[1].a or found[1].b if found else ()))
+    named = {kernel.name: kernel for kernel in kernels if kernel.short_name == same.name}
+    return named.popitem()[1] if len(named) == 1 else None
 
 
 def _remarks(row: Row) -> str:
@@ -23,9 +49,9 @@ SAME_KERNELS = Table(
     "same_kernels",
     "Same kernels",
     "kernel that both traces run",
-    lambda of: of.each(of.phase.same_kernels),
+    _rows,
     fields=(
-        Field("name", KERNEL, "Its short name.", "kernel"),
+        Field("name", KERNEL, "Its short name.", "kernel", words=itemgetter("label")),
         OP,
         *TIMES,
         *CALLS,

@@ -23,6 +23,7 @@ from kernelpair.tables.shapes import (
     BOUND,
     PERCENT,
     ROOFLINE,
+    SHAPES,
     achieved,
     described,
     named,
@@ -32,7 +33,7 @@ from kernelpair.tables.shapes import (
 if TYPE_CHECKING:
     from kernelpair.model.headroom import Shape, ShapePair
 
-_SPLIT = "A/B is the ratio of the two rooflines (hardware) times that of the kernels' own slowness."
+_SPLIT = "A/B = hardware x kernel: what the two GPUs' peaks explain, and what the kernels add."
 
 
 def _rows(of: Listing) -> Iterator[Row]:
@@ -148,6 +149,6 @@ SHAPE_PAIRS = Table(
     printed=Printed(5, 12, 100),
     group="fix",
     tab="Shapes",
-    empty="No shapes were recorded. Record with record_shapes=True, or pass --shapes-from FILE.",
+    empty=SHAPES.empty,
     lesser=("calls", "hardware_ratio kernel_ratio", "a_roofline_percent b_roofline_percent"),
 )

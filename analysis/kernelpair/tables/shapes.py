@@ -26,8 +26,9 @@ PERCENT = Kind(
 )
 BOUND = maybe(one_of("arithmetic", "memory"))
 ROOFLINE = (
-    "The roofline is the least time at the GPU's peak arithmetic and bandwidth; no kernel reaches "
-    "it. For a script that times a shape, run kernelpair reproduce with --shape ID."
+    "Of the roofline, 25% memory is a quarter of the speed that peak bandwidth would allow. Calls "
+    "are those of a step. For a script that times a shape, run kernelpair reproduce on these "
+    "traces with --shape ID."
 )
 
 

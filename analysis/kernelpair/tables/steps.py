@@ -18,6 +18,8 @@ def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
     return [Excerpt(of.table.title, rows if several or of.asked else [])]
 
 
+_WAIT = Field("wait", maybe(TIME), heading="wait before", get=lambda step: step.wait_us or None)
+
 STEPS = Table(
     "steps",
     "Steps",
@@ -49,7 +51,7 @@ STEPS = Table(
     ),
     columns=(
         *("trace", "step", "phase", "label", "batch", "tokens", "kernels"),
-        *("busy_us", "idle_us", "wall_us", "set_aside"),
+        *("busy_us", "idle_us", _WAIT, "wall_us", "set_aside"),
     ),
     searched=("step", "phase", "label", "set_aside"),
     per_phase=False,

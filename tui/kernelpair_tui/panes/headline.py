@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from kernelpair.support.errors import InputError
 from kernelpair.support.text import count, duration, printable, stacks_in_words
 from kernelpair.tables.core.common import SHARE
 from kernelpair.tables.core.table import Row
-from kernelpair.tables.core.words import named_verdict
+from kernelpair.tables.core.words import named_verdict, wrap
 from kernelpair.tables.fixes import FIXES
 from kernelpair.tables.ledger import CAUSE, EXPLANATION, KINDS, bar_cells
 from kernelpair_tui.panes import look
@@ -32,7 +31,9 @@ _MOST_CAUSES = 3
 
 
 def headline(session: Session, width: int, rows: int) -> RenderableType:
-    """The causes give way to stay within `rows`, all but the first. A caveat is never cut."""
+    """The verdict and its caveat are never cut. To stay within `rows`, these go in turn: the third
+    cause, an iteration's parts, the fix, the second cause, the bars, and the first cause.
+    """
     if not session.slots:
         return Text.assemble(("kernelpair", "bold"), "  Press ", ("o", KEY), " to open traces.")
     comparison, judged = session.comparison, session.judged
@@ -40,21 +41,26 @@ def headline(session: Session, width: int, rows: int) -> RenderableType:
         return Group(*_reading(session, width))
     verdict, causes = judged.verdict, session.causes
     text = named_verdict(comparison, judged)
-    lines = [Text(x, "bold red" if session.withheld else "bold") for x in _wrap(text, width)]
+    lines = [Text(x, "bold red" if session.withheld else "bold") for x in wrap(text, width)]
     model = Text(_model(session), "dim")
     if (room := width - lines[0].cell_len - model.cell_len) > 2:
         lines[0] = Text.assemble(lines[0], " " * room, model)
-    lines += _bars(session, judged, width)
     doubtful = any(code.remark for code in verdict.codes) or not verdict.like_for_like
     mark = Text.styled("! " * doubtful, "bold yellow")
-    for n, words in enumerate(_wrap(verdict.caveat, width - len(mark))):
-        lines.append(Text.assemble(" " * len(mark) if n else mark, words))
-    if rows - len(lines) > 2 and (parts := _parts(session, width)):
-        lines.append(parts)
-    fix = _first_fix(session, width) if rows - len(lines) > _MOST_CAUSES else []
-    most = min(max(rows - len(lines), 1), _MOST_CAUSES)
-    shown = [row for row in causes[:most] if not (row.comparable and row["within_noise"])]
-    return Group(*lines, *_causes(shown, width), *fix)
+    caveat = [
+        Text.assemble(" " * len(mark) if n else mark, words)
+        for n, words in enumerate(wrap(verdict.caveat, width - len(mark)))
+    ]
+    bars = _bars(session, judged, width)
+    if len(lines) + len(bars) + len(caveat) >= rows:
+        each = trace_labels(session, (width - 2) // len(session.slots))
+        bars = [Text("  ").join(each)]
+    lines += [*bars, *caveat]
+    shown = [row for row in causes[:_MOST_CAUSES] if not (row.comparable and row["within_noise"])]
+    room = max(rows - len(lines), 0)
+    fix = _first_fix(session, width) if room > min(len(shown), 2) else []
+    parts = _parts(session, width) if room > min(len(shown), 2) + len(fix) else []
+    return Group(*lines, *parts, *_causes(shown[: room - len(fix) - len(parts)], width), *fix)
 
 
 def error_message(error: InputError, *, recovered: bool) -> RenderableType:
@@ -81,10 +87,6 @@ def trace_labels(session: Session, width: int) -> list[Text]:
             break
     labels = [shorten(label, width, middle=True) for label in labels]
     return [label + " " * (min(longest, width) - label.cell_len) for label in labels]
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, max(width, 1))
 
 
 def _model(session: Session) -> str:
@@ -118,11 +120,11 @@ def _bars(session: Session, judged: Judged, width: int) -> list[Text]:
     return lines
 
 
-def _parts(session: Session, width: int) -> Text | None:
+def _parts(session: Session, width: int) -> list[Text]:
     """The phases of a training iteration."""
     comparison = session.comparison
     if not comparison or session.judged is not comparison.iteration or session.withheld:
-        return None
+        return []
     parts = sorted((x for x in comparison.phases if x.in_iteration), key=lambda x: x.steps_a[0])
 
     def line(start: str, words: Callable[[Times], str]) -> Text:
@@ -132,17 +134,23 @@ def _parts(session: Session, width: int) -> Text | None:
 
     both = line("", lambda wall: " against ".join(duration(wall.of(x)) for x in session.slots))
     gaps = line("A-B: ", lambda wall: duration(wall.gap_us, signed=True))
-    return shorten(gaps if both.cell_len > width and session.paired else both, width)
+    return [shorten(gaps if both.cell_len > width and session.paired else both, width)]
 
 
 def _first_fix(session: Session, width: int) -> list[Text]:
     of = session.listing(FIXES, of_iteration=session.judged is not session.phase)
-    if not of or not of.offered or not (fix := next(of.rows(), None)):
+    if not of or not of.offered or not (fix := next(of.rows(), None)) or not fix["saving_us"]:
         return []
     side = f" in {fix['trace'].upper()}" * session.paired
-    words = f"{fix['what']}, which could save {duration(fix['saving_us'])}"
-    line = Text.assemble((f"Fix first{side}: ", "bold"), words, (f" - {fix['remedy']}", "dim"))
-    return [shorten(line, width)]
+    start, saving = f"Fix first{side}: ", f", which could save {duration(fix['saving_us'])}"
+    what = shorten(Text(fix["what"]), width - len(start) - len(saving))
+    return [_explained(Text.assemble((start, "bold"), what, saving), fix["remedy"], width)]
+
+
+def _explained(line: Text, explanation: str, width: int) -> Text:
+    if explanation and width - line.cell_len > _LEAST_EXPLANATION:
+        line.append(f" - {explanation}", "dim")
+    return shorten(line, width)
 
 
 def _causes(rows: list[Row], width: int) -> list[Text]:
@@ -150,9 +158,7 @@ def _causes(rows: list[Row], width: int) -> list[Text]:
     size_width, lines = max(map(len, sizes), default=0), []
     for row, size, name in zip(rows, sizes, names, strict=True):
         line = Text.assemble(size, " " * (size_width - len(size) + 2), name)
-        if width - line.cell_len > _LEAST_EXPLANATION:
-            line.append(f" - {EXPLANATION.text(row)}", "dim")
-        lines.append(shorten(line, width))
+        lines.append(_explained(line, EXPLANATION.text(row), width))
     return lines
 
 

@@ -89,6 +89,10 @@ def _rows_so_far(layers: list[Layer]) -> Iterator[LayerRow]:
 
 
 def _finished_rows(phase: PhaseComparison) -> Iterator[LayerRow]:
+    # It is often the largest, and so comes where no screen is too short for it.
+    if idle := [row.times for row in phase.ledger if row.kind == "idle"]:
+        times = added_up(idle, within_noise=all(each.within_noise for each in idle))
+        yield LayerRow("idle", "GPU idle", "idle", times, caption="within steps and between them")
     seen = Counter[Hashable]()
     for fold in folds(phase):
         members = [_row(phase, layer, seen) for layer in fold.layers]
@@ -107,9 +111,6 @@ def _finished_rows(phase: PhaseComparison) -> Iterator[LayerRow]:
         )
         for row in members:
             yield replace(row, role="member", fold=key, stands_out=id(row.layer) in outliers)
-    if idle := [row.times for row in phase.ledger if row.kind == "idle"]:
-        times = added_up(idle, within_noise=all(each.within_noise for each in idle))
-        yield LayerRow("idle", "GPU idle", "idle", times, caption="within steps and between them")
 
 
 def _row(phase: PhaseComparison | None, layer: Layer, seen: Counter[Hashable]) -> LayerRow:

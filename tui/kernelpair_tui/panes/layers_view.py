@@ -57,9 +57,7 @@ class LayersView(Container):
                 self._opened.add(kept.fold)
             elif not kept:
                 with_pairs = (row for row in sheet.rows if row.layer)
-                largest = max(
-                    with_pairs, key=lambda row: row.times.a_us + row.times.b_us, default=None
-                )
+                largest = max(with_pairs, key=_interest, default=None)
                 select = largest and largest.key
         table.heading = "1 Layers" + _subject(session)
         table.show(sheet, select)
@@ -151,6 +149,13 @@ class LayersView(Container):
         else:
             self._timeline.show("")
             self._details.show("")
+
+
+def _interest(row: LayerRow) -> tuple[float, float]:
+    """The largest gap that is beyond noise, or else the most time."""
+    times = row.times
+    is_listed = row.role != "member" or row.stands_out
+    return abs(times.gap_us) * (is_listed and not times.within_noise), times.a_us + times.b_us
 
 
 def _subject(session: Session) -> str:

@@ -12,6 +12,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from kernelpair.inspection.evidence import evidence
+from kernelpair.model.problems import SIDES
 from kernelpair.support.text import count, duration
 from kernelpair.tables.core.table import Listing, Row
 from kernelpair.tables.core.words import brief_names
@@ -49,7 +50,7 @@ class ListView(Vertical):
     def show(self, session: Session) -> None:
         self._session, of = session, self.view.listing(session)
         view = self.view
-        self.table.heading = f"{view.digit} {view.title(session)}: each {view.table.each}".strip()
+        self.table.heading = f"{view.digit} {view.heading(session)}".strip()
         if not of:
             self.table.show(Sheet(empty="Reading..." if session.loading else ""))
         elif of.table.needs_two and of.alone:
@@ -111,17 +112,18 @@ def about(session: Session, row: Row) -> RenderableType | None:
 
 def _places(phase: PhaseComparison, row: Row, paired: bool) -> Iterator[tuple[str, RenderableType]]:
     places = evidence(phase, row["pairs"])
-    for layer, pair in places[:_MOST_PLACES]:
+    for number, (layer, pair) in enumerate(places[:_MOST_PLACES]):
         head = Text(pair.label)
         if row.comparable or not paired:
             size = look.gap_in_words(pair.times) if paired else duration(pair.times.a_us)
             head = Text.assemble(head, ": ", size, " per layer" * (layer.repeats > 1))
+        head.append(f" ({layer_name(phase, layer)})", "dim")
         kernels = Text("  ").join(
-            Text.assemble(look.side_name(side) + " " if paired else "", brief_names(uses))
-            for side, uses in (("a", pair.a), ("b", pair.b))
-            if uses
+            Text.assemble(look.side_name(side) + " " if paired else "", names)
+            for side in SIDES
+            if (names := brief_names(pair, side))
         )
         note = Text("" if phase.note(pair) == row.get("message") else phase.note(pair), "green")
-        yield layer_name(phase, layer), Group(*filter(None, (head, kernels, note)))
+        yield "" if number else "kernels", Group(*filter(None, (kernels, head, note)))
     if more := len(places[_MOST_PLACES:]):
         yield "", f"and {count(more, 'more pair')}"

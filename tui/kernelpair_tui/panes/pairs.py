@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from kernelpair.model.problems import Side
+from kernelpair.model.problems import SIDES, Side
 from kernelpair.tables.core.kinds import number
 from kernelpair.tables.core.table import Row
-from kernelpair.tables.core.words import brief_names, calls_by_time, with_calls
+from kernelpair.tables.core.words import brief_names, usual_names
 from kernelpair.tables.pairs import MATCH, PAIRS
 from kernelpair_tui.panes import look
 from kernelpair_tui.panes.columns import abbreviator, idle_column, time_columns, timed_sheet
-from kernelpair_tui.panes.names import Abbreviator
+from kernelpair_tui.panes.names import BETWEEN_SIDES, Abbreviator
 from kernelpair_tui.session import Session
 from kernelpair_tui.widgets.sheet import Column, Sheet
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import PhaseComparison
-    from kernelpair.model.pairs import KernelUse, Layer, Pair
+    from kernelpair.model.pairs import Layer, Pair
 
 _MOST_LINES = 4
 
@@ -33,6 +32,7 @@ def pairs_sheet(session: Session, layer: Layer | None) -> Sheet[Pair]:
 
     label: Column[Pair] = Column("operation", lambda p: p.label, least=14, sort=lambda p: p.label)
     columns: list[Column[Pair]]
+    narrow: list[Column[Pair]] = []
     repeats, names = layer.repeats if layer else 1, abbreviator(session)
     a, *others = time_columns(session, repeats)
     if session.paired:
@@ -40,12 +40,15 @@ def pairs_sheet(session: Session, layer: Layer | None) -> Sheet[Pair]:
         a, b = replace(a, title="A time"), replace(b, title="B time")
         runs = _kernels("a", "A runs", names), _kernels("b", "B runs", names)
         columns = [Column("", mark), label, runs[0], a, runs[1], b, *gaps]
+        narrow = [columns[0], label, _both_sides(names), a, b, *gaps]
     else:
         calls: Column[Pair] = Column("calls", _calls, number=True, optional=2)
         columns = [label, _kernels("a", "kernels", names), calls, a, *others]
         columns += idle_column(session, lambda pair: pair.members, repeats)
     sheet = timed_sheet(session, layer.pairs if layer else (), columns, lambda pair: pair.id)
-    return replace(sheet, note=note, matches=lambda text, pair: Row(PAIRS, pair).matches(text))
+    return replace(
+        sheet, narrow=narrow, note=note, matches=lambda text, pair: Row(PAIRS, pair).matches(text)
+    )
 
 
 def mark(pair: Pair) -> Text:
@@ -58,7 +61,8 @@ def pair_caption(phase: PhaseComparison | None, pair: Pair) -> str:
     """One line on why these kernels stand side by side."""
     doubt = "low confidence; " if pair.confidence == "low" else ""
     note = phase.note(pair) if phase else ""
-    return f"{mark(pair)} {doubt}{note or look.match_in_words(pair)}"
+    symbol = f"{mark(pair)} " if pair.a and pair.b else ""  # `A only in A` would stutter
+    return f"{symbol}{doubt}{note or look.match_in_words(pair)}"
 
 
 def pair_as_text(pair: Pair) -> str:
@@ -75,20 +79,24 @@ def _calls(pair: Pair) -> str:
 
 
 def _kernels(side: Side, title: str, shorten: Abbreviator) -> Column[Pair]:
-    def uses(pair: Pair) -> Sequence[KernelUse]:
-        return pair.a if side == "a" else pair.b
-
     def lines(pair: Pair) -> Text:
-        calls = calls_by_time(uses(pair))
-        usual = [name for name in calls if calls[name] >= 0.5] or list(calls)[:1]
-        names = [Text(with_calls(name, max(calls[name], 1))) for name in usual]
-        names += [Text.styled(f"or {name}", "dim") for name in calls if name not in usual]
+        usual, rare = usual_names(pair, side)
+        names = [*map(Text, usual), *(Text.styled(f"or {name}", "dim") for name in rare)]
         if len(names) > _MOST_LINES:
-            names[_MOST_LINES - 1 :] = [
-                Text.styled(f"and {len(names) - _MOST_LINES + 1} more", "dim")
-            ]
+            more = f"and {len(names) - _MOST_LINES + 1} more"
+            names[_MOST_LINES - 1 :] = [Text.styled(more, "dim")]
         return Text("\n").join(names) or Text(" ")
 
     return Column(
-        title, lines, least=13, shorten=shorten, brief=lambda pair: brief_names(uses(pair)) or " "
+        title, lines, least=13, shorten=shorten, brief=lambda pair: brief_names(pair, side) or " "
     )
+
+
+def _both_sides(shorten: Abbreviator) -> Column[Pair]:
+    """One column, in which a kernel that both sides run, or only one, has all the room."""
+
+    def names(pair: Pair) -> str:
+        distinct = dict.fromkeys(brief_names(pair, side) for side in SIDES)
+        return BETWEEN_SIDES.join(filter(None, distinct))
+
+    return Column(f"A runs{BETWEEN_SIDES}B runs", names, least=26, shorten=shorten.both)

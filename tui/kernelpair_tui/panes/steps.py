@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kernelpair.support.text import duration
+from kernelpair.tables.core.lookalikes import told_apart
 from kernelpair.tables.core.table import Row
 from kernelpair_tui.panes import look
 from kernelpair_tui.widgets.text import LEVELS, Fields
@@ -57,8 +58,10 @@ def step_page(profile: Profile, row: Row) -> RenderableType:
     for justify in ("right", "right", "left", "left"):
         grid.add_column(justify=justify, overflow="fold")
     grid.add_row("busy", "calls", "operation", "kernel", style="dim")
+    marked = told_apart(kernel for kernel, _, _ in kernels)
     for kernel, calls, busy_us in kernels[:_MOST_KERNELS]:
-        grid.add_row(duration(busy_us), f"{calls:,}", Text(kernel.op), Text(kernel.short_name))
+        name = marked.get(kernel.name, kernel.short_name)
+        grid.add_row(duration(busy_us), f"{calls:,}", Text(kernel.op), Text(name))
     if len(kernels) > _MOST_KERNELS:
         grid.add_row("", "", "", f"and {len(kernels) - _MOST_KERNELS:,} more")
     note = "A snapshot has the mean kernels of like steps.\n" * profile.trace.is_snapshot

@@ -31,7 +31,7 @@ def _tabs(
         if active and active.table.group == name:
             own += [active] * (active not in own)
             if level == _KEYS:
-                own = own[own.index(active) :]
+                own = own[own.index(active) :][:2]
             tabs = (_tab(view.digit, view.title(session), view == active) for view in own)
             yield Text.assemble((group.key, KEY), " [", Text(" · ").join(tabs), "]")
         elif own and level < _NEIGHBOURS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from kernelpair_tui.session import Session
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison, PhaseComparison
 
+_ORDER = re.compile(r"[,;] [^,;]* first\b.*")
 PANES = ("layers", "pairs", "warnings")
 DIGITS = {
     "causes": "4",
@@ -58,6 +60,10 @@ class View:
         title, phase = self.table.tab or title_of(self.table.name), session.phase
         is_part = self.table.iteration and not self.of_iteration and phase and phase.in_iteration
         return f"{title} of {phase.name}" if phase and is_part else title
+
+    def heading(self, session: Session) -> str:
+        """Without the rows' order, which the bars show and a sort changes."""
+        return f"{self.title(session)}: each {_ORDER.sub('', self.table.each)}"
 
     def listing(self, session: Session) -> Listing | None:
         return session.listing(self.table, of_iteration=self.of_iteration)

@@ -116,9 +116,7 @@ def _facts(run: WholeRun) -> list[Text]:
     mean = Text(f"on average {duration(pair.times.of(run.side))} a step")
     if run.comparison.b:
         other: Side = "b" if run.side == "a" else "a"
-        mean = (
-            look.side_name(other) + f" {brief_names(getattr(pair, other)) or 'runs nothing here'}"
-        )
+        mean = look.side_name(other) + f" {brief_names(pair, other) or 'runs nothing here'}"
         if phase.verdict.outcome != "withheld":
             mean += Text("; on average ") + look.gap_in_words(pair.times)
     return [head, mean, launcher]

@@ -24,6 +24,7 @@ _MARKS = (
     ("A B", "on that side only"),
     ("?", "paired with low confidence"),
     ("name +2", "and two more kernels; enter lists them"),
+    ("name [x]", "one of several kernels of that name, with a word of its full name"),
     ("▸ ▾", "like layers, added up; space opens or closes them"),
     ("!", "a layer that stands out from its kind"),
     ("X ! i", "an error, a warning, a note"),

@@ -32,7 +32,7 @@ from kernelpair_tui.widgets.text import key_hints
 
 class PaneScreen(Screen[None]):
     AUTO_FOCUS = "#layers"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (128, "-wide"), (150, "-very-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-roomy"), (48, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab,l,right", "next_pane(1)", "Next pane"),
@@ -161,7 +161,7 @@ class PaneScreen(Screen[None]):
         views = {"layers": "1 Layers: each layer, with its kernel pairs"}
         for view in self.views:
             key = view.digit or GROUPS[view.table.group].key
-            views[view.name] = f"{key} {view.title(self.session)}: each {view.table.each}"
+            views[view.name] = f"{key} {view.heading(self.session)}"
 
         async def chosen(place: int | None) -> None:
             if place is not None:

@@ -46,6 +46,7 @@ class Sheet(Generic[Row]):
     note: Callable[[Row], Text] | None = None  # a line under the row, where there is room
     empty: str = ""  # said when there are no rows
     header: bool = True
+    narrow: Sequence[Column[Row]] = ()  # stand in for `columns` where those would cut names
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,7 @@ def cuts_names(sheet: Sheet[Row], measured: Sequence[int], layout: Layout[Row]) 
 
 
 def names_in_full(layout: Layout[Row], row: Row) -> Text:
-    named = (column for column, _ in layout.columns if column.shorten and column.title)
+    named = [column for column, _ in layout.columns if column.shorten and column.title]
     cells = ((x.title, cell_lines(x, row, tall=False)[0].plain.strip()) for x in named)
-    return Text("  ").join(Text.assemble((f"{title} ", "dim"), x) for title, x in cells if x)
+    titled = (Text.assemble((f"{title} " * (len(named) > 1), "dim"), x) for title, x in cells if x)
+    return Text("  ").join(titled)

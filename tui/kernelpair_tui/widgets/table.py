@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic
 
 from rich.text import Text
@@ -33,6 +33,7 @@ from kernelpair_tui.widgets.sheet import (
 from kernelpair_tui.widgets.text import gauge, shorten
 
 _NO_ROW = object()
+_NARROW = 90  # below this width, a sheet's narrow columns are used
 _TALL = 14  # from this height on, rows may take several lines
 
 
@@ -66,7 +67,7 @@ class Table(Lines, Generic[Row], can_focus=True):
         self._jumped = False  # a row that is jumped to is shown with the rows around it
         self._from_top = False
         self._caption = Text()
-        self._measured: dict[bool, list[int]] = {}
+        self._measured: dict[tuple[bool, bool], list[int]] = {}
         self._drawn: list[tuple[int | None, Text]] | None = None
         self._retitle()
 
@@ -181,6 +182,9 @@ class Table(Lines, Generic[Row], can_focus=True):
                 self.action_open()
 
     def on_resize(self) -> None:
+        # A pane that grows shows its first rows again, if the cursor stays in view.
+        if self.cursor + 2 < self.size.height < _TALL:
+            self._top = 0
         self._redraw()
 
     def watch_has_focus(self, value: bool) -> None:
@@ -244,14 +248,14 @@ class Table(Lines, Generic[Row], can_focus=True):
             wrapped = words.wrap(self.app.console, max(width - 4, 1))
             return [(None, Text("  ") + line) for line in wrapped]
         tall = height >= _TALL
-        if tall not in self._measured:
-            self._measured[tall] = measure(sheet, tall=tall)
-        layout = lay_out(sheet, self._measured[tall], width - 2)
+        layout, cuts = self._lay_out(tall=tall, narrow=False)
+        if cuts and sheet.narrow and width < _NARROW:
+            layout, cuts = self._lay_out(tall=tall, narrow=True)
         header: list[tuple[int | None, Text]] = []
         if sheet.header and height > 1:
             titles = [Text(column.title, "dim") for column, _ in layout.columns]
             header = [(None, Text("  ") + join(layout, titles))]
-        spells = height > 5 and cuts_names(sheet, self._measured[tall], layout)
+        spells = height > 5 and cuts
         room, drawn = height - len(header) - spells, dict[int, list[Text]]()
 
         def lines(index: int) -> list[Text]:
@@ -285,6 +289,14 @@ class Table(Lines, Generic[Row], can_focus=True):
             line = Text("  ") + names_in_full(layout, self.rows[self.cursor])
             body = [*body[:room], (None, shorten(line, width))]
         return header + body
+
+    def _lay_out(self, *, tall: bool, narrow: bool) -> tuple[Layout[Row], bool]:
+        """And whether it cuts names."""
+        sheet = replace(self.sheet, columns=self.sheet.narrow) if narrow else self.sheet
+        if (tall, narrow) not in self._measured:
+            self._measured[tall, narrow] = measure(sheet, tall=tall)
+        layout = lay_out(sheet, self._measured[tall, narrow], self.size.width - 2)
+        return layout, cuts_names(sheet, self._measured[tall, narrow], layout)
 
     def _draw_row(self, layout: Layout[Row], index: int, *, tall: bool) -> list[Text]:
         row, sheet = self.rows[index], self.sheet

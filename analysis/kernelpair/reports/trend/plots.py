@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from kernelpair.model.trend import Cost, Trend
 from kernelpair.support.text import duration, shorten
@@ -71,7 +73,18 @@ def lay_out(trend: Trend, cost: Cost | None = None) -> Layout:
             Point(number, across(place), up(times[number] or 0), level, counted, run.changed)
         )
     title = f"{cost.name if cost else 'Wall time'} by {trend.sweep or 'run'}"
-    return Layout(title, points, low, high, [(across(n), x) for n, x in enumerate(labels)])
+    ticks = labels if trend.sweep else _what_differs(labels)
+    return Layout(title, points, low, high, [(across(n), x) for n, x in enumerate(ticks)])
+
+
+def _what_differs(names: list[str]) -> list[str]:
+    """Without the words that all begin or end with: `03-09` of `nightly-03-09.json`."""
+    words = [re.findall(r"[^\W_]+|.", name) for name in names]
+    first, last = (
+        len(list(takewhile(lambda same: len(set(same)) == 1, zip(*each, strict=False))))
+        for each in (words, [x[::-1] for x in words])
+    )
+    return ["".join(x[first : len(x) - last]) or name for x, name in zip(words, names, strict=True)]
 
 
 def in_characters(layout: Layout, width: int, height: int, cursor: int | None = None) -> list[str]:

@@ -8,14 +8,14 @@ from itertools import groupby
 from kernelpair.model.trend import Trend
 from kernelpair.reports import as_csv, as_html, as_json, as_md, as_text, charts
 from kernelpair.reports.outline import Notice
-from kernelpair.reports.sections import Section
+from kernelpair.reports.sections import Section, section
 from kernelpair.reports.trend.plots import Layout, in_characters, lay_out
 from kernelpair.support.text import count, duration, printable, shorten
-from kernelpair.tables.core.table import Row, Table
+from kernelpair.tables.core.table import Excerpt, Row, Table
 from kernelpair.tables.trend import LEDGER, RUNS, TREND_TABLES, ledger_by_level, trend_rows
 
 SCHEMA_VERSION = 1
-_MOST_RUNS, _MOST_COSTS, _PLOTTED_COSTS = 40, 10, 6
+_MOST_RUNS, _MOST_COSTS, _PLOTTED_COSTS = 40, 10, 4
 _PLOT_HEIGHT = 9
 
 
@@ -73,10 +73,7 @@ def _sections(trend: Trend, asked: str | None, *, whole: bool = False) -> Iterat
 
 
 def _section(table: Table, rows: list[Row], of: int) -> Section:
-    texts = {x: cells for x in table.shown() if any(cells := [x.text(row) for row in rows])}
-    more = f"{count(of - len(rows), 'more row')}; --table {table.name} lists all."
-    cells_by_row = list(zip(*texts.values(), strict=True))
-    return Section(table, table.title, more * (of > len(rows)), list(texts), rows, cells_by_row)
+    return section(table, table.shown(), Excerpt(table.title, rows, of - len(rows)))
 
 
 def _text(trend: Trend, table: str | None, width: int) -> Iterator[str]:
@@ -86,8 +83,8 @@ def _text(trend: Trend, table: str | None, width: int) -> Iterator[str]:
     yield from ("", f"{layout.title} ({_subject(trend)})")
     yield from (*in_characters(layout, width, _PLOT_HEIGHT), " " * 10 + layout.legend)
     yield from as_text.warning_lines("Warnings", _notices(trend), width)
-    for section in _sections(trend, table):
-        yield from as_text.section_lines(section, width)
+    for each in _sections(trend, table):
+        yield from as_text.section_lines(each, width)
 
 
 def _markdown(trend: Trend, table: str | None) -> Iterator[str]:
@@ -100,8 +97,8 @@ def _markdown(trend: Trend, table: str | None) -> Iterator[str]:
     )
     if trend.warnings:
         yield from ("### Warnings", as_md.warning_list(_notices(trend)))
-    for section in _sections(trend, table):
-        yield from as_md.section_blocks(section, "###")
+    for each in _sections(trend, table):
+        yield from as_md.section_blocks(each, "###")
 
 
 def _html(trend: Trend, table: str | None) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,14 +22,16 @@ def ratio(name: str, doc: str, get: str = "") -> Field:
     return Field(name, kinds.RATIO, doc, "A/B", get=get, words=words)
 
 
-def kernel_names(side: str, order: str, most: int) -> Field:
-    """People see `most` of them, one to a line."""
+def kernel_lines(names: Sequence[str], calls: Sequence[float] | None, most: int) -> str:
+    lines = folded(names, calls)
+    if len(lines) > most:
+        lines[most - 1 :] = [f"{lines[most - 1]} (+{len(lines) - most} more)"]
+    return "\n".join(lines)
 
+
+def kernel_names(side: str, order: str) -> Field:
     def words(row: Row) -> str:
-        lines = folded(row[f"{side}_kernels"], row.get(f"{side}_kernel_calls"))
-        if len(lines) > most:
-            lines[most - 1 :] = [f"{lines[most - 1]} (+{len(lines) - most} more)"]
-        return "\n".join(lines)
+        return kernel_lines(row[f"{side}_kernels"], None, 2)
 
     doc, heading = f"Short names of {side.upper()}'s kernels, {order}.", f"{side.upper()} runs"
     kind = list_of(kinds.KERNEL)
