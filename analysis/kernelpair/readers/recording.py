@@ -128,6 +128,12 @@ class Table:
         """Replace each index in `column` by its entry in `numbers`."""
         self[column][:] = lookup(numbers, self[column])
 
+    def absorb(self, other: Table) -> None:
+        """Move its rows here, a column at a time, so that they are never all held twice."""
+        for name, ours in self._buffers.items():
+            theirs, other._buffers[name] = other._buffers[name], bytearray()
+            self._buffers[name] = ours + theirs if ours else theirs
+
     def take(self) -> Columns:
         """The rows so far, leaving the table empty."""
         buffers, self._buffers = self._buffers, {name: bytearray() for name in self._types}
@@ -176,10 +182,10 @@ class Recording:
             "collective": self.collectives.indices(other.collectives),
         }
         for table in ("events", "calls", "spans", "frames", "gpu_annotations"):
-            columns = getattr(other, table).take()
-            for name in columns.keys() & renumbered.keys():
-                columns[name] = lookup(renumbered[name], columns[name])
-            getattr(self, table).add(**columns)
+            theirs: Table = getattr(other, table)
+            for column in filter(theirs.__contains__, renumbered):
+                theirs.renumber(column, renumbered[column])
+            getattr(self, table).absorb(theirs)
         self.has_python_stacks |= other.has_python_stacks
 
 

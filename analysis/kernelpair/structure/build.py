@@ -65,10 +65,11 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     drafts = find_drafts(segments, layouts, run, launch)
     tokens = Tokens(trace, sites, launched, events.geometry[order], run)
     steps = measure(drafts, events, order, timing, communicates, tokens)
+    del tokens, launched  # a column takes megabytes, and what follows needs many
     steps = with_phases(steps, drafts, trace, run, launch)
     losses = find_losses(trace, drafts, order, launch, run, timing)
     flaws = find_flaws(trace, drafts, steps, losses, run)
-    del run, tokens, launched, durations, layouts  # the clock needs their memory
+    del run, durations, layouts
     sequences = group_steps(drafts, order, site)
     step, layer = _places(sequences, len(events))
     spins = spinning(events, timing.share, communicates, step, steps)
@@ -83,6 +84,7 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     if flaws[0] == PARTIAL and len(drafts) > 1:
         _count_from_the_end(drafts[0], typical.stack_sizes, order, layer)
     steps = [replace(x, flaw=flaw) if flaw else x for x, flaw in zip(steps, flaws, strict=True)]
+    del ordered, order, launch
     clock = find_clock(trace, step, timing.end)
     profile = Profile(
         trace=trace,

@@ -65,6 +65,9 @@ def run_starts(values: Integers) -> list[int]:
 
 def groups(keys: NDArray[np.int32]) -> Iterator[tuple[int, Positions]]:
     """Each distinct key with its positions, in their order."""
+    if len(keys) and keys.min() == keys.max():  # as with one stream, or one process
+        yield int(keys[0]), np.arange(len(keys))
+        return
     is_small = np.abs(keys).max(initial=0) < 1 << 15  # numpy sorts 16 bits in linear time
     order = np.argsort(keys.astype(np.int16) if is_small else keys, kind="stable")
     for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):

@@ -31,9 +31,9 @@ _START = (
 )
 _SETTINGS = {
     "OPENBLAS_NUM_THREADS": "1",
-    # Else glibc gives each block's memory back to the system, and faults it in again for the next.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
+    # Else glibc gives each array's memory back to the system, and faults it in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
 _to_parent: int | None = None
 _sending = threading.Lock()
@@ -206,6 +206,13 @@ def _exit_with_parent(tasks: int) -> None:
     os._exit(1)
 
 
+def _release_free_memory() -> None:
+    import ctypes
+
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def serve(tasks: int) -> None:
     """The child's side."""
     global _to_parent
@@ -214,7 +221,9 @@ def serve(tasks: int) -> None:
     try:
         function, arguments = _read(tasks)
         threading.Thread(target=_exit_with_parent, args=[tasks], daemon=True).start()
-        _send("result", function(*arguments))
+        result = function(*arguments)
+        _release_free_memory()  # the parent is about to hold a copy of the result
+        _send("result", result)
     except InputError as error:
         _send("error", error)
     except Exception:

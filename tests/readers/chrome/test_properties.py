@@ -78,7 +78,7 @@ def test_splitting_across_processes_gives_the_same_trace(read, monkeypatch):
     for given_data in (data, data[:-200]):
         with patch.object(byte_ranges, "in_children", wraps=byte_ranges.in_children) as children:
             assert content(read(given_data, jobs=3)) == content(read(given_data))
-        assert len(children.call_args.args[1]) == 2  # the first range needs no child
+        assert len(children.call_args.args[1]) == 2  # the last range needs no child
 
 
 @settings(max_examples=100)

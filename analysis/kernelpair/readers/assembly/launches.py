@@ -97,7 +97,7 @@ def _outermost(calls: Columns, is_launch: Mask) -> NDArray[np.intp]:
 
 def _match(calls: Columns, eligible: Mask, events: Columns, call: Indices, ambiguous: Mask) -> None:
     """Fill in `call` for the events that lack one."""
-    open_events = np.flatnonzero((call < 0) & (events["correlation"] > 0))
+    open_events = np.flatnonzero((call < 0) & (events["correlation"] > 0)).astype(np.int32)
     for process, positions in groups(events["process"][open_events]):
         mine = open_events[positions]
         theirs = np.flatnonzero(eligible & ((calls["process"] == process) | (process < 0)))
@@ -105,14 +105,14 @@ def _match(calls: Columns, eligible: Mask, events: Columns, call: Indices, ambig
             continue
         theirs = theirs[np.argsort(calls["correlation"][theirs], kind="stable")]
         ids, wanted = calls["correlation"][theirs], events["correlation"][mine]
-        first = np.searchsorted(ids, wanted)
-        matches = np.searchsorted(ids, wanted, "right") - first
-        if (repeated := matches > 1).any():
+        first = np.searchsorted(ids[:-1], wanted)
+        found = ids[first] == wanted
+        if (repeated := found & np.append(ids[1:] == ids[:-1], False)[first]).any():
             ambiguous[mine[repeated]] = True
             first[repeated] = _latest_before(
                 ids, calls["start"][theirs], first[repeated], events["start"][mine[repeated]]
             )
-        call[mine[matches > 0]] = theirs[first[matches > 0]]
+        call[mine] = np.where(found, theirs.astype(np.int32)[first], -1)
 
 
 def _latest_before(

@@ -34,8 +34,9 @@ def find_gaps(trace: Trace, usable: Mask, end: Nanoseconds, edges: Nanoseconds) 
     reason = np.where(launch < 0, np.int8(_UNKNOWN), np.int8(_QUEUED))
     call, stack = np.full(len(start), -1, np.int32), np.zeros(len(start), np.int32)
 
-    returned = np.append(trace.launches.end + offset, 0)[launch]
-    late = np.flatnonzero((launch >= 0) & (returned > start))
+    late = np.flatnonzero(
+        (launch >= 0) & (np.append(trace.launches.end + offset, 0)[launch] > start)
+    )
     late = late[_came_late(trace, event[late], start[late] - offset, stop[late] - offset)]
     host = HostCode(trace)
     reason[late], call[late] = _blame(
@@ -61,9 +62,10 @@ def _idle_times(
     trace: Trace, usable: Mask, end: Nanoseconds
 ) -> tuple[Nanoseconds, Nanoseconds, Indices]:
     """Each gap's start and end, and the event that ends it."""
-    begin, reached = trace.events.start[usable][1:], np.maximum.accumulate(end[usable])[:-1]
-    waited = begin > reached
-    return reached[waited], begin[waited], np.flatnonzero(usable)[1:][waited].astype(np.int32)
+    start, reached = trace.events.start, np.where(usable, end, np.iinfo(np.int64).min)
+    waited = usable[1:] & (start[1:] > np.maximum.accumulate(reached, out=reached)[:-1])
+    waited[: usable.argmax()] = False  # nothing ran before the first
+    return reached[:-1][waited], start[1:][waited], np.flatnonzero(waited).astype(np.int32) + 1
 
 
 def _long_gap_ns(trace: Trace) -> int:

@@ -31,11 +31,11 @@ class GraphGaps:
         self._within = np.append(False, events.launch[1:] == events.launch[:-1]) & self._replayed
         if self._replayed.any():
             known = timing.usable & (events.launch >= 0)
-            waited = events.start - launches.end[events.launch]
+            waited = np.subtract(events.start, launches.end[events.launch], out=self._before)
             waited -= max(int(waited[known].min()), 0)  # the clocks may differ
             reached = np.maximum.accumulate(timing.end * timing.usable)[:-1]
             np.minimum(waited[1:], np.subtract(events.start[1:], reached, reached), out=waited[1:])
-            np.maximum(waited, 0, out=self._before, where=known)
+            waited *= known & (waited > 0)
 
     def _by_step(self, times: Nanoseconds) -> Nanoseconds:
         return np.add.reduceat(times[self._order], self._starts)
@@ -45,7 +45,7 @@ class GraphGaps:
 
     def _after(self) -> Nanoseconds:
         """From a replay's last kernel to a kernel that had long been launched."""
-        following = (self._before * (self._before > _HOLE_NS) * ~self._replayed)[1:]
+        following = (self._before * ((self._before > _HOLE_NS) & ~self._replayed))[1:]
         return self._by_step(np.append(following, 0) * self._replayed)
 
     def gapped(self) -> Mask:
@@ -56,6 +56,6 @@ class GraphGaps:
 
     def hollow(self) -> Mask:
         """Steps with more such time, at their replays' ends too, than the GPU is busy in them."""
-        long = self._before * (self._before > _HOLE_NS) * self._replayed
-        found = self._by_step(long) + self._after() > self._busy
+        long = self._by_step(self._before * ((self._before > _HOLE_NS) & self._replayed))
+        found = long + self._after() > self._busy
         return np.asarray(found & (found.sum() >= max(_EVERY * np.count_nonzero(self._replays), 2)))

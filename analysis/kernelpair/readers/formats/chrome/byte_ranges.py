@@ -35,9 +35,9 @@ def split(source: Source, start: int) -> list[int]:
 
 
 def read_ranges(source: Source, bounds: list[int]) -> Part:
-    """This process reads the first range, and a child each of the others."""
+    """This process reads the last range, where the GPU's events usually are; children the rest."""
     real = os.path.realpath(source.path)  # a child has no /dev/fd/63
-    first, *others = (
+    *others, last = (
         (real, source.path, start, end, end == bounds[-1]) for start, end in pairwise(bounds)
     )
     done = [0] * (len(others) + 1)
@@ -49,9 +49,10 @@ def read_ranges(source: Source, bounds: list[int]) -> Part:
     children = partial(
         in_children, _read_range, others, jobs=len(others), source=source.path, on_message=advance
     )
-    with meanwhile(lambda interrupt: dict(children(interrupt=interrupt))) as later:
-        whole = _read_range(*first, on_progress=partial(advance, -1))
-        parts = later()
+    with meanwhile(lambda interrupt: dict(children(interrupt=interrupt))) as earlier:
+        parts = {len(others): _read_range(*last, on_progress=partial(advance, -1))}
+        parts |= earlier()
+    whole = parts.pop(0)
     for index in sorted(parts):
         if whole.ending.another_trace:
             break
