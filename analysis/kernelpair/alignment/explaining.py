@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kernelpair.alignment.linking import Group
 from kernelpair.alignment.pace import AGREEING, FAR_APART
@@ -16,8 +16,7 @@ from kernelpair.support.text import count
 SPELLED_OUT = {"norm": "in norm", "rope": "in RoPE", "softmax": "in softmax"}
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """A pair without its times. It holds for every layer that runs the same kernels."""
 
     slots: tuple[list[int], list[int]]
@@ -34,17 +33,19 @@ def explain(groups: list[Group], keys: list[str]) -> list[Plan]:
     plans = []
     for group, place in zip(groups, keys, strict=True):
         a, b = group.sides
-        units = [*a, *b]
+        units = a + b
         # A long step repeats a few kinds of group.
-        durations = group.apart < AGREEING, group.apart < FAR_APART
-        members = [(id(x.site), x.role, x.within, x.op, x.kernels) for x in units]
-        key = (len(a), group.how, durations, *members)
-        if key not in known:
+        members = [(id(x.site), x.role, x.within, x.primitives, len(x.parts)) for x in units]
+        key = (len(a), group.how, group.apart < AGREEING, group.apart < FAR_APART, *members)
+        if not (described := known.get(key)):
             verdict = _matched(group) if group.is_matched else _one_sided(group)
-            known[key] = _op(units), _role(units), *verdict
-        slots = [sorted([slot for unit in side for slot in unit.slots]) for side in group.sides]
-        plans.append(Plan((slots[0], slots[1]), place, *known[key]))
+            described = known[key] = _op(units), _role(units), *verdict
+        plans.append(Plan((_slots(a), _slots(b)), place, *described))
     return plans
+
+
+def _slots(units: list[Unit]) -> list[int]:
+    return units[0].slots if len(units) == 1 else sorted(x for unit in units for x in unit.slots)
 
 
 def _op(units: list[Unit]) -> str:

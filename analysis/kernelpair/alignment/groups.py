@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from kernelpair.alignment.linking import Group, linked
 from kernelpair.alignment.pace import AGREEING
@@ -43,10 +44,8 @@ def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool, whole_step: boo
 
 def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
     """Mark the kernels that only their place shows to be one: `tiled_v1` and `pipelined_v2`."""
-    twins = [
-        [unit.identity for unit in a] == [unit.identity for unit in b]
-        for a, b in (group.sides for group in groups)
-    ]
+    identity = attrgetter("identity")
+    twins = [[*map(identity, x.sides[0])] == [*map(identity, x.sides[1])] for x in groups]
     others = [index for index, twin in enumerate(twins) if not twin]
     if short and any(twins) and len(others) == 2 and others[0] + 1 == others[1]:
         first, second = groups[others[0]], groups[others[1]]
@@ -151,8 +150,9 @@ class _Grouping:
     def absorb(self, side: int, in_layer: bool) -> None:
         """Give a left-over unit to the neighbouring pair whose other side does its work too."""
         units = self.units[side]
+        alone = [x for x in enumerate(units) if not self.group_of[x[1]].is_matched]
         for _ in range(2):  # a unit that joins a pair brings its neighbours within reach
-            for index, unit in enumerate(units):
+            for index, unit in alone:
                 if self.group_of[unit].is_matched:
                     continue
                 for distance, neighbour in _around(units, index, wraps=in_layer):

@@ -5,7 +5,7 @@ A unit's place is found from its own side alone, so it does not depend on the ot
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
@@ -21,24 +21,26 @@ def pair_keys(groups: Sequence[Group], sides: Sequence[Sequence[Unit]]) -> list[
     """`gemm qkv/1`, or `norm input/1.3` for the third kernel of a spelled-out norm."""
     places: dict[Unit, Occurrence] = {}
     for units in sides:
-        seen: Counter[str] = Counter()
+        seen: dict[str, int] = defaultdict(int)
         for unit in units:
             rank, work = _work(unit.primitives, unit.site.kernel.functions, unit.role)
-            seen[work] += 1
-            for number, part in enumerate((unit, *unit.parts)):
-                places[part] = rank, work, seen[work], number
-    options = [
-        sorted([min(map(places.__getitem__, side)) for side in group.sides if side])
-        for group in groups
-    ]
+            seen[work] = occurrence = seen[work] + 1
+            places[unit] = rank, work, occurrence, 0
+            for number, part in enumerate(unit.parts, 1):
+                places[part] = rank, work, occurrence, number
+    place_of = places.__getitem__
+    options = [sorted([min(map(place_of, x)) for x in group.sides if x]) for group in groups]
     # Pairs whose sides agree choose first, and one-sided ones last. A taken key gets a prime.
     turns = [2 if len(own) == 1 else own[0] != own[1] for own in options]
     keys = [""] * len(groups)
-    used: dict[Occurrence, int] = defaultdict(int)
+    used: dict[Occurrence, int] = {}
     for index in sorted(range(len(groups)), key=turns.__getitem__):
-        _, work, number, step = place = min(options[index], key=used.__getitem__)
-        keys[index] = f"{work}/{number}{f'.{step}' if step else ''}" + "'" * used[place]
-        used[place] += 1
+        place, other = options[index][0], options[index][-1]
+        if (primes := used.get(place, 0)) and used.get(other, 0) < primes:
+            place, primes = other, used.get(other, 0)
+        _, work, number, step = place
+        keys[index] = (f"{work}/{number}.{step}" if step else f"{work}/{number}") + "'" * primes
+        used[place] = primes + 1
     return keys
 
 

@@ -17,6 +17,7 @@ Scorer = Callable[[slice, slice], Scores]
 
 WINDOW = 700  # longer sequences are cut at landmarks, then aligned a window at a time
 _LANDMARK = 8  # items in a row that must be equal, and unique on both sides
+_NEAR = 4 * _LANDMARK  # equal items between landmarks this near need no search
 _MIXING = np.uint64(0x9E3779B97F4A7C15)  # hashes them; a collision costs or adds one landmark
 
 
@@ -76,7 +77,9 @@ def align(a: Sequence[Hashable], b: Sequence[Hashable], score: Scorer) -> list[L
     links: list[Link] = []
     row = column = 0
     for next_row, next_column in [*_landmarks(a, b), (len(a), len(b))]:
-        links += _windowed(range(row, next_row), range(column, next_column), score)
+        rows, columns = range(row, next_row), range(column, next_column)
+        is_alike = len(rows) <= _NEAR and a[row:next_row] == b[column:next_column]
+        links += zip(rows, columns, strict=True) if is_alike else _windowed(rows, columns, score)
         row, column = next_row, next_column
     return links
 
@@ -125,7 +128,7 @@ def _landmarks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Link]:
     spaced: list[Link] = []
     index = last[-1] if last else -1
     while index >= 0:
-        if not spaced or spaced[-1][0] - found[index][0] >= WINDOW // 4:
+        if not spaced or spaced[-1][0] - found[index][0] >= _LANDMARK:
             spaced.append(found[index])
         index = previous[index]
     return spaced[::-1]

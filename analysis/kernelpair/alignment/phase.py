@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from kernelpair.alignment.explaining import Plan, explain
 from kernelpair.alignment.groups import find_groups
@@ -56,6 +56,6 @@ class PhaseAlignment:
                 reason = (
                     "one trace alone" if len(units) == 1 else "the other trace lacks this layer"
                 )
-                plans = [replace(plan, confidence="high", reason=reason) for plan in plans]
+                plans = [plan._replace(confidence="high", reason=reason) for plan in plans]
             self._plans[key] = self._pins.apply(row.key, plans, units)
         return self._plans[key]

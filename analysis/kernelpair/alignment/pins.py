@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from kernelpair.alignment.explaining import Plan, explain
 from kernelpair.alignment.linking import Group
@@ -76,5 +75,5 @@ class _Row:
             key += "'"
         (plan,) = explain([group], [key])
         self.plans.insert(
-            place, replace(plan, confidence="high", reason=reason) if reason else plan
+            place, plan._replace(confidence="high", reason=reason) if reason else plan
         )

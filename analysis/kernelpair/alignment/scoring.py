@@ -130,18 +130,22 @@ def scorer(
         np.float32,
     )
 
+    every = np.arange(len(kinds), dtype=np.int32)
+    is_repeated = len(kinds) ** 2 <= len(units)
+    of_kinds = evidence.scores(every[:, None], every) if is_repeated else ()
+
     def score(rows: slice, columns: slice) -> Scores:
         columns = slice(columns.start + len(a), columns.stop + len(a))
-        (ours, row), (theirs, column) = (
-            np.unique(kind[x], return_inverse=True) for x in (rows, columns)
+        row, column = kind[rows], kind[columns]
+        scores, as_long, timed = (
+            [x[row][:, column] for x in of_kinds]
+            if is_repeated
+            else evidence.scores(row[:, None], column)
         )
-        table, as_long, timed = evidence.scores(ours[:, None], theirs)
-        scores = table[row][:, column]
         if not pace:
-            return scores
-        apart = abs(length[rows, None] - length[columns]) * timed[row][:, column]
-        if (as_long != table).any():
-            scores = np.where(apart < log(AGREEING), as_long[row][:, column], scores)
+            return np.asarray(scores, np.int32)
+        apart = abs(length[rows, None] - length[columns]) * timed
+        scores = np.where(apart < log(AGREEING), as_long, scores)
         far = ((apart - log(AGREEING)) / log(FAR_APART / AGREEING)).clip(0, 1)
         return np.asarray(scores * (1 - far * (1 - Percent.FAR_APART / 100)), np.int32)
 

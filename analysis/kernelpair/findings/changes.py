@@ -86,7 +86,8 @@ def input_changes(pairs: list[Pair], kind: ChangeKind) -> tuple[list[Change], fl
     found: dict[tuple[str, str, str], list[Pair]] = defaultdict(list)
     known = 0.0
     for pair in pairs:
-        a, b = ([x.site for x in side if x.site.kernel.is_heavy] for side in (pair.a, pair.b))
+        a = [x.site for x in pair.a if x.site.kernel.is_heavy]
+        b = a and [x.site for x in pair.b if x.site.kernel.is_heavy]
         if len(a) == len(b) == 1 and (words := (_shapes if kind == "shape" else _types)(*a, *b)):
             known += pair.times.a_us + pair.times.b_us
             if words[0] != words[1]:

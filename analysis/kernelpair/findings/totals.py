@@ -19,6 +19,8 @@ from kernelpair.selection.outliers import stand_out
 from kernelpair.support.text import count
 
 _LEAST_EXCESS = 0.15
+# As a cause, `copy` or `elementwise` alone would read as the total of that operation.
+_VAGUE = LIGHT - {"add", "memset"}
 
 
 class Totals:
@@ -132,12 +134,10 @@ class Totals:
 def _cause(pair: Pair) -> str:
     if pair.role in SPELLED_OUT.values():
         return f"{pair.role.removeprefix('in ')} (unfused)"
-    if pair.role or pair.op not in LIGHT - {"add", "memset"}:
+    if pair.role or pair.op not in _VAGUE:
         return pair.label
-    # `copy` or `elementwise` alone would read as the total of that operation.
-    uses = (use for side in (pair.a, pair.b) for use in side if not use.site.kernel.helper)
-    name = min((use.site.kernel.short_name for use in uses), default="")
-    return name or pair.op
+    names = [use.site.kernel.short_name for use in pair.a + pair.b if not use.site.kernel.helper]
+    return min(names, default="") or pair.op
 
 
 def _mean_uses(sides: list[tuple[KernelUse, ...]], layers: int) -> tuple[KernelUse, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kernelpair.model.problems import Side
 from kernelpair.model.profile import Site
@@ -53,8 +53,7 @@ class Times:
         return self.a_us if side == "a" else self.b_us
 
 
-@dataclass(frozen=True)
-class KernelUse:
+class KernelUse(NamedTuple):
     """One kernel of one side of a pair."""
 
     site: Site
@@ -88,6 +87,8 @@ class Pair:
 def checked(pair: Pair) -> Pair:
     """Turns `same` into `counterpart` where any kernel differs, even a helper or in one layer."""
     if pair.match != "same":
+        return pair
+    if len(pair.a) == len(pair.b) == 1 and pair.a[0].site.kernel.name == pair.b[0].site.kernel.name:
         return pair
     a, b = (
         {use.site.kernel.identity for use in side if not use.site.kernel.runtime}

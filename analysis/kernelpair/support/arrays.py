@@ -56,13 +56,6 @@ def weighted(values: NDArray[Any], weights: NDArray[np.float64]) -> NDArray[np.f
     return np.asarray((values * weights).sum(axis=-1))
 
 
-def run_starts(values: Integers) -> list[int]:
-    """The positions at which a run of equal values starts."""
-    if not len(values):
-        return []
-    return [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist()]
-
-
 def groups(keys: NDArray[np.int32]) -> Iterator[tuple[int, Positions]]:
     """Each distinct key with its positions, in their order."""
     if len(keys) and keys.min() == keys.max():  # as with one stream, or one process

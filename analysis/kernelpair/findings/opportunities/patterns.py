@@ -10,7 +10,7 @@ import heapq
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from kernelpair.findings.opportunities.graph import OUTSIDE, Graph, Op
 
@@ -71,16 +71,28 @@ def find_patterns(graph: Graph) -> Iterator[Candidate]:
             continue
         for line in _lines(graph, start, sizes):
             text = "".join([words[i] for i in line])
-            for pattern, streams, regex in _compiled():
-                match = regex.match(text)
-                while match:
-                    found = line[: match[0].count(" ")]
-                    skipped = text.count(" ", 0, match.start(1)) if match.lastindex else None
+            for pattern, streams, ends in _matches(text):
+                for length, skipped in ends:
+                    found = line[:length]
                     members = tuple(i for n, i in enumerate(found) if n != skipped)
                     if _holds(graph, pattern, found, members):
                         yield Candidate(pattern, members, streams)
                         break
-                    match = regex.match(text, 0, match.end() - 1)  # without its optional end
+
+
+@lru_cache(4096)
+def _matches(text: str) -> list[tuple[str, int, list[tuple[int, int | None]]]]:
+    """The patterns that it begins with: their lengths, longest first, and the word to skip."""
+    found = []
+    for pattern, streams, regex in _compiled():
+        ends, match = [], regex.match(text)
+        while match:
+            skipped = text.count(" ", 0, match.start(1)) if match.lastindex else None
+            ends.append((match[0].count(" "), skipped))
+            match = regex.match(text, 0, match.end() - 1)  # without its optional end
+        if ends:
+            found.append((pattern, streams, ends))
+    return found
 
 
 @cache
