@@ -198,7 +198,9 @@ def test_no_gap_is_claimed_that_whole_microseconds_explain(written, factor, code
         event["ts"], event["dur"] = int(event["ts"]), int(event["dur"])
     result = compare(written(graphs(4, noise=0.1)), written(coarse))
     assert [x.trace for x in result.warnings if x.code == code] == ["b"]
-    assert result.verdict.like_for_like == (factor == 2)
+    # Steps tile the recording, so rounding takes nothing from wall time.
+    assert "cannot be judged" not in gate(result, 3, "wall")[0].message
+    assert ("cannot be judged" in gate(result, 3, "busy")[0].message) == (factor == 1)
 
 
 @pytest.mark.parametrize("annotations", ["vllm", "profiler_step"])

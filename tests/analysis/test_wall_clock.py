@@ -1,13 +1,15 @@
 """Wall time and the ledger, on generated traces whose host delays are known."""
 
+import re
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelpair import Options, compare
+from kernelpair import Options, compare, render
 from sample_traces.generator import Kernel, Model, Pause, slowed
+from tests.analysis.recordings import events_of
 
 MODEL = Model(layers=3)
 STEP = [k for k in MODEL.step() if not k.helper]
@@ -144,6 +146,23 @@ def test_a_graph_replay_is_not_told_to_try_graphs(recorded):
     assert not any("try graphs" in x.suggestion.lower() for x in result.warnings)
 
 
+def test_late_launches_beside_a_graph_are_told_to_join_it(written):
+    events = events_of([STEP] * 3, **SERVED | {"step_gap_us": 500})
+    kernels = [x for x in events if x.get("cat") in ("kernel", "gpu_memset")]
+    replay = next(x for x in events if "GraphLaunch" in x.get("name", ""))
+    for step in (1, 2):  # three eager kernels before the replay, each 15 us late
+        for n in range(3):
+            ts = kernels[step * len(STEP)]["ts"] - 60 + 18 * n
+            ids = {"correlation": 10**6 + 10 * step + n}
+            events.append(
+                replay | {"name": "cudaLaunchKernel", "ts": ts - 2, "dur": 1, "args": ids}
+            )
+            args = kernels[0]["args"] | ids
+            events.append(kernels[0] | {"name": "add_kernel", "ts": ts, "dur": 3, "args": args})
+    (row,) = (x for x in idle_rows(compare(written(events))) if x.reason == "launch overhead")
+    assert "outside the graph" in row.advice
+
+
 def test_gaps_with_work_queued_are_not_blamed_on_the_host(recorded):
     result = compare(recorded([slowed(STEP, 0.02)] * 9, **SERVED | {"step_gap_us": 0}))
     assert {"IDLE_WHILE_QUEUED", "HOST_BOUND"} & codes(result) == {"IDLE_WHILE_QUEUED"}
@@ -202,6 +221,8 @@ def test_a_pause_in_the_only_step_is_left_out_where_it_dwarfs_the_step(recorded,
     result = compare(recorded([STEP], **SERVED, pauses=(Pause(us=us, before=1),)))
     assert result.verdict.wall.a_us == pytest.approx(BUSY + counted, abs=30)
     assert "LONG_PAUSE" in codes(result) and "pause" in result.verdict.caveat
+    shares = re.findall(r"(\d+)%", "".join(render(result, "text", table="summary")))
+    assert max(map(int, shares)) == 100
 
 
 def test_idle_time_inside_a_step_ignores_copies_outside_it(recorded):

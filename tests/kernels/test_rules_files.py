@@ -126,3 +126,8 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
     for path in tmp_path / "absent.toml", tmp_path:
         with pytest.raises(InputError, match="cannot be read"):
             load_rules([path])
+
+
+def test_a_file_of_corrections_is_sent_to_its_own_option(write):
+    with pytest.raises(InputError, match="give it to --corrections"):
+        load_rules([write("version = 2")])

@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
+import kernelpair
 from kernelpair import InputError, trend
 from kernelpair.reports import TABLES, Scope, render
 from kernelpair.support.text import duration, printable, stacks_in_words
@@ -150,6 +151,11 @@ def test_what_is_not_folded_has_the_iteration_its_bars_its_cause_and_its_parts(t
     assert sorted(expected, key=text.index) == list(expected)
     assert "GPU idle: host work in DataLoader" in text and "called by train" in text
     assert "Give the DataLoader more workers" in text
+
+
+def test_no_part_of_an_iteration_is_said_to_have_nothing_to_fix(training):
+    text = "".join(kernelpair.render(training, "text", table="fixes"))
+    assert text.count("What to fix first") == 1 and "None." not in text
 
 
 def test_the_bars_are_to_scale_and_the_causes_add_up(serving):

@@ -201,8 +201,9 @@ async def test_each_correction_takes_effect_at_once_and_is_saved_on_request(star
             await user.press("c")
             lines = [line for line in user.pane("choices").split("\n") if line.strip()]
             place = next(n for n, line in enumerate(lines) if action in line)
+            before = user.app.session
             await user.press(*["down"] * place, "enter", *keys)
-            while user.app.session.loading:
+            while user.app.session is before or user.app.session.loading:
                 await user.settle()
             return user.app.session.comparison
 

@@ -276,6 +276,7 @@ def test_the_command_writes_the_same_bytes_and_replaces_nothing_unasked(command,
     assert output.read_bytes() == small[1].read_bytes()
     assert "--force" in command("snapshot", small[0], "-o", output).stderr
     assert "never overwritten" in command("snapshot", small[0], "-o", small[0], "--force").stderr
+    assert "Name a file" in command("snapshot", small[0], "-o", "-").stderr
     lent = command("snapshot", small[0], "-o", output, "--force", "--shapes-from", small[0])
     assert "keeps nothing of this file" in lent.stderr
     assert "already" in command("snapshot", small[1], "-o", output, "--force").stderr

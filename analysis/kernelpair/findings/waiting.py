@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kernelpair.findings.ledger.idle import Idle
-from kernelpair.findings.ledger.idle_wording import advice_for
 from kernelpair.findings.ledger.tiles import Tiles
 from kernelpair.model.idle import WAITS_FOR_HOST
 from kernelpair.model.pairs import Times
@@ -45,11 +44,11 @@ def _much_idle(tiles: Tiles, rows: list[Idle], wall: float) -> Iterator[TraceWar
         f"The GPU is idle for {idle / wall:.0%} of the time ({duration(idle)} of {duration(wall)})"
     )
     if queued:
-        yield codes.IDLE_WHILE_QUEUED(f"{message}, with its work queued.", advice_for(lead.cause))
+        yield codes.IDLE_WHILE_QUEUED(f"{message}, with its work queued.", lead.advice)
     elif lead.cause.reason == "unknown":
-        yield codes.HOST_BOUND(f"{message}. No recorded launch says why.", advice_for(lead.cause))
+        yield codes.HOST_BOUND(f"{message}. No recorded launch says why.", lead.advice)
     else:
-        yield codes.HOST_BOUND(f"{message}, above all for {lead.name}.", advice_for(lead.cause))
+        yield codes.HOST_BOUND(f"{message}, above all for {lead.name}.", lead.advice)
 
 
 def _doubtful_waits(tiles: Tiles, wall: float) -> Iterator[TraceWarning]:

@@ -16,7 +16,7 @@ def gap_in_words(profile: Profile, gap: int) -> tuple[str, str, str]:
     gaps = profile.clock.gaps
     cause, after = gaps.causes[gaps.cause[gap]], profile.sites[profile.site[gaps.event[gap]]]
     callers = where_of(cause, "", "", 1) if cause.calls else ""
-    return name_of(cause, "", after.kernel.op), callers, advice_for(cause)
+    return name_of(cause, "", after.kernel.op), callers, advice_for(cause, profile, gap)
 
 
 @lru_cache(maxsize=1)

@@ -9,7 +9,7 @@ from kernelpair.inspection.lanes import CallLane, Lane
 from kernelpair.model.comparison import ComparedTrace
 from kernelpair.model.host import HostCalls
 from kernelpair.model.trace import EventKind, SpanKind, Spans
-from kernelpair.structure.clock.gaps import _clock_offset
+from kernelpair.structure.clock.gaps import clock_offset
 from kernelpair.support.arrays import Integers, Mask, Positions, groups
 
 _MOST_STREAMS = 4
@@ -39,7 +39,7 @@ class TraceLanes:
         by_stream.sort(key=lambda own: -int(profile.time[own].sum()))
         self._streams = [self._stream_lanes(by_stream, n + 1) for n in range(_MOST_STREAMS)]
         host, spans = profile.trace.host, profile.trace.spans
-        self._host_origin = origin - _clock_offset(profile.trace, profile.step >= 0)
+        self._host_origin = origin - clock_offset(profile.trace, profile.step >= 0)
         self.host = self._calls(host, np.ones(len(host), bool))
         self.operators = self._calls(spans, spans.kind < SpanKind.ANNOTATION)
 

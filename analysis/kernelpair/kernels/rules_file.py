@@ -155,7 +155,8 @@ def _read_tables(file: dict[str, Any]) -> RulesFile:
     if file["version"] != VERSION:
         raise _Fault(
             f"The rules file has version {file['version']!r}, and this kernelpair reads {VERSION}.",
-            f"Upgrade kernelpair, or write the file as `version = {VERSION}`.",
+            "If it is a kernelpair.toml, give it to --corrections. "
+            f"Else upgrade kernelpair, or write the file as `version = {VERSION}`.",
         )
     written = _typed(file, _WrittenFile, "The rules file")
     return RulesFile(

@@ -59,7 +59,7 @@ def _steps(judged: Judged, number: int) -> tuple[int, ...]:
 def _is_same_work(judged: Judged) -> bool:
     """A doubt about the host's time leaves the kernels like for like."""
     verdict = judged.verdict
-    return not verdict.flaw and all(x.like_for_like or x.of_wall_time for x in verdict.codes)
+    return not verdict.flaw and all(x.like_for_like or x.only_of == "wall" for x in verdict.codes)
 
 
 def _callers(

@@ -13,7 +13,7 @@ from kernelpair.model.problems import Side
 from kernelpair.model.trace import EventKind
 from kernelpair.reports.choices import iteration_listings, phases_in
 from kernelpair.support.arrays import Indices, Nanoseconds
-from kernelpair.support.text import printable
+from kernelpair.support.text import four_places, printable
 from kernelpair.tables import TABLES
 from kernelpair.tables.core.table import Listing, Scope
 
@@ -47,7 +47,7 @@ def cell(value: object) -> str:
         case bool():
             return "1" if value else "0"
         case float():
-            return f"{round(value, 4) + 0.0:.4f}".rstrip("0").rstrip(".")
+            return f"{four_places(value):.4f}".rstrip("0").rstrip(".")
         case str():
             return _text(value)
         case list() | tuple():

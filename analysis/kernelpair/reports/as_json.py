@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,15 +13,16 @@ import orjson
 from kernelpair.model.comparison import Comparison, Judged, PhaseComparison, Verdict
 from kernelpair.model.pairs import Times
 from kernelpair.reports.choices import iteration_listings, phases_in
-from kernelpair.support.text import printable
+from kernelpair.support.text import four_places, printable
 from kernelpair.tables import TABLES
 from kernelpair.tables.core.common import TIMES
 from kernelpair.tables.core.kinds import COUNT, FLAG, INDEX, TEXT, Kind, list_of, maybe
-from kernelpair.tables.core.table import Field, Listing, Scope, Table
+from kernelpair.tables.core.table import Field, Listing, Scope, Table, columns_of
 from kernelpair.tables.summary import MEASURES, OUTCOME
 
 # Fields may be added within a version. Removing one, or changing its meaning, raises it.
 SCHEMA_VERSION = 1
+_ROWS_AT_ONCE = 256
 _NESTED = dict, list, Iterator
 
 # The parts of the report that are no table.
@@ -128,16 +130,22 @@ def _tables(listings: Iterable[Listing]) -> dict[str, Any]:
 
 
 def _rows(of: Listing) -> Iterator[dict[str, object]]:
-    """One at a time, since there may be one for each kernel."""
-    fields = of.table.data(of.comparison)
+    """A batch at a time, since there may be a row for each kernel."""
+    fields, rows = of.table.data(of.comparison), of.rows()
     names = [field.name for field in fields]
-    for row in of.rows():
-        yield dict(zip(names, map(rounded, row.data(fields)), strict=True))
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        columns = map(_rounded_column, columns_of(batch, fields))
+        yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _rounded_column(values: list[Any]) -> list[Any]:
+    has_floats = any(issubclass(kind, float) for kind in set(map(type, values)))
+    return list(map(rounded, values)) if has_floats else values
 
 
 def rounded(value: object) -> object:
     """An infinite ratio stays, since orjson writes it as null."""
-    return round(float(value), 4) + 0.0 if isinstance(value, float) else value
+    return four_places(value) if isinstance(value, float) else value
 
 
 def lines(value: object, indent: str) -> Iterator[str]:

@@ -30,7 +30,7 @@ def gate(comparison: Comparison, percent: float, measure: Measure) -> list[GateR
 
 def _judge(judged: Judged, percent: float, measure: Measure) -> GateResult:
     verdict, times = judged.verdict, getattr(judged.times, measure)
-    codes = [code for code in verdict.codes if measure == "wall" or not code.of_wall_time]
+    codes = [code for code in verdict.codes if code.only_of in ("", measure)]
     remarks = [code.remark for code in codes if code.remark]
     if verdict.outcome in ("withheld", "single") or any(code.differs for code in codes):
         return GateResult(False, f"{judged.name} cannot be judged. {verdict.text}.")

@@ -23,6 +23,11 @@ def shorten(name: str, width: int) -> str:
     return f"{name[: width - 2 - tail]}..{name[-tail:]}"
 
 
+def four_places(value: float) -> float:
+    """Several times as quick as `round(value, 4)`, and never -0.0."""
+    return round(value * 1e4) / 1e4 if -1e11 < value < 1e11 else float(value)
+
+
 def duration(microseconds: float, *, signed: bool = False) -> str:
     """A time in the unit that suits it, to three digits: `307 us`, `29.7 ms`."""
     size = abs(microseconds)

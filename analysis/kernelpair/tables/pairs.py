@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
@@ -44,7 +44,7 @@ def _kernel_fields(side: Side) -> tuple[Field, ...]:
         return [use.site.kernel.short_name for use in uses(pair)]
 
     def each(pair: Pair) -> list[float]:
-        return [round(float(use.calls), 4) for use in uses(pair)]
+        return [x if (x := float(use.calls)).is_integer() else round(x, 4) for use in uses(pair)]
 
     def words(row: Row) -> str:
         marked, kernels = lookalikes(row.item), (use.site.kernel for use in uses(row.item))
@@ -52,10 +52,11 @@ def _kernel_fields(side: Side) -> tuple[Field, ...]:
         return common.kernel_lines(shown, each(row.item), 10)
 
     def calls(pair: Pair) -> float:
-        return sum(use.calls for use in uses(pair))
+        return sum([use.calls for use in uses(pair)])
 
     def call_us(pair: Pair) -> float | None:
-        return sum(u.calls * u.call_us for u in uses(pair)) / calls(pair) if calls(pair) else None
+        total = calls(pair)
+        return sum([use.calls * use.call_us for use in uses(pair)]) / total if total else None
 
     mean = f"Mean raw duration of a launch in {name}. Null where {name} has none."
     return (
@@ -83,19 +84,17 @@ def _rate_fields(side: Side) -> tuple[Field, ...]:
     def words(row: Row) -> str:
         return rate_in_words(found) if (found := achieved(row)) else ""
 
-    def part(attribute: str, unknown: str | None = None) -> Callable[[Row], object]:
-        return lambda row: getattr(achieved(row), attribute, unknown)
+    def part(whole: Field, attribute: str, unknown: str | None = None) -> Field:
+        return replace(whole, of_row=achieved, then=lambda x: getattr(x, attribute, unknown))
 
     doc = f"What {side.upper()} achieved, from its shapes. Null where unknown."
     value = Field(name, maybe(NUMBER), doc, f"{side.upper()} achieves", alone="achieves")
     return (
-        replace(value, of_row=part("value"), words=words),
-        Field(f"{name}_unit", maybe(one_of("TFLOP/s", "GB/s")), "Its unit.", of_row=part("unit")),
-        Field(f"{name}_note", TEXT, "What it assumes, or empty.", of_row=part("note", "")),
-        Field(
-            f"{side}_roofline_percent", PERCENT, "Roofline time over its.", of_row=part("percent")
-        ),
-        Field(f"{side}_bound", BOUND, "Which peak sets that roofline.", of_row=part("bound")),
+        part(replace(value, words=words), "value"),
+        part(Field(f"{name}_unit", maybe(one_of("TFLOP/s", "GB/s")), "Its unit."), "unit"),
+        part(Field(f"{name}_note", TEXT, "What it assumes, or empty."), "note", ""),
+        part(Field(f"{side}_roofline_percent", PERCENT, "Roofline time over its."), "percent"),
+        part(Field(f"{side}_bound", BOUND, "Which peak sets that roofline."), "bound"),
     )
 
 
@@ -104,11 +103,12 @@ def _headroom(row: Row) -> Headroom:
     return headroom
 
 
-def _factor(name: str, place: int, doc: str) -> Field:
-    def read(row: Row) -> float | None:
-        return both[place] if (both := _headroom(row).split(row.item)) else None
+def _split(row: Row) -> tuple[float, float] | None:
+    return _headroom(row).split(row.item)
 
-    return Field(name, RATIO, doc, compares=True, of_row=read)
+
+def _factor(name: str, place: int, doc: str) -> Field:
+    return Field(name, RATIO, doc, compares=True, of_row=_split, then=lambda x: x and x[place])
 
 
 def why_it_differs(headroom: Headroom, pair: Pair) -> list[str]:

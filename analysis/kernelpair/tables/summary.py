@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from types import SimpleNamespace
 
+from kernelpair.model.warnings.comparison import LONG_PAUSE
 from kernelpair.tables.core.common import REMARKS, TIME_COLUMNS, TIMES
 from kernelpair.tables.core.kinds import FLAG, TEXT, one_of
 from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, Table
@@ -28,7 +29,10 @@ OUTCOME = one_of("a_faster", "b_faster", "no_difference", "withheld", "single")
 def _rows(of: Listing) -> Iterator[Row]:
     for measure in MEASURES:
         times = getattr(of.phase.times, measure)
-        yield of.row(SimpleNamespace(measure=measure, times=times, verdict=of.phase.verdict))
+        # Wall time leaves a lone pause out, but these keep it.
+        paused = measure in ("idle", "step") and LONG_PAUSE in of.phase.verdict.codes
+        item = SimpleNamespace(measure=measure, times=times, verdict=of.phase.verdict)
+        yield of.row(item, paused=paused)
 
 
 def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:

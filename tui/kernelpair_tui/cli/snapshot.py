@@ -20,6 +20,8 @@ from kernelpair_tui.cli.streams import say
 def run_snapshot(request: Request, output: str, *, force: bool) -> None:
     if request.b:
         raise InputError("--rank and --device", "A snapshot holds one GPU.", "Give one number.")
+    if output == "-":
+        raise InputError("--output", "A snapshot is not printed.", "Name a file, such as a.kpair.")
     refuse_companions(request.a)
     with offering_force(), tidy_on_signal(), closing(ProgressLine()) as progress:
         check_target(output, request.files, overwrite=force)

@@ -113,7 +113,7 @@ class Candidates:
             if found.trace == self._side and 2 * len(measured & {*found.pairs}) < len(found.pairs):
                 chain = ", ".join(dict.fromkeys(found.operations))
                 what = self._named(phase, f"{found.pattern} ({chain})")
-                evidence = f"It runs as {len(found.operations)} kernels {found.where}."
+                evidence = f"Each call runs as {len(found.operations)} kernels, {found.where}."
                 evidence += f" The estimate: {found.basis}."
                 time, saving = found.time_us * steps, found.saving_us * steps
                 fix = self._fix("fusion", what, evidence, found.remedy, time, saving)

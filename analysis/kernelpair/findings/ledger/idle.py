@@ -13,6 +13,7 @@ from kernelpair.findings.ledger.idle_wording import (
     BETWEEN_STEPS,
     IN_LAYERS,
     OUTSIDE_LAYERS,
+    advice_for,
     name_of,
 )
 from kernelpair.findings.ledger.tiles import Tiles
@@ -34,6 +35,7 @@ class Idle:
     mean_us: float
     count: float  # in a lap
     longest: int  # into Clock.gaps
+    advice: str
 
 
 def idle_rows(tiles: Tiles, works: Sequence[Work]) -> dict[str, Idle]:
@@ -63,6 +65,7 @@ def idle_rows(tiles: Tiles, works: Sequence[Work]) -> dict[str, Idle]:
         if not time.any():  # a wait that does not count
             continue
         usual = int(examples[np.bincount(kind[own], time).argmax()])
+        longest = int(tiles.gaps[own[time.argmax()]])
         launchers: Counter[str] = Counter()
         by_site = np.bincount(profile.site[event[own]], time)
         for index in np.flatnonzero(by_site).tolist():
@@ -77,7 +80,8 @@ def idle_rows(tiles: Tiles, works: Sequence[Work]) -> dict[str, Idle]:
             series[number],
             float(weighted(series[number], tiles.sample.weights)),
             float(weight.sum()),
-            int(tiles.gaps[own[time.argmax()]]),
+            longest,
+            advice_for(gaps.causes[cause[usual]], profile, longest),
         )
     return found
 

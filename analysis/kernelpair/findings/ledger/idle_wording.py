@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 
 from kernelpair.model.idle import IdleCause
+from kernelpair.model.profile import Profile
+from kernelpair.model.trace import LaunchKind
+from kernelpair.support.arrays import lookup
 from kernelpair.support.text import shorten
 
 BETWEEN_STEPS = "between steps"
@@ -63,7 +66,8 @@ def where_of(cause: IdleCause, place: str, launcher: str, count: float) -> str:
     return f"{number} {what}, above all before {_function(launcher)}"
 
 
-def advice_for(cause: IdleCause) -> str:
+def advice_for(cause: IdleCause, profile: Profile, gap: int) -> str:
+    """`gap` is one that has this cause."""
     match cause.reason:
         case "synchronization":
             return "Drop this call or put it off, so that the host can launch ahead of the GPU."
@@ -78,6 +82,8 @@ def advice_for(cause: IdleCause) -> str:
             )
         case "launch overhead" if cause.is_replay:
             return "Join the graphs into fewer, or let the host launch ahead of the GPU."
+        case "launch overhead" if _is_mostly_replayed(profile, gap):
+            return "These launches are outside the graph. Capture them too, or fuse them."
         case "launch overhead":
             return "Launch less often: try graphs, fused kernels or larger batches."
         case "queued" if cause.is_long:
@@ -88,3 +94,10 @@ def advice_for(cause: IdleCause) -> str:
         case "queued":
             return "The host was ahead. Only fewer kernels make these gaps fewer."
     return "To see why, record the host's launch calls too: CPU activity, or the CUDA or HIP API."
+
+
+def _is_mostly_replayed(profile: Profile, gap: int) -> bool:
+    """Of the gap's step."""
+    trace, step = profile.trace, profile.step[profile.clock.gaps.event[gap]]
+    kinds = lookup(trace.launches.kind, trace.events.launch[profile.step == step])
+    return bool((kinds == LaunchKind.GRAPH).mean() > 0.5)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelpair.findings.ledger.communication import exposed_waiting
 from kernelpair.findings.ledger.idle import Idle, pair_idle
-from kernelpair.findings.ledger.idle_wording import advice_for, where_of
+from kernelpair.findings.ledger.idle_wording import where_of
 from kernelpair.findings.ledger.tiles import Tiles
 from kernelpair.findings.ledger.work import Work, work_series
 from kernelpair.findings.noise import Noise, Series
@@ -84,7 +84,7 @@ def _idle_row(sides: tuple[Idle | None, ...]) -> LedgerRow:
         where,
         _UNMEASURED,
         reason=lead.cause.reason,
-        advice=advice_for(lead.cause),
+        advice=lead.advice,
         places=tuple(places.get(side, "") for side in "AB"),
         longest_gaps=tuple(row.longest if row else None for row in sides),
     )

@@ -43,7 +43,8 @@ def estimate(graph: Graph, group: Candidate, times_us: Sequence[float]) -> tuple
     moving = sum(light.values()) - sum(fixed)
     saving = sum(fixed) - (0 if has_gemm else max(fixed)) + moving * max(0, 1 - after / before)
     launches = len(ops) - (not has_gemm)
-    basis = f"{_bytes(before)} moved becomes {_bytes(after)}, with {launches} fewer "
+    moved = f"moved becomes {_bytes(after)}" if after else "is no longer moved"
+    basis = f"{_bytes(before)} {moved}, with {launches} fewer "
     basis += "launch" if launches == 1 else "launches"
     return saving, basis + ("; GEMM time is kept" if has_gemm else "")
 

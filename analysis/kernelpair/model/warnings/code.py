@@ -29,7 +29,7 @@ class Code:
     differs: str = ""  # `Not like for like: {differs} differ.`
     inconclusive: bool = False  # not like for like, though nothing is known to differ
     blocks_gates: bool = False  # though the verdict is like for like
-    of_wall_time: bool = False  # it does not bear on the gate on GPU time
+    only_of: Literal["", "wall", "busy"] = ""  # the one gate that it bears on
     remark: str = ""  # goes into the verdict's caveat
     hides_fusion: Literal["", "always", "under graphs"] = ""  # lost kernels look like fusion
 

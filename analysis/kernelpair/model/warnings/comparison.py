@@ -88,7 +88,7 @@ NOISY_STEPS = Code(
     "A gap of over 10% in wall time is within noise.",
     "Record more steps of one size, or choose like ones with --steps.",
     inconclusive=True,
-    of_wall_time=True,
+    only_of="wall",
     evidence="steps",
 )
 MUCH_SET_ASIDE = Code(
@@ -126,7 +126,8 @@ GAP_WITHIN_ROUNDING = Code(
     "warning",
     "Durations are cut to whole microseconds, and that can explain the gap in GPU time.",
     "Record both runs with one version of the profiler.",
-    inconclusive=True,
+    blocks_gates=True,
+    only_of="busy",
     remark="Rounding can explain the gap in GPU time.",
 )
 LITTLE_COUNTED = Code(
@@ -164,7 +165,7 @@ HOST_SLOWED_BY_STACKS = Code(
     "Over a quarter of the gap or of wall time is waiting for a host that recorded Python stacks.",
     "To confirm the times, record again without with_stack=True.",
     evidence="ledger",
-    of_wall_time=True,
+    only_of="wall",
     remark="Recording Python stacks slowed the host.",
 )
 STACKS_ON_ONE_SIDE = Code(
@@ -174,7 +175,7 @@ STACKS_ON_ONE_SIDE = Code(
     "Record both traces with the same settings.",
     evidence="ledger",
     inconclusive=True,
-    of_wall_time=True,
+    only_of="wall",
     remark="Only one trace has Python stacks, which slow its host.",
 )
 UNKNOWN_WAIT = Code(
@@ -183,7 +184,7 @@ UNKNOWN_WAIT = Code(
     "A trace does not show the time between steps, so wall time leaves it out on both sides.",
     "Record several steps in a row.",
     evidence="steps",
-    of_wall_time=True,
+    only_of="wall",
     remark="The time between steps is unknown.",
 )
 WAIT_SEEN_ONCE = Code(
@@ -192,7 +193,7 @@ WAIT_SEEN_ONCE = Code(
     "Over a quarter of wall time is a wait between steps that was recorded only once.",
     "Record more steps, to see whether it recurs.",
     evidence="steps",
-    of_wall_time=True,
+    only_of="wall",
     remark="The wait between steps was seen only once.",
 )
 WAITED_FOR_REQUESTS = Code(
@@ -209,7 +210,7 @@ LONG_PAUSE = Code(
     " if it is over ten times the rest of its step.",
     "Record several steps, to see whether it recurs.",
     evidence="steps",
-    of_wall_time=True,
+    only_of="wall",
     blocks_gates=True,
     remark="The recording is too short to show whether one long pause recurs.",
 )
@@ -219,7 +220,7 @@ RARE_STALLS = Code(
     "Stalls that came only once or twice are not counted, and would add over 10% to wall time.",
     "Record more steps, to see whether they recur.",
     evidence="steps",
-    of_wall_time=True,
+    only_of="wall",
     remark="A rare, long stall is left out.",
 )
 STALLED_TWICE = Code(
@@ -228,7 +229,7 @@ STALLED_TWICE = Code(
     "Two like stalls are not counted, and would make B over 10% slower against A.",
     "Record more steps. A stall counts once it has come three times.",
     evidence="steps",
-    of_wall_time=True,
+    only_of="wall",
     blocks_gates=True,
     remark="Two long stalls of B are left out, which may recur.",
 )

@@ -21,7 +21,7 @@ _SLACK_NS = 20_000  # between a call's end and the GPU's, as the two clocks show
 
 
 def find_gaps(trace: Trace, usable: Mask, end: Nanoseconds, edges: Nanoseconds) -> Gaps:
-    offset = _clock_offset(trace, usable)
+    offset = clock_offset(trace, usable)
     start, stop, event = _idle_times(trace, usable, end)
     launch = trace.events.launch[event]
     is_replay = np.append(trace.launches.kind == LaunchKind.GRAPH, False)[launch]
@@ -75,7 +75,7 @@ def _long_gap_ns(trace: Trace) -> int:
     return int(np.clip(_LAUNCHES_IN_A_LONG_GAP * usual, *_LONG_NS))
 
 
-def _clock_offset(trace: Trace, usable: Mask) -> int:
+def clock_offset(trace: Trace, usable: Mask) -> int:
     """How far the GPU's clock is ahead of the host's, as the promptest kernel shows."""
     known = usable & (trace.events.launch >= 0)
     start, launch = trace.events.start[known], trace.events.launch[known]

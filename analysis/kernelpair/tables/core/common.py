@@ -57,6 +57,8 @@ def place(of: Listing, layer: Layer) -> dict[str, str | None]:
 
 
 def _share(row: Row) -> float | None:
+    if row.get("paused"):
+        return None
     return (row.get("repeats") or 1) * row["a_us"] / row.wall_us if row.wall_us else None
 
 
@@ -64,6 +66,7 @@ def remarks(row: Row) -> str:
     holding = {
         "within noise": row.comparable and row.get("within_noise") and row["gap_us"],
         "outlier": row.get("outlier"),
+        "with the pause": row.get("paused"),
         "unsure pair": row.comparable and row.get("confidence") == "low",
         "chosen": row.get("chosen"),
         "straggler": row.get("straggler"),

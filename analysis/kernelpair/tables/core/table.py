@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -24,6 +24,7 @@ class Field:
     _: KW_ONLY
     get: str | Callable[[Any], Any] = ""  # of the row's item: a dotted path; by default, `name`
     of_row: Callable[[Row], Any] | None = None  # in place of `get`, for a value made from others
+    then: Callable[[Any], Any] | None = None  # takes a part of an `of_row` that fields share
     words: Callable[[Row], str] | None = None  # in place of the kind's wording
     alone: str = ""  # the heading for one trace alone, where that differs
     compares: bool = False  # means nothing for one trace alone, like any name that starts `b_`
@@ -147,15 +148,9 @@ class Row:
         if name in self.values:
             return self.values[name]
         found = self.table.by_name[name]
-        return found.of_row(self) if found.of_row else found.read(self.item)
-
-    def data(self, fields: Iterable[Field]) -> list[Any]:
-        """The value of each field. A report reads millions, so this spares a call for each."""
-        item, values = self.item, self.values
-        return [
-            values[x.name] if x.name in values else x.of_row(self) if x.of_row else x.read(item)
-            for x in fields
-        ]
+        if not found.of_row:
+            return found.read(self.item)
+        return found.then(found.of_row(self)) if found.then else found.of_row(self)
 
     def get(self, name: str) -> Any:
         return self[name] if name in self.values or name in self.table.by_name else None
@@ -181,6 +176,19 @@ class Row:
             return True
         text = self.searched.casefold()
         return all(word in text for word in filter.casefold().split())
+
+
+def columns_of(rows: Sequence[Row], fields: Iterable[Field]) -> Iterator[list[Any]]:
+    """Each field's values. A report reads millions, so this spares most calls for each."""
+    items, given = [row.item for row in rows], {name for row in rows for name in row.values}
+    whole = cache(lambda of_row: list(map(of_row, rows)))
+    for each in fields:
+        if (name := each.name) in given:
+            yield [row.values[name] if name in row.values else row[name] for row in rows]
+        elif each.of_row:
+            yield list(map(each.then, whole(each.of_row))) if each.then else whole(each.of_row)
+        else:
+            yield list(map(each.read, items))
 
 
 @dataclass(frozen=True, kw_only=True)
