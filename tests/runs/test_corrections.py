@@ -207,6 +207,9 @@ async def test_each_correction_takes_effect_at_once_and_is_saved_on_request(star
                 await user.settle()
             return user.app.session.comparison
 
+        # The cursor starts on the largest gap, which here is noise.
+        await user.press("1", "G", "up")
+        assert "3 attn+mlp layers" in user.cursor("layers")
         result = await correct("Say what", *"k7", "enter", *"activation", "enter")
         assert pair_of(result, UNKNOWN).b[0].site.kernel.op == "activation"
         await user.press("2", "/", *"k7", "enter")
