@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import kernelpair
+from kernelpair.model.events import Finished
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.pipeline.run import run
 from kernelpair_tui.app.application import KernelpairApp
@@ -57,6 +58,13 @@ class User:
     @property
     def focus(self):
         return self.app.focused.id
+
+
+def replaying(comparison):
+    async def stream(a, b, options):
+        yield Finished(comparison)
+
+    return stream
 
 
 def _input(trace):
