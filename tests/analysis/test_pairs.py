@@ -243,3 +243,19 @@ def test_a_loop_over_experts_is_one_pair_against_grouped_gemms(recorded):
     assert sum(use.site.kernel.is_heavy for use in experts.a) == 12
     assert all(pair.a and pair.b for pair in pairs)
     assert all(len(pair.a) == len(pair.b) == 1 for pair in pairs if pair.role == "in norm")
+
+
+@pytest.mark.parametrize(
+    ("keys", "op"),
+    [
+        ("to_float neg contiguous contiguous to_float mul mul add", "rope"),
+        ("to_float pow mean add_scalar rsqrt mul mul to_bf16", "norm"),
+    ],
+)
+def test_an_operation_spelled_out_with_casts_is_one_pair(recorded, keys, op):
+    step = Model(layers=3).step()
+    chain = [Kernel(kernel_name(key), 2) for key in keys.split()]
+    first = {next(i for i, k in enumerate(step) if op in k.op and k.layer == n) for n in range(3)}
+    spelled = [x for i, k in enumerate(step) for x in (chain if i in first else [k])]
+    (phase,) = compare(recorded([spelled] * 2)).phases
+    assert max(len(pair.a) for pair in phase.layers[2].pairs) == len(chain)

@@ -106,14 +106,27 @@ def _norms(steps: list[frozenset[str]], run: Run) -> Iterator[Chain]:
             start = norm_start(traits, root, floor)
             if means := run[start:root].count(t.TOTAL):
                 ending = [{"reciprocal"}, {"mul", "div"}, _MOVES, {"mul"}, *[{"add"}] * (means > 1)]
-                yield Chain(start, _take(steps, root + 1, ending), "norm")
+                stop = _take(steps, root + 1, ending)
+                # A norm that widened its input and has not narrowed it yet does so last.
+                if steps[start] & _MOVES and not any(x & _MOVES for x in steps[root:stop]):
+                    stop = _take(steps, stop, [_MOVES])
+                yield Chain(start, stop, "norm")
 
 
 def _ropes(steps: list[frozenset[str]]) -> Iterator[Chain]:
     for negation, functions in enumerate(steps[:-1]):
-        if "neg" in functions and "cat" in steps[negation + 1]:
-            start = negation - (negation > 0 and "mul" in steps[negation - 1])
+        if "neg" not in functions:
+            continue
+        start = negation - (negation > 0 and "mul" in steps[negation - 1])
+        if "cat" in steps[negation + 1]:
             yield Chain(start, _take(steps, negation + 2, [{"mul"}, {"add"}]), "rope")
+        elif _take(steps, negation + 1, [_MOVES] * 2) == negation + 3:
+            # `cat` and `stack` copy each half by itself where the halves are strided.
+            product = _take(steps, negation + 3, [_MOVES])
+            total = _take(steps, product, [{"mul"}, {"mul"}])
+            if total > product and _take(steps, total, [{"add"}]) > total:
+                widens = start > 0 and "cast" in steps[start - 1]
+                yield Chain(start - widens, total + 1, "rope")
 
 
 def _softmaxes(steps: list[frozenset[str]]) -> Iterator[Chain]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kernelpair.findings.collectives.ranks import arrivals
 from kernelpair.model.collectives import Collective, collective_kind
+from kernelpair.model.kernel import Kernel
 from kernelpair.model.profile import Profile
 from kernelpair.model.trace import EventKind
 from kernelpair.support.arrays import Indices, Mask, Nanoseconds, Positions, number_distinct
@@ -73,9 +74,14 @@ def _calls(profile: Profile, events: Positions) -> tuple[tuple[Collective, ...],
     for index, site in zip(recorded[examples], profile.site[events[examples]], strict=True):
         given = profile.trace.collectives[index] if index >= 0 else Collective("")
         kernel = profile.sites[site].kernel
-        kind = given.kind or collective_kind(" ".join(kernel.functions) or kernel.short_name)
+        kind = given.kind or collective_kind(" ".join(kernel.functions) or _own_name(kernel))
         calls.append(replace(given, kind=kind))
     return tuple(calls), call
+
+
+def _own_name(kernel: Kernel) -> str:
+    """Without its parameters, whose types may name any collective."""
+    return kernel.demangled.replace("(anonymous namespace)", "").partition("(")[0]
 
 
 def _fast_repeat(

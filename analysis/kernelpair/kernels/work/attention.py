@@ -123,7 +123,7 @@ def _paged(call: OperatorCall, kernel: Kernel, context: Context) -> OperatorWork
     """Queries are `[tokens, heads, width]`. The cache, or else the new keys, show its heads."""
     tensors = [x for x in call.tensors if x.size]
     query = next((x for x in tensors if len(x.shape) == 3), None)
-    if not query or "mla" in (call.operator + kernel.short_name).lower():
+    if not query or re.search("mla", call.operator + kernel.demangled.partition("<")[0], re.I):
         return "the layout of its cache is not known"
     tokens, heads, width = query.shape
     caches = [x for x in tensors if len(x.shape) > 3 and x.shape[0] != tokens]
