@@ -184,3 +184,8 @@ async def test_the_app_judges_runs_swaps_them_and_says_what_needs_events(
         assert "base.kpair is a snapshot" in user.pane("footer")
         await user.press("x")
         await user.sees("A to B is -")
+
+
+def test_equal_means_of_wild_runs_show_nothing(record):
+    runs = [record([slowed(STEP, x)] * 4) for x in (1, 1, 2.5, 1.5, 1.5, 1.5)]
+    assert kernelpair.compare(runs[:3], runs[3:]).verdict.text.startswith("Too noisy to tell")

@@ -161,3 +161,8 @@ def test_the_unit_is_that_of_most_runs_where_the_first_did_other_work(record):
     training = record([Model("training", 2).step()] * 3, annotations="none", host="launches")
     found = kernelpair.trend([record([Model(layers=2).step()] * 3), training, training])
     assert "an iteration over 2 runs" in found.text
+
+
+def test_runs_of_one_step_are_no_change(record):
+    found = kernelpair.trend([record([STEP] * n, step_gap_us=200) for n in (6, 6, 6, 6, 1, 1, 1)])
+    assert [run.standing for run in found.runs] == ["counted"] * 4 + ["untrusted"] * 3

@@ -39,7 +39,8 @@ class Times:
     @property
     def is_too_noisy(self) -> bool:
         """Whether noise could hide a gap that anyone would care about."""
-        return self.within_noise and not 1 / _LARGE_RATIO < self.ratio < _LARGE_RATIO
+        is_wide = (self.margin_us or 0) > 2 * (_LARGE_RATIO - 1) * self.a_us
+        return self.within_noise and (is_wide or not 1 / _LARGE_RATIO < self.ratio < _LARGE_RATIO)
 
     @property
     def interval(self) -> str:

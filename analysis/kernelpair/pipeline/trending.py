@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from math import isclose
 
 from kernelpair.model.comparison import ITERATION, Comparison, Judged
 from kernelpair.model.events import RunRead
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.model.profile import Profile
 from kernelpair.model.trend import Trend
-from kernelpair.model.warnings.comparison import DIFFERENT_WORKLOADS
+from kernelpair.model.warnings.comparison import DIFFERENT_WORKLOADS, NO_WHOLE_STEP, UNKNOWN_WAIT
 from kernelpair.pipeline.comparing import compare_profiles
 from kernelpair.pipeline.loading import Emit, load_profiles
 from kernelpair.pipeline.many import Task, digests
@@ -23,6 +24,12 @@ from kernelpair.selection.borrowing import with_borrowed
 from kernelpair.selection.choice import select
 from kernelpair.selection.laps import Sample
 from kernelpair.support.errors import InputError
+
+_PARTS = (
+    (NO_WHOLE_STEP, "it holds no whole step"),
+    (UNKNOWN_WAIT, "it does not show the time between steps"),
+)
+_SAME = 0.01
 
 
 @dataclass(frozen=True)
@@ -100,6 +107,10 @@ def _reading(baseline: _Baseline, profile: Profile, options: Options) -> Reading
         judged = _named(paired, workload.phase)
         if judged and not judged.verdict.flaw and DIFFERENT_WORKLOADS not in judged.verdict.codes:
             mixed = mixes_sizes(paired, judged, "a")
+            # Against such a run, only a part of the baseline's step counts.
+            part = next((why for code, why in _PARTS if code in judged.verdict.codes), "")
+            if part and not isclose(judged.times.wall.a_us, baseline.wall_us, rel_tol=_SAME):
+                return replace(reading_of(paired, judged, workload, 1), flaw=part)
             scale = baseline.wall_us / judged.times.wall.a_us if mixed else 1
             return reading_of(paired, judged, workload, scale)
     alone = _compare([profile], options)
