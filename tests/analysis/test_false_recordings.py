@@ -228,3 +228,51 @@ def test_a_long_last_kernel_that_the_host_waited_for_is_real(written):
     last["dur"] = 1.6e6
     wait = {"name": "cudaDeviceSynchronize", "ts": last["ts"], "dur": 1.6e6 + 9, "args": {}}
     assert not faults(written([*events, pick(events, "cuda_runtime")[-1] | wait]))
+
+
+def test_a_runaway_that_is_most_of_a_short_recording_is_mended(written):
+    events = graphs(1)
+    kernels = pick(events)
+    events = without(events, kernels[kernels.index(pick(events, name="rms_norm")[-1]) + 1 :])
+    true = times(written(events))
+    pick(events)[-1]["dur"] = 50_000
+    profile = written(events)
+    assert "RUNAWAY_DURATIONS" in faults(profile)
+    assert times(profile) == pytest.approx(true, rel=0.01)
+
+
+@pytest.mark.parametrize(("returns_us", "is_false"), [(30, True), (500_000, False)])
+def test_the_host_tells_whether_a_kernel_with_no_other_call_ran_long(written, returns_us, is_false):
+    events = graphs(1, [*STEP, Kernel("only_once", 5)], host="launches")
+    last, launch = pick(events)[-1], pick(events, "cuda_runtime")[-1]
+    last["dur"], begins = 500_000, launch["ts"] + launch["dur"] + 1
+    wait = {"ts": begins, "dur": last["ts"] + returns_us - begins, "args": {}}
+    events = without(events, pick(events, "cuda_runtime", name="Synchronize"))
+    profile = written([*events, launch | wait | {"name": "cudaDeviceSynchronize"}])
+    assert ("RUNAWAY_DURATIONS" in faults(profile)) == is_false
+
+
+def test_a_heavy_kernel_that_never_has_a_duration_is_lost(written):
+    events = graphs(3, slowed(STEP, 4))
+    whole = written(events)
+    for kernel in pick(events, name=next(k.name for k in STEP if k.op == "attention")):
+        kernel["dur"] = 0
+    assert compare(whole, written(events)).verdict.outcome == "withheld"
+
+
+def test_a_tenth_of_the_kernels_may_be_stamped_early(written):
+    events = graphs(1, host="launches")
+    true = times(written(events))
+    for kernel in pick(events)[5::10]:
+        kernel["ts"] -= 2e6
+    assert times(written(events)) == pytest.approx(true, rel=0.01)
+
+
+@pytest.mark.parametrize("steps", [5, 12, 18])
+def test_a_copy_that_outlasts_later_steps_leaves_them_their_time(written, steps):
+    events = graphs(20, step_gap_us=10)
+    _, true = times(written(events))
+    copy = {"cat": "gpu_memcpy", "name": "Memcpy DtoH (Device -> Pinned)", "dur": steps * true}
+    beside = replays(events)[1][3]
+    events.append(beside | copy | {"tid": 21, "args": beside["args"] | {"stream": 21}})
+    assert times(written(events))[1] == pytest.approx(true, rel=0.01)

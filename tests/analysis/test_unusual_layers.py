@@ -160,3 +160,32 @@ def test_each_trace_can_be_given_its_own_depth(tmp_path):
     a, b = (write_trace(tmp_path / f"{n}.json", [Model(layers=n).step()] * 2) for n in (6, 8))
     result = compare(a, b, options=Options(layers=(3, 4)))
     assert [x.profile.stack_sizes for x in result.traces.values()] == [(3,), (4,)]
+
+
+@pytest.mark.parametrize(("period", "layers"), [(2, 8), (4, 12), (8, 16)])
+def test_an_unknown_scan_needs_no_convolution_before_it(recorded, period, layers):
+    step = [k for k in Model(layers=layers).step() if not k.helper]
+    others = {"attention", "rope", "kv_cache"}
+    hybrid = [
+        replace(k, name="qz7_wide") if is_scan else k
+        for k in step
+        for is_scan in [k.op in others and k.layer % period != period - 1]
+        if not is_scan or k.op == "attention"
+    ]
+    profile = recorded([hybrid] * 3)
+    assert (profile.stack_sizes, len(profile.steps)) == ((layers,), 3)
+    assert compare(recorded([step] * 3), profile).verdict.outcome != "withheld"
+
+
+def test_a_cut_recording_of_compiled_passes_keeps_their_depth(recorded):
+    layer = [Kernel("zq_a", 7), Kernel("ampere_sgemm_128x64_tn", 28), Kernel("zq_b", 5)]
+    layer += [Kernel("flash::flash_fwd_kernel", 14), *(Kernel(f"zq_{x}", 20) for x in "cdeb")]
+    step = [Kernel("zq_stem", 90), Kernel("zq_pad", 9), *layer * 12, Kernel("zq_head", 6)]
+    profile = recorded([step[43:], *[step] * 3, step[:60]])
+    assert (profile.stack_sizes, len(profile.steps)) == ((12,), 5)
+
+
+def test_attention_with_its_projections_alone_is_a_benchmark(recorded):
+    gemm = Kernel("ampere_sgemm_128x64_tn", 30)
+    profile = recorded([[gemm, Kernel("flash::flash_fwd_kernel", 100), gemm]] * 20)
+    assert (profile.stack_sizes, len(profile.steps)) == ((), 20)

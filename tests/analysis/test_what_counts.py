@@ -1,10 +1,13 @@
 """Nothing real is thrown away: stalls that recur, other batch sizes, whole iterations."""
 
+from dataclasses import replace
+
 import pytest
 
 from kernelpair import Options, compare
 from kernelpair.reports.gate import gate
 from sample_traces.generator import Model, Pause, slowed
+from tests.analysis.recordings import without_grids
 
 MODEL = Model(layers=3)
 STEP = MODEL.step()
@@ -191,3 +194,31 @@ def test_two_like_stalls_in_a_short_recording_keep_the_gate_from_passing(stallin
 def test_two_stalls_of_a_loader_are_noticed_in_training(trained):
     result = compare(trained([iteration()] * 9), trained([iteration()] * 9, 2e4, steps={3, 7}))
     assert "STALLED_TWICE" in codes(result) and not passes(result)
+
+
+@pytest.mark.parametrize("kernels", [list, without_grids])
+def test_slow_steps_that_come_more_often_count_without_labels(recorded, kernels):
+    def every(period):
+        steps = [kernels(slowed(STEP, 2 if i % period == 1 else 1)) for i in range(36)]
+        return recorded(steps, noise=0.01, step_gap_us=1)
+
+    result = compare(every(6), every(3))
+    assert result.judged[0].times.busy.ratio == pytest.approx(7 / 8, rel=0.01)
+    assert result.verdict.like_for_like and not passes(result)
+
+
+def test_a_long_warm_up_is_not_set_aside_in_silence(recorded):
+    result = compare(recorded([slowed(STEP, 1.5)] * 15 + [STEP] * 45, **SERVED))
+    assert "MUCH_SET_ASIDE" in codes(result)
+
+
+@pytest.mark.parametrize(("light", "is_alike"), [(4, False), (1, True)])
+def test_with_no_grids_light_kernels_show_more_tokens(recorded, light, is_alike):
+    longer = [
+        replace(k, name=k.name + "_wide", duration_us=10 * k.duration_us)
+        if k.op == "gemm"
+        else replace(k, duration_us=light * k.duration_us)
+        for k in STEP
+    ]
+    result = compare(*(recorded([without_grids(step)] * 4) for step in (longer, STEP)))
+    assert result.verdict.like_for_like == is_alike

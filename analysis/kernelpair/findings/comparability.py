@@ -15,7 +15,7 @@ from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, OUTSIDE, PARTIAL, 
 from kernelpair.model.warnings import comparison as codes
 from kernelpair.selection.choice import OTHER_BATCH, OTHER_PHASE, OUT_OF_RANGE, Choice
 from kernelpair.selection.laps import Selection
-from kernelpair.selection.outliers import OUTLIER, WARM_UP
+from kernelpair.selection.outliers import OUTLIER, RECURS, WARM_UP
 from kernelpair.structure.steps.annotations import CAPTURE_PHASE
 from kernelpair.support.text import count, duration, listed
 
@@ -146,11 +146,13 @@ def _unrepresentative(
 ) -> Iterator[TraceWarning]:
     steps = [x for x in selection.profile.steps if x.phase == selection.phase and not x.flaw]
     left_out = [x for x in steps if reasons[x.index] in (OUTLIER, OTHER_BATCH)]
+    if len(warming := [x for x in steps if reasons[x.index] == WARM_UP]) >= RECURS:
+        left_out = warming + left_out
     time = sum(x.all_busy_us for x in left_out)
     share = time / (time + sum(x.all_busy_us for x in steps if not reasons[x.index]) or 1)
     if share > _MUCH:
         yield codes.MUCH_SET_ASIDE(
-            f"{share:.0%} of the time is in steps that were set aside, as outliers or for their "
+            f"{share:.0%} of the time is in steps that were set aside, for their unusual time or "
             "batch size. The verdict says nothing about them.",
             trace=side,
             step=left_out[0].index,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from statistics import mean, median_high
+from statistics import mean, median, median_high
 
 from kernelpair.findings.changes import grid_changes, input_changes, layer_counts, span
-from kernelpair.model.pairs import Layer, Pair
+from kernelpair.model.pairs import Layer, Pair, Times
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.profile import EPILOGUE, FORWARD, OPTIMIZER, PROLOGUE, Profile
 from kernelpair.model.warnings import comparison as codes
@@ -20,6 +20,8 @@ _PADDING = 1.25  # a graph runs more tokens than its label counts
 _NEIGHBOURS = 1.5  # the ratio of the traces' smallest or largest sizes
 _OTHER_GRIDS = 1.2, 8  # on one GPU and runtime; on others, whose blocks may hold more or less
 _LEAST_GRIDS = 3
+_SAME_NAMES = 0.9
+_FAR_LONGER, _LONGER = 3, 1.5  # the step, and its light kernels
 _MICROBENCHMARK = 16  # kernels a step, at most
 _NEAR = {"batch": 1.25, "tokens": NEAR_TOKENS, "context": 1.25}  # ratios that count as equal
 
@@ -52,7 +54,7 @@ def difference_warnings(
     elif not all(x.steps[0].tokens for x in (a, b)) and not (
         is_free or a.is_partial or b.is_partial
     ):
-        yield from _different_grids(a, b)
+        yield from list(_different_grids(a, b)) or _different_times(a, b, pairs)
     passes = _passes(a), _passes(b)
     if passes[0] and passes[1] and passes[0] != passes[1]:
         yield codes.DIFFERENT_PASS_COUNTS(
@@ -66,8 +68,13 @@ def difference_warnings(
 
 def _unrelated(a: Profile, b: Profile, pairs: list[Pair]) -> str:
     names = a.architecture.name, b.architecture.name
-    if {"SSM", "hybrid"} & set(names) and {"transformer", "MoE"} & set(names):
+    # A scan that was only guessed from its place may be another attention kernel.
+    scans = any("ssm" in site.kernel.primitives for x in (a, b) for site in x.sites)
+    if scans and {"SSM", "hybrid"} & set(names) and {"transformer", "MoE"} & set(names):
         return f"A's architecture is {names[0]} and B's is {names[1]}"
+    ours, theirs = ({site.kernel.name for site in x.sites} for x in (a, b))
+    if len(ours & theirs) > max(_SAME_NAMES * len(ours | theirs), _MICROBENCHMARK):
+        return ""  # one program, though its steps were cut in two ways
     matched = [x for x in pairs if x.a and x.b and x.confidence != "low"]
     shares = [
         sum(getattr(x.times, side) for x in matched)
@@ -157,6 +164,34 @@ def _different_inputs(pairs: list[Pair]) -> Iterator[TraceWarning]:
     if share > _NOTABLE_SHARE:
         x = types[0]
         yield codes.DIFFERENT_DTYPES(f"The data types differ: {x.name} is {x.a} in A, {x.b} in B.")
+
+
+def _different_times(a: Selection, b: Selection, pairs: list[Pair]) -> Iterator[TraceWarning]:
+    """With no grids, a prefill shows by its other GEMMs, and by the same norms taking longer."""
+    events = [x.profile.trace.events for x in (a, b)]
+    if a.profile.trace.device.label != b.profile.trace.device.label or all(
+        x.geometry.min() < x.geometry.max() for x in events
+    ):
+        return
+    light: dict[str, float] = {}
+    heavy = Counter[bool]()
+    for pair in (x for x in pairs if len(x.a) == len(x.b) == 1):
+        ours, theirs = pair.a[0].site.kernel, pair.b[0].site.kernel
+        if ours.is_heavy:
+            heavy[ours.name == theirs.name] += 1
+        elif ours.name == theirs.name and not ours.communicates:
+            light[ours.name] = pair.times.ratio
+    a_us, b_us = (mean(step.busy_us for step in x.steps) for x in (a, b))
+    busy = Times(a_us, b_us).ratio
+    if len(light) >= _LEAST_GRIDS and heavy[False] > heavy[True] and busy:
+        usual = median(light.values())
+        if (busy > _FAR_LONGER and usual > _LONGER) or (
+            busy < 1 / _FAR_LONGER and usual < 1 / _LONGER
+        ):
+            yield codes.DIFFERENT_WORKLOADS(
+                f"{'A' if busy > 1 else 'B'} seems to run more tokens: on the same GPU it has "
+                "other heavy kernels, and the same light ones take far longer."
+            )
 
 
 def _different_grids(a: Selection, b: Selection) -> Iterator[TraceWarning]:

@@ -29,7 +29,7 @@ def waiting_warnings(
 
 def _much_idle(tiles: Tiles, rows: list[Idle], wall: float) -> Iterator[TraceWarning]:
     idle, laps = sum(row.mean_us for row in rows), tiles.sample.laps
-    if idle <= _IDLE_SHARE * wall:
+    if idle <= max(_IDLE_SHARE * wall, 0):
         return
     pause = tiles.lengths[~tiles.is_wait].max(initial=0) / 1000 if len(laps) == 1 else 0
     if idle - pause <= _IDLE_SHARE * (wall - pause):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.kernel import Kernel
 from kernelpair.model.profile import Site
+from kernelpair.model.trace import OPAQUE_GRAPH
 from kernelpair.support.arrays import Indices, Integers, Nanoseconds
 
 OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch, else an operator
@@ -53,7 +54,8 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     IN_AUTOGRAD,  # launched by the backward pass, as recomputed forward kernels are too
     PREFILL,
     DECODE,
-) = (1 << bit for bit in range(37))
+    OPAQUE,  # a graph replay whose kernels the profiler hid
+) = (1 << bit for bit in range(38))
 
 MIXER = ATTENTION | SSM
 HEAVY = GEMM | MIXER | CONVOLUTION
@@ -108,7 +110,7 @@ def traits_of(kernel: Kernel) -> int:
     phase = _OF_PHASE.get(kernel.phase, 0)
     if kernel.helper:
         return HELPER | phase | SCAN_HELPER * ("ssm" in kernel.primitives)
-    bits = phase
+    bits = phase | OPAQUE * kernel.name.startswith(OPAQUE_GRAPH)
     for primitive in kernel.primitives:
         bits |= _OF_PRIMITIVE.get(primitive, 0)
     if bits & MOE:

@@ -95,7 +95,7 @@ class Sample:
     def is_opaque(self) -> bool:
         """Whether so much runs in graph replays with hidden kernels that pairs mean nothing."""
         profile = self.profile
-        hidden = np.array([site.kernel.name == OPAQUE_GRAPH for site in profile.sites])
+        hidden = np.array([x.kernel.name.startswith(OPAQUE_GRAPH) for x in profile.sites])
         if not hidden.any():
             return False
         time = profile.time * (self.column_of_step[profile.step] >= 0)

@@ -47,7 +47,7 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     site_run = run_of(sites)
     communicates = np.array([x.kernel.communicates for x in sites])[site]
     in_background = communicates | (events.kind != EventKind.KERNEL)
-    ends = mend_ends(trace, in_background)
+    ends = mend_ends(trace, in_background, np.array([x.kernel.is_heavy for x in sites])[site])
     timing = share_time(events, ends, in_background)
     if not timing.share[events.kind == EventKind.KERNEL].any():
         cause = "None of its kernels has a duration."

@@ -5,6 +5,7 @@ A kernel is judged by its launch, by its neighbours on its stream, and by its ow
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -19,8 +20,9 @@ _FAR_BEYOND = 100  # where nothing else speaks against it
 _LONG_NS = 100_000_000
 _MEASURABLE_NS = 3000  # a shorter kernel may be rounded down to nothing
 _EARLY_NS = 1_000_000  # before its launch
-_MOST_EARLY = 0.05  # of the events; more are a sign of two clocks
+_MOST_EARLY = 0.25  # of the events; more are a sign of two clocks
 _MOST_MOVED = 1000
+_DEVICE_SYNC = re.compile(r"^(?:cuda|hip)DeviceSynchronize|^cuCtxSynchronize")
 _NEVER = np.iinfo(np.int64).max // 2
 
 
@@ -33,18 +35,20 @@ class Ends:
     misfiled: Mask  # collectives and copies that ran beside the stream that they are filed under
 
 
-def mend_ends(trace: Trace, in_background: Mask) -> Ends:
+def mend_ends(trace: Trace, in_background: Mask, is_heavy: Mask) -> Ends:
     events = trace.events
     start, duration = events.start, events.duration
     usable = (duration > 0) | (start != 0)
     end = start + np.maximum(duration, 0)
     following, holds, outlasts = _neighbours(events, end, usable)
     # What comes after a kernel that really ran long begins as it ends.
-    unawaited = (duration > _LONG_NS) & (np.abs(following - end) > duration // 100)
+    long = np.clip(duration.sum(where=duration > 0) // 2, _LONG_NS // 10, _LONG_NS)
+    unawaited = (duration > long) & (np.abs(following - end) > duration // 100)
     unawaited &= (events.kind == EventKind.KERNEL) & (holds | ~in_background)
     suspects = usable & (outlasts | unawaited | (duration <= 0))
     longest_of_all = duration[~suspects].max(initial=0)
     is_proven = _host_waited(trace, end, duration) & ~holds if unawaited.any() else unawaited
+    is_refuted = _host_went_on(trace, unawaited & (duration > _RUNAWAY * longest_of_all))
     runaways, lost = [], []
     for members, others, are_alike in _own_calls(events, suspects):
         usual = others[(len(others) - 1) // 2] if len(others) else 0
@@ -52,10 +56,12 @@ def mend_ends(trace: Trace, in_background: Mask) -> Ends:
         room = following[members] - start[members]
         likely = np.where((room <= 2 * longest) | (not usual), np.minimum(room, longest), usual)
         far = unawaited[members] & are_alike & (duration[members] > _FAR_BEYOND * longest)
-        far &= ~is_proven[members]
+        far = (far & ~is_proven[members]) | is_refuted[members]
         too_long = duration[members] > min(_RUNAWAY * usual or _LONG_NS, _LONG_NS)
         is_runaway = far | (outlasts[members] & too_long & ~in_background[members])
-        had_time = (usual >= _MEASURABLE_NS) & (2 * room >= usual)
+        # Where no call has a time, only its kind says that a kernel must take some.
+        takes_time = usual >= _MEASURABLE_NS if usual else is_heavy[members]
+        had_time = takes_time & (2 * room >= (usual or 2 * _MEASURABLE_NS))
         is_lost = (duration[members] < 0) | ((duration[members] == 0) & had_time)
         usable[members[is_lost]] = usual > 0
         is_lost &= usual > 0
@@ -104,6 +110,24 @@ def _host_waited(trace: Trace, end: Nanoseconds, duration: Nanoseconds) -> Mask:
     returns = np.append(np.sort(trace.host.end[trace.host.kind == HostKind.SYNC]), _NEVER)
     slack = duration // 100
     return np.asarray(returns[np.searchsorted(returns, end - slack)] < end + slack)
+
+
+def _host_went_on(trace: Trace, long: Mask) -> Mask:
+    """Whether the thread that launched it had waited for the whole GPU, early in the kernel."""
+    events, host, launches = trace.events, trace.host, trace.launches
+    found = np.zeros(len(long), bool)
+    if long.any():
+        names = [i for i, name in enumerate(trace.names) if _DEVICE_SYNC.search(name)]
+        calls = np.flatnonzero(np.isin(host.name, names))
+        for event in np.flatnonzero(long & (events.launch >= 0))[:_MOST_MOVED].tolist():
+            launch, start = events.launch[event], events.start[event]
+            own = calls[host.thread[calls] == launches.thread[launch]]
+            returns = host.end[own[host.start[own] > launches.start[launch]]]
+            # A queue or a clock that runs ahead would put the call before the kernel's start.
+            since = returns[returns >= start] - start
+            found[event] = np.any(since < events.duration[event] // _RUNAWAY)
+            found[event] &= not np.any(since > events.duration[event] // 2)
+    return found
 
 
 def mend_starts(trace: Trace) -> tuple[Trace, Indices]:

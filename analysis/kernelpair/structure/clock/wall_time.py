@@ -14,14 +14,31 @@ from kernelpair.structure.clock.iterations import number_iterations
 from kernelpair.support.arrays import Indices, Nanoseconds
 
 _LEAST_PAUSE = 5  # times the usual wait before a decode step
+_FEW = 0.25  # of a step's events
 
 
 def find_clock(trace: Trace, step_of_event: Indices, end: Nanoseconds) -> Clock:
     usable = step_of_event >= 0
     edges = np.full(int(step_of_event.max()) + 2, trace.events.start[usable].min())
     np.maximum.at(edges[1:], step_of_event[usable], end[usable])
+    _pass_over_stragglers(edges[1:], step_of_event, end)
     edges = np.maximum.accumulate(edges)
     return Clock(edges, find_gaps(trace, usable, end, edges), end)
+
+
+def _pass_over_stragglers(ends: Nanoseconds, step: Indices, end: Nanoseconds) -> None:
+    """A checkpoint's copy that outlasts the next two steps must not leave them without time."""
+    limit = np.maximum(ends[1:], np.append(ends[2:], ends[-1]))
+    if not np.any(ends[:-1] > limit):
+        return
+    last = ends.max()
+    is_late = (step >= 0) & (end > np.append(limit, last)[step])
+    late, events = (np.bincount(step[x], minlength=len(ends)) for x in (is_late, step >= 0))
+    passed = (late > 0) & (late < _FEW * events)
+    kept = (step >= 0) & passed[step] & ~is_late
+    ends[passed] = 0
+    np.maximum.at(ends, step[kept], end[kept])
+    ends[-1] = last
 
 
 def with_wall_times(steps: list[Step], clock: Clock, trace: Trace) -> tuple[Step, ...]:

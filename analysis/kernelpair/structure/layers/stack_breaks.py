@@ -18,6 +18,7 @@ import numpy as np
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
 from kernelpair.structure.layers.blocks import joints
+from kernelpair.structure.layers.from_repetition import is_blind
 from kernelpair.structure.layers.mixers import Mixer
 from kernelpair.structure.layers.stretch import Stretch
 
@@ -26,6 +27,7 @@ _STRAYS = 3  # light kernels by which a stretch may be longer than its neighbour
 _PEERS = 3  # stretches on each side to compare with; their median outvotes another break
 _REACH = 24
 _MANY_NEW_KERNELS = 6
+_LONGEST_PATTERN = 8  # layers, after which a model may run an odd one again
 _OTHER_WIDTH = 1.25  # a ratio of GEMM times that one stack does not show
 
 
@@ -41,7 +43,10 @@ def find_breaks(
     """One verdict for each stretch; `stretches[i]` lies between mixers `i` and `i + 1`."""
     shapes = [(mixers[i].kind, mixers[i + 1].kind, x.ffn) for i, x in enumerate(stretches)]
     longer = joints(run.tokens, np.array([mixer.start for mixer in mixers]))
-    wraps = {i for i, x in longer.items() if x.wraps and mixers[i].kind == mixers[i + 1].kind}
+    wraps = {i for i, x in longer.items() if x.wraps}
+    if is_blind(run):  # no rule may know the head, and a cut recording shows neither end of a pass
+        wraps |= _at_one_period([i for i, x in longer.items() if x.new_pairs >= _STRAYS])
+    wraps = {i for i in wraps if mixers[i].kind == mixers[i + 1].kind}
     plain = [
         i
         for i in range(len(stretches))
@@ -71,6 +76,11 @@ def find_breaks(
     verdicts.pop()
     _keep_irregular_stacks_whole(run, mixers, verdicts, set(plain), backward=backward)
     return verdicts
+
+
+def _at_one_period(places: list[int]) -> set[int]:
+    periods = set(np.diff(places).tolist())
+    return set(places) if len(periods) == 1 and min(periods) > _LONGEST_PATTERN else set()
 
 
 def _adjacent(stretches: Sequence[Stretch], index: int) -> list[Stretch]:

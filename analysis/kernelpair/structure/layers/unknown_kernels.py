@@ -17,6 +17,8 @@ from kernelpair.support.arrays import Indices, Integers, Mask, Nanoseconds
 _SAMPLE = 50_000  # kernels, from the middle of the trace
 _HEAVY_FACTOR = 2  # against the usual light kernel
 _AHEAD = 3  # a mixer is at most this many GEMMs behind its RoPE or convolution
+_GEMMS_BETWEEN_FFNS = 4  # down, the mixer's input and output, up
+_NEARLY_ALL = 0.9
 
 
 def with_guesses(sites: Run, site: Indices, duration: Nanoseconds) -> Run:
@@ -25,6 +27,8 @@ def with_guesses(sites: Run, site: Indices, duration: Nanoseconds) -> Run:
     sample, traits = sites[site[middle]], sites.traits.copy()
     for token, guess in _guesses(sample, duration[middle]).items():
         traits[sites.tokens == token] = guess | t.GUESSED
+    if sites.count(t.MIXER):  # the graphs between two attention kernels hold a layer's GEMMs
+        traits[sites.where(t.OPAQUE)] = t.GEMM | t.GUESSED | t.OPAQUE
     traits[np.isin(sites.tokens, stray_tokens(sample)) & (traits & t.GUESSED == 0)] |= t.STRAY
     return Run(sites.tokens, traits)
 
@@ -41,6 +45,7 @@ def _guesses(sample: Run, duration: Nanoseconds) -> dict[int, int]:
     }
     unknown = sorted(times, key=times.__getitem__, reverse=True)
     guesses = _prepared_mixers(sample, unknown) or _unprepared_mixer(sample, unknown)
+    guesses = guesses or _mixer_in_turn(sample, unknown)
     main, _ = sample.without(t.HELPER)
     # A long kernel between two GEMMs is more likely an activation than a third GEMM.
     between_gemms = np.roll(main.traits, 1) & np.roll(main.traits, -1) & t.GEMM != 0
@@ -94,6 +99,24 @@ def _unprepared_mixer(run: Run, unknown: list[int]) -> dict[int, int]:
         calls = [np.count_nonzero(layer.tokens == token) for layer in layers]
         if 0 < np.median(calls) <= MOST_MIXERS:
             return {token: t.ATTENTION}
+    return {}
+
+
+def _mixer_in_turn(run: Run, unknown: list[int]) -> dict[int, int]:
+    """The longest unknown kernel that runs between two FFNs just where no known mixer does.
+
+    attention FFN  UNKNOWN FFN  UNKNOWN FFN  attention FFN
+    """
+    ffns = np.flatnonzero(run.traits & (t.ACTIVATION | t.MOE))
+    gemms, mixers, ends = (
+        np.diff(run.counts_before(x)[ffns]) for x in (t.GEMM, t.MIXER | t.SOFTMAX, t.PASS_EDGE)
+    )
+    between = (gemms >= _GEMMS_BETWEEN_FFNS) & (ends == 0)
+    served, empty = between & (mixers > 0), between & (mixers == 0)
+    for token in unknown if served.any() and empty.sum() >= max(served.sum() / 4, 2) else ():
+        calls = np.diff(np.append(0, np.cumsum(run.tokens == token))[ffns])
+        if (calls[empty] == 1).mean() > _NEARLY_ALL and not calls[served].any():
+            return {token: t.SSM}
     return {}
 
 

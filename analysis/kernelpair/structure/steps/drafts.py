@@ -22,7 +22,7 @@ from kernelpair.model.profile import (
 )
 from kernelpair.structure.steps.annotations import Label
 from kernelpair.structure.steps.layout import Layouts, Placed, Shape
-from kernelpair.structure.steps.rounds import ANNOTATIONS, SEQUENCE
+from kernelpair.structure.steps.rounds import ANNOTATIONS, GRAPHS, SEQUENCE
 from kernelpair.structure.steps.segments import Segment
 from kernelpair.support.arrays import Indices
 
@@ -217,7 +217,8 @@ def _adopt_chores(drafts: list[Draft]) -> list[Draft]:
 
     def is_chore(draft: Draft) -> bool:
         named = draft.shape.part or (draft.label and draft.label.phase)
-        return not (draft.shape.stack_sizes or named or draft.left_over)
+        is_replay = draft.shape.phase == "decode" and draft.source == GRAPHS
+        return not (draft.shape.stack_sizes or named or is_replay or draft.left_over)
 
     runs = [(chores, list(own)) for chores, own in groupby(drafts, is_chore)]
     found = {

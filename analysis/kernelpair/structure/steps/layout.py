@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +23,7 @@ from kernelpair.structure.steps.rounds import (
     are_alike,
     extended,
     have_equal_work,
+    hidden_rounds,
     loop_bounds,
 )
 from kernelpair.structure.steps.training import training_parts
@@ -112,6 +113,8 @@ class Layouts:
         repeats: bool = False,
     ) -> list[Placed]:
         """The passes that the layers show, unless the host's calls show that they are too long."""
+        if not together and (rows := hidden_rounds(run)):
+            return self._around_hidden(run, launch, rows)
         passes = self._passes(run, launch, annotated, together)
         if together:
             return passes
@@ -140,6 +143,21 @@ class Layouts:
                 return self._rounds(run, launch, marks.bounds(run), marks.source)
         return [replace(x, dispute=dispute) for x in passes]
 
+    def _around_hidden(self, run: Run, launch: Indices, rows: list[list[int]]) -> list[Placed]:
+        """An engine that shows the kernels of some steps replays whole graphs only to decode."""
+        decoding = cache(lambda shape: replace(shape, phase="decode"))
+        placed, done = [], 0
+        for bounds in [*rows, [len(run)]]:
+            if done < bounds[0]:
+                part = slice(done, bounds[0])
+                placed += [x.moved(done) for x in self._passes(run[part], launch[part], False, 0)]
+            for start, stop in pairwise(np.unique(np.maximum(bounds, done)).tolist()):
+                shape = self._shape(run[start:stop], [], [], "")
+                samples = run[start:stop].count(t.SAMPLING)
+                placed.append(Placed(start, stop, decoding(shape) if samples else shape, GRAPHS))
+            done = bounds[-1]
+        return placed
+
     def _benchmark(self, run: Run, launch: Indices, shape: Shape, repeats: bool) -> list[int]:
         """One block that is called again and again looks like a stack of layers.
 
@@ -151,7 +169,8 @@ class Layouts:
             return []
         middle = layers[len(layers) // 2]
         block = run[middle.start : middle.stop]
-        is_small = len(block) - block.count(t.HELPER) <= _SMALL_BLOCK and not block.count(t.MIXER)
+        is_layer = block.count(t.MIXER) and block.count(t.ANY_NORM | t.UNKNOWN)
+        is_small = len(block) - block.count(t.HELPER) <= _SMALL_BLOCK and not is_layer
 
         def is_all(start: int, stop: int) -> bool:
             return not any(

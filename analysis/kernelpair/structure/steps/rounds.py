@@ -117,6 +117,24 @@ class HostMarks:
                 yield Marks(source, self._names[name], starts[own], stops[own])
 
 
+def hidden_rounds(run: Run) -> list[list[int]]:
+    """The bounds of each row of steps that hide their layers in a graph, amid steps that do not.
+
+    attention attention head sample | GRAPH sample | GRAPH sample | attention graph attention
+    """
+    if not (run.count(t.OPAQUE) and run.count(t.MIXER)):
+        return []
+    places = np.flatnonzero(run.traits & (t.HEAVY | t.SAMPLING))
+    mixes = np.pad(run.traits[places] & t.MIXER != 0, 1)
+    is_whole = (run.traits[places] & t.OPAQUE != 0) & ~mixes[:-2] & ~mixes[2:]
+    found = []
+    for _, own in groups(np.cumsum(mixes[1:-1])[is_whole]):
+        starts = places[is_whole][own]
+        if len(starts) > 1 and len(set(np.diff(np.searchsorted(places, starts)))) <= 2:
+            found.append(Marks(GRAPHS, "a graph", starts, starts + 1).bounds(run))
+    return found
+
+
 def have_equal_work(marks: Marks, run: Run) -> bool:
     """The stages of one model do not: Swin's hold 2, 2, 6 and 2 blocks."""
     work = np.flatnonzero(run.traits & _WORK)

@@ -49,6 +49,7 @@ def find_flaws(
     firsts, lasts = {own[0] for own in files}, {own[-1] for own in files}
     edges = firsts | lasts
     busy = sum(step.busy_us for step in steps)
+    hides = run.count(t.OPAQUE)
     flaws = []
     for index, (draft, step) in enumerate(zip(drafts, steps, strict=True)):
         missing = int(losses.launches[index] + losses.untimed[index])
@@ -60,6 +61,7 @@ def find_flaws(
         )
         is_outer = draft.phase in (PROLOGUE, EPILOGUE)
         layers_expected = (draft.phase in has_layers or infers) and not is_outer
+        layers_expected = layers_expected and not (hides and run[draft.part].count(t.OPAQUE))
         is_cut = (
             index in edges
             and not is_outer

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from kernelpair.model.problems import TraceWarning
 from kernelpair.model.trace import OPAQUE_GRAPH, Device, EventKind
@@ -19,6 +21,7 @@ KERNELS, COPIES, MEMSETS, RUNTIME, DRIVER, GRAPHS = (
     for kind in ("KERNEL", "MEMCPY", "MEMSET", "RUNTIME", "DRIVER", "GRAPH_TRACE")
 )
 NVTX = "NVTX_EVENTS"
+_MOST_GRAPHS = 500
 _KINDS = {COPIES: EventKind.MEMCPY, MEMSETS: EventKind.MEMSET}
 _RANGE_TYPES = "59, 60, 70, 71"  # push/pop and start/end, live or imported from NVTXT
 # Spelled as in the cuda_gpu_trace CSV, so that both exports of a report give the same names.
@@ -96,7 +99,8 @@ def _read_events(database: Database, table: str, strings: _Strings, collector: C
     @per_row
     def fixed_name(direction: int) -> int:
         label = dict(enumerate(_DIRECTIONS.split(","))).get(direction, "Unknown")
-        names = {COPIES: f"[CUDA memcpy {label}]", MEMSETS: "[CUDA memset]", GRAPHS: OPAQUE_GRAPH}
+        graph = OPAQUE_GRAPH + f" {direction}" * bool(direction)
+        names = {COPIES: f"[CUDA memcpy {label}]", MEMSETS: "[CUDA memset]", GRAPHS: graph}
         return collector.names[names[table]]
 
     place = per_row(lambda pid, *at: collector.place(_process(pid) if pid else None, *at))
@@ -105,6 +109,8 @@ def _read_events(database: Database, table: str, strings: _Strings, collector: C
     if is_kernel := table == KERNELS:
         database.require(table, *spellings)
         what = f"COALESCE({', '.join(database.column(table, name) for name in spellings)})"
+    elif table == GRAPHS:
+        what = _place_in_cycle(database)
     else:
         what = database.column(table, "copyKind")
     columns = [
@@ -128,6 +134,26 @@ def _read_events(database: Database, table: str, strings: _Strings, collector: C
             geometry=geometry(*rest[3:]),
             bytes=size,
         )
+
+
+def _place_in_cycle(database: Database) -> str:
+    """SQL for a replay's number, from 1 where several graphs take turns in a step, and else 0.
+
+    A forward graph and a backward graph take turns; the graphs of two batch sizes do not.
+    """
+    columns = [integer(database.column(GRAPHS, x)) for x in ("globalPid", "deviceId", "graphId")]
+    replays: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for process, device, graph in database.all(columns, f"{GRAPHS} ORDER BY start"):
+        replays[process, device].append(graph)
+    numbers: dict[int, int] = {}
+    for graphs in replays.values():
+        following = Counter(pairwise(graphs))
+        calls = Counter(graphs[:-1])
+        cycle = {x for (x, y), n in following.items() if x != y and n == calls[x] > 1}
+        in_order = [x for x in calls if x in cycle][:_MOST_GRAPHS]
+        numbers |= {graph: number for number, graph in enumerate(in_order, 1)}
+    cases = " ".join(f"WHEN {graph} THEN {number}" for graph, number in numbers.items())
+    return f"CASE {columns[2]} {cases} ELSE 0 END" if numbers else "0"
 
 
 def _read_ranges(database: Database, threads: Memo[int], collector: Collector) -> None:
