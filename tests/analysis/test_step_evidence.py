@@ -258,3 +258,22 @@ def test_work_with_no_layers_that_recurs_between_steps_is_counted(recorded, step
     result = compare(a, b)
     assert result.b.counted.all()
     assert result.verdict.wall.gap_us == pytest.approx(-4990, rel=1e-3)
+
+
+@pytest.mark.parametrize("attends", [False, True])
+def test_each_image_has_its_denoising_steps_and_its_vae(recorded, attends):
+    def pass_of(layers):
+        step = [k for k in Model(layers=layers).step("prefill") if k.layer is not None]
+        return [Kernel("timestep_embedding_kernel", 3), *step, Kernel("layer_norm_kernel", 3)]
+
+    vae = [Kernel("sm90_xmma_fprop_implicit_gemm_bf16", 300), Kernel("silu_kernel", 20)] * 12
+    profile = recorded([*[pass_of(6)] * 3, pass_of(6 + attends), vae] * 3)
+    phases = [step.phase for step in profile.steps if step.phase != "epilogue"]
+    assert (len(phases), profile.stack_sizes) == (12, (6,))
+    assert attends or len(profile.steps) == 15
+
+
+def test_the_only_step_is_cut_if_the_other_trace_goes_on_to_a_head(recorded):
+    step = [k for k in Model(layers=4).step("prefill") if k.op not in ("sampling", "reduction")]
+    head = max(i for i, k in enumerate(step) if k.op == "gemm")
+    assert not compare(recorded([step[: head + 1]]), recorded([step[:head]])).verdict.like_for_like

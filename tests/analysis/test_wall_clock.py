@@ -271,3 +271,19 @@ def test_stacks_are_not_blamed_for_waits_that_a_trace_without_launches_has_too(r
 def test_much_idle_time_is_the_first_thing_to_fix_even_with_no_reason(recorded, wait, listed):
     fixes = compare(recorded([STEP] * 4, step_gap_us=wait)).judged[0].fixes
     assert any(fix.kind == "idle" and "record" in fix.remedy for fix in fixes[:1]) == listed
+
+
+def test_the_users_code_inside_an_operator_names_its_wait(written):
+    def call(category, name, at, us, **args):
+        return {"ph": "X", "cat": category, "name": name, "ts": at, "dur": us, "args": args}
+
+    events = []
+    for number in range(1, 7):
+        at, host = 3000 * number, {"pid": 9, "tid": 9}
+        events += [
+            call("cpu_op", "mylib::routed", at, 2500) | host,
+            call("user_annotation", "plan_experts", at + 10, 2400) | host,
+            call("cuda_runtime", "cudaLaunchKernel", at + 2450, 5, correlation=number) | host,
+            call("kernel", "work", at + 2460, 500, correlation=number, device=0, stream=7),
+        ]
+    assert compare(written(events)).judged[0].ledger[0].name == "host work in plan_experts"

@@ -151,3 +151,9 @@ def test_the_time_between_cycles_is_no_wait(tmp_path):
         write(tmp_path / stamped("node_7", cycle), [e for events in steps for e in events])
     result = kernelpair.compare(tmp_path)
     assert result.phases[0].times.wall.a_us == pytest.approx(130)
+
+
+def test_a_stage_that_only_an_older_recording_has_is_missing(tmp_path):
+    for run, stage in ((1, "EXTEND"), (2, "DECODE")):
+        os.utime(write(tmp_path / f"{run}-TP-0-{stage}.json", step(stage, 1000, run)), (run, run))
+    assert "MISSING_STAGE" in codes(opened(tmp_path)[0])

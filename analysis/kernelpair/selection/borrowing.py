@@ -140,7 +140,7 @@ def _is_part(own: Profile, step: Step, other: Profile, whole: Step) -> bool:
         at_edges = (not before or step.index == 0) and (not after or step is own.steps[-1])
         # A shallower model lacks heavy kernels too, but has the same stem and head.
         missing = {*before, *after}
-        is_plain = keeps is bool and not other.stack_sizes
+        is_plain = keeps is bool and other.stack_sizes in ((), own.stack_sizes)
         telling = missing & HEAVY and (missing & _ENDS or is_plain)
         if start >= 0 and at_edges and telling and part.strip():
             return True

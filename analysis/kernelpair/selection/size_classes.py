@@ -35,7 +35,9 @@ def size_classes(profile: Profile, steps: list[Step]) -> list[list[Step]]:
     for group in [x for x in classes if x is not main]:
         opens = {x.index for x in group} == {x.index for x in steps[: len(group)]}
         rare = len(group) == 1 or (opens and 2 * len(group) <= len(main))
-        is_slow = _is_same_work(profile, group[len(group) // 2], typical)
+        # A benchmark runs one size after another, and its grid may not show that.
+        in_a_row = np.ptp([x.index for x in group]) < len(group)
+        is_slow = not in_a_row and _is_same_work(profile, group[len(group) // 2], typical)
         if is_slow or (rare and usual <= _heavy_kernels(profile, group[0])):
             main += group
             group.clear()

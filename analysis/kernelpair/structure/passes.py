@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from operator import eq
 
 import numpy as np
 
@@ -100,11 +101,14 @@ def _first_stacks(run: Run, stacks: list[FoundStack], designs: list[Design]) -> 
     whole = [i for i, x in enumerate(stacks) if not (x.open_start or x.open_end)]
     depths = Counter(len(designs[i]) for i in whole or range(len(stacks)))
     deepest = max(depths, key=lambda layers: (depths[layers] > 1, layers))
+    # The attention of a VAE may join the stack before it, once for each image.
+    longer = deepest if depths[deepest - 1] >= 2 * depths[deepest] > 2 else 0
+    deepest -= bool(longer)
     # A stack that is short by a layer or two, after sampling, is the main one miscounted.
     mains = [
         i
         for i in whole
-        if len(designs[i]) == deepest
+        if len(designs[i]) in (deepest, longer)
         or (abs(len(designs[i]) - deepest) <= 2 < deepest and _after_sampling(run, stacks, i))
     ]
     mains = mains[:: 2 if _are_towers(run, stacks, mains) else _cycle(run, stacks, mains)]
@@ -156,7 +160,9 @@ def _cycle(run: Run, stacks: list[FoundStack], mains: list[int]) -> int:
     keys = [part.key for part in parts]
     size = next(n for n in range(1, len(keys) + 1) if keys[n:] == keys[:-n])
     heavy = {part.count(t.HEAVY) for part in parts}  # logging every few steps adds none
-    return size if 2 < size <= (len(keys) + 1) / 2 and len(heavy) > 1 else 1
+    # Equal passes and then other work are a denoiser's loop, and each image's VAE.
+    is_loop = sum(map(eq, keys[: size - 1], keys[1:size])) >= max(size - 3, 2)
+    return size if 2 < size <= (len(keys) + 1) / 2 and len(heavy) > 1 and not is_loop else 1
 
 
 def _cut(gap: Run, lead: Run | None, tail: Run | None) -> int:

@@ -14,10 +14,10 @@ from kernelpair.model.problems import Severity, TraceWarning
 from kernelpair.model.warnings import files as codes
 from kernelpair.readers.ranks.folder import file_name, naturally
 from kernelpair.readers.ranks.joining import joined_summary
-from kernelpair.readers.ranks.parts import are_stages, recordings
+from kernelpair.readers.ranks.parts import are_stages, recordings, stages_named
 from kernelpair.readers.ranks.summary import GpuSummary, workers
 from kernelpair.support.errors import InputError
-from kernelpair.support.text import count, printable
+from kernelpair.support.text import count, listed, printable
 
 _RANK_IN_NAME = [
     re.compile(rf"(?<![A-Za-z]){word}([0-9]{{1,5}})(?![0-9])")
@@ -57,6 +57,11 @@ def one_run(
             f"The newest of each is used, and not {_some(older)}."
         )
         warnings.append(codes.SEVERAL_RECORDINGS(message))
+        used = stages_named(folder, (path for gpu in kept for path in gpu.files))
+        if used and (lost := stages_named(folder, older) - used):
+            message = f"Only an older recording has the stage {listed(sorted(lost))}."
+            remedy = "If the files are of one run, name them alike but for the stage."
+            warnings.append(codes.MISSING_STAGE(message, remedy))
     return kept, warnings
 
 

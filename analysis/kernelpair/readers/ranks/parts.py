@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kernelpair.readers.ranks.summary import GpuSummary
@@ -42,6 +42,11 @@ def are_stages(folder: Path, one: str, other: str) -> bool:
     """Whether two files' names differ in their stage alone."""
     differ = _ENDING.sub("", one) != _ENDING.sub("", other)
     return differ and _without_stage(folder, one) == _without_stage(folder, other)
+
+
+def stages_named(folder: Path, paths: Iterable[str]) -> set[str]:
+    names = (str(Path(path).relative_to(folder)) for path in paths)
+    return {found[0].lower() for name in names for found in _STAGE.finditer(name)}
 
 
 def _without_stage(folder: Path, path: str) -> str:

@@ -79,6 +79,8 @@ class HostCode:
         stack = self._stack(call)
         # aten::item calls aten::_local_scalar_dense, which calls cudaStreamSynchronize.
         while len(stack) > 1 and stack[1][1] == HostKind.OPERATOR and "::" in stack[1][0]:
+            if stack[0][1] < HostKind.OPERATOR and self._telling(*stack[0]):
+                break  # the user's own code, inside a custom operator or a hook
             stack.pop(0)
         telling = [(said, kind) for name, kind in stack if (said := self._telling(name, kind))]
         near, far = telling[: _MOST_CALLERS + 1], telling[_MOST_CALLERS + 1 :]

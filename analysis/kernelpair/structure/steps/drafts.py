@@ -89,9 +89,13 @@ class _Cutter:
     def __init__(self, layouts: Layouts, run: Run, launch: Indices) -> None:
         self._layouts, self._run, self._launch = layouts, run, launch
         self._heavy_before = np.append(0, np.cumsum(run.traits & (t.HEAVY | t.UNKNOWN) != 0))
+        self._convolving = np.flatnonzero(run.traits & t.CONVOLUTION)
 
     def _heavy(self, start: int, stop: int) -> int:
         return int(self._heavy_before[stop] - self._heavy_before[start])
+
+    def _convolutions(self, draft: Draft) -> int:
+        return int(np.diff(np.searchsorted(self._convolving, (draft.start, draft.stop)))[0])
 
     def passes(self, segment: Segment, number: int, *, repeats: bool) -> list[Draft]:
         part, label = slice(segment.start, segment.stop), segment.label
@@ -173,6 +177,8 @@ class _Cutter:
         for before, draft, after in zip(drafts, drafts[1:], [*drafts[2:], None], strict=False):
             cut = self._end_like(draft, before)
             goes_on = after and after.shape.stack_sizes == draft.shape.stack_sizes
+            # With several images, the loop goes on after each one's VAE.
+            goes_on = goes_on and self._convolutions(draft) < self._convolutions(before) + FINISHING
             tokens = self._run.tokens
             if (
                 not cut
