@@ -222,3 +222,14 @@ def test_with_no_grids_light_kernels_show_more_tokens(recorded, light, is_alike)
     ]
     result = compare(*(recorded([without_grids(step)] * 4) for step in (longer, STEP)))
     assert result.verdict.like_for_like == is_alike
+
+
+@pytest.mark.parametrize(
+    ("short", "laps", "outcome"), [(0.5, 12, "a_faster"), (0.4, 13, "no_difference")]
+)
+def test_steps_that_take_turns_are_no_noise(recorded, short, laps, outcome):
+    def turns(factor, count):
+        steps = [slowed(STEP, factor if i % 2 else 1) for i in range(count)]
+        return recorded(steps, **SERVED, noise=0.01)
+
+    assert compare(turns(0.4, 12), turns(short, laps)).verdict.outcome == outcome

@@ -36,7 +36,7 @@ class _Laps:
         self._kept = slice(None) if kept is None else kept
         self._weights = sample.weights[self._kept] / sample.weights[self._kept].sum()
         laps = sample.laps if kept is None else list(compress(sample.laps, kept))
-        self._workload = numbered((lap.workload, lap.stalls) for lap in laps)
+        self._workload = numbered((lap.workload, lap.stalls, lap.turn) for lap in laps)
         self._order = np.argsort(self._workload, kind="stable")
         self._sizes = np.bincount(self._workload)
         tokens = np.zeros(len(self._sizes))

@@ -22,6 +22,7 @@ class Lap:
     steps: tuple[Step, ...]
     weight: float = 1  # relative to the other laps of its sample
     stalls: bool = False  # it is one of the slow laps that come at a fixed period
+    turn: int = 0  # its place in a cycle of unlike laps
 
     @property
     def first(self) -> Step:

@@ -18,6 +18,9 @@ _LEAST_EXCESS = 0.2
 RECURS = 3  # times
 ALIKE = 3  # a stall that is this many times as long as those that recur is not one of them
 _LONGEST_WARM_UP = 1 / 3  # of the laps
+_LONGEST_CYCLE = 8  # laps
+_LEAST_TURN = 0.25  # of a lap's time
+_UNEXPLAINED = 0.1  # of the variance
 
 Microseconds = NDArray[np.float64]
 
@@ -53,6 +56,7 @@ def without_accidents(sides: list[list[Lap]]) -> list[tuple[list[Lap], dict[Lap,
         lone[:first] |= first > 1
         odd = {laps[i]: WARM_UP if i < first else OUTLIER for i in np.flatnonzero(lone).tolist()}
         weighted = _weigh_periodic(laps, (excess > 0) & ~lone, lone)
+        weighted = _weigh_turns(laps, ~lone) if weighted is laps else weighted
         found.append(([lap for lap, out in zip(weighted, lone, strict=True) if not out], odd))
     return found
 
@@ -80,6 +84,26 @@ def _warm_up(excess: Microseconds) -> int:
     """How many slow laps open the recording."""
     slow = int(np.logical_and.accumulate(excess > 0).sum())
     return slow if slow <= max(_LONGEST_WARM_UP * len(excess), 1) else 0
+
+
+def _weigh_turns(laps: list[Lap], kept: Mask) -> list[Lap]:
+    """Laps that take turns, as a GAN's two networks do, differ by design and not by noise."""
+    if len({lap.workload for lap in laps}) > 1 or any(x.first.stands_for > 1 for x in laps):
+        return laps
+    places, busy = np.flatnonzero(kept), np.array([lap.busy_us for lap in laps])[kept]
+    for period in range(2, _LONGEST_CYCLE + 1):
+        turn = places % period
+        counts = np.bincount(turn, minlength=period)
+        if counts.min() < RECURS:
+            break
+        means = np.bincount(turn, busy) / counts
+        is_notable = np.ptp(means) > _LEAST_TURN * means.mean()
+        if is_notable and (busy - means[turn]).var() < _UNEXPLAINED * busy.var():
+            return [
+                replace(lap, weight=1 / int(counts[i % period]), turn=i % period)
+                for i, lap in enumerate(laps)
+            ]
+    return laps
 
 
 def _weigh_periodic(laps: list[Lap], slow: Mask, lone: Mask) -> list[Lap]:
