@@ -94,7 +94,7 @@ NOISY_STEPS = Code(
 MUCH_SET_ASIDE = Code(
     "MUCH_SET_ASIDE",
     "warning",
-    "Outliers, other batch sizes or unshared phases hold over 20% of the time.",
+    "Warm-up, outliers, other batch sizes or unshared phases hold over 20% of the time.",
     "Look at the steps, and choose others with --steps.",
     evidence="steps",
     remark="Much of the time was set aside.",
