@@ -65,9 +65,7 @@ def load_profiles(
         return list(profiles.values())
 
     cores = options.jobs or usable_cores()
-    # With just one core each, the core of the trace that is quicker to read would go idle.
-    least = 1 if options.jobs else min(cores, 2)
-    share = replace(options, jobs=max(cores // len(unread), least))
+    share = replace(options, jobs=max(cores // len(unread), 1))
     paths = [os.fspath(source.path) for source in unread.values()]
     beside = [y for x in unread.values() for y in (x.execution_trace, x.shapes_from) if y]
     children = in_children(
