@@ -36,7 +36,7 @@ def favour_the_screen() -> None:
     sys.setswitchinterval(0.001)
     # A full garbage collection stalls the screen for several frames, and finds almost nothing.
     gc.freeze()
-    gc.set_threshold(5000, 10, 1000)
+    gc.set_threshold(4000, 2, 5000)  # so that a partial one has few objects to look at
 
 
 async def _run(app: KernelpairApp) -> None:
