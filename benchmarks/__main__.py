@@ -41,7 +41,7 @@ def main() -> None:
         with written(workloads.graph_replays, 1) as paths:
             first_open(paths)
             measure([*KERNELPAIR, "--help"], [sys.executable, "-m", "benchmarks.keys", *paths])
-        print(f"{hardware()}; the quickest and the slowest of {settings.runs} runs.\n")
+        print(f"{hardware()}; the quickest and the slowest of up to {settings.runs} runs.\n")
         print(f"| {' | '.join(HEADINGS)} |\n|---|--:|--:|--:|---|")
         for part in given.only:
             for cells in PARTS[part](settings):

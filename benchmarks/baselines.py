@@ -10,7 +10,19 @@ from pathlib import Path
 
 from benchmarks.measuring import Command, Cost, measure
 
-_SIMDJSON = "import os, simdjson, sys; simdjson.Parser().load(sys.argv[1]); os._exit(0)"
+# In pieces: a whole file would time how fast the system hands out gigabytes of memory.
+_SIMDJSON = r"""
+import os, simdjson, sys
+parser, rest, events = simdjson.Parser(), b"", 0
+with open(sys.argv[1], "rb") as file:
+    while b'"traceEvents"' not in file.readline():
+        pass
+    while block := file.read(1 << 19):
+        whole, end, rest = (rest + block).rpartition(b"\n  },")
+        if end:
+            events += len(parser.parse(b"".join((b"[", whole, b"}]"))))
+os._exit(not events)
+"""
 _DUCKDB = '''
 import duckdb, os, sys
 query = """

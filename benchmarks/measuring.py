@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+_ENOUGH_S = 90  # of one contender's runs together
 Command = Sequence[str | Path]
 
 
@@ -22,8 +23,12 @@ class Cost:
 
 def interleaved(contenders: Mapping[str, Callable[[], Cost]], runs: int) -> dict[str, list[Cost]]:
     """Each one's runs, the quickest first. They take turns, so a slow minute slows them all."""
-    rounds = [{name: run() for name, run in contenders.items()} for _ in range(runs)]
-    return {name: sorted(costs[name] for costs in rounds) for name in contenders}
+    found: dict[str, list[Cost]] = {name: [] for name in contenders}
+    for _ in range(runs):
+        for name, run in contenders.items():
+            if sum(cost.seconds for cost in found[name]) < _ENOUGH_S:
+                found[name].append(run())
+    return {name: sorted(costs) for name, costs in found.items()}
 
 
 def measure(*commands: Command) -> Cost:

@@ -61,7 +61,7 @@ def _other_version(paths: Sequence[Path], settings: Settings) -> Contenders:
     if not settings.beside:
         return {}
     command: Command = [settings.beside, "report", *paths, "--format", "json", "--no-cache"]
-    return {"The version given to `--beside`": partial(measure, command)}
+    return {"The other version": partial(measure, command)}
 
 
 def _row(what: str, costs: list[Cost], ratio: str = "") -> Row:
