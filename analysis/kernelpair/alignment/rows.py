@@ -138,7 +138,8 @@ def _merge(
         return
 
     # A deep stack has few kinds of layer.
-    kind_a, kind_b = (numbered(map(repr, side)) for side in (a, b))
+    texts = list(map(repr, a)), list(map(repr, b))
+    kind_a, kind_b = map(numbered, texts)
     ours, theirs = (
         [side[i] for i in np.unique(kinds, return_index=True)[1]]
         for side, kinds in ((a, kind_a), (b, kind_b))
@@ -150,7 +151,7 @@ def _merge(
         return table[kind_a[rows]][:, kind_b[columns]]
 
     row = column = 0
-    for i, j in [*align([repr(x) for x in a], [repr(x) for x in b], score), (len(a), len(b))]:
+    for i, j in [*align(*texts, score), (len(a), len(b))]:
         yield from ((alone, None) for alone in range(row, i))
         yield from ((None, alone) for alone in range(column, j))
         if i < len(a):

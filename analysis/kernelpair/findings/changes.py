@@ -12,9 +12,8 @@ import numpy as np
 from kernelpair.model.changes import Change, ChangeKind
 from kernelpair.model.pairs import Layer, Pair, Times
 from kernelpair.model.profile import Profile, Site
-from kernelpair.model.trace import EventKind, LaunchKind
+from kernelpair.model.trace import EventKind
 from kernelpair.selection.laps import Selection
-from kernelpair.support.arrays import lookup
 from kernelpair.support.text import count
 
 _MOSTLY = 0.9  # of a step's kernels are replayed, or are not
@@ -130,7 +129,7 @@ def _graphs(selection: Selection) -> str:
     launch = trace.events.launch[counted & (trace.events.kind == EventKind.KERNEL)]
     if np.mean(launch >= 0) < _MOSTLY:
         return ""
-    share = np.mean(lookup(trace.launches.kind, launch) == LaunchKind.GRAPH)
+    share = np.mean(trace.launches.are_graphs(launch))
     return "on" if share > _MOSTLY or selection.is_opaque else "in part" if share else "off"
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from kernelpair.model.collectives import Collective, RankCollectives
 from kernelpair.model.host import HostCalls
 from kernelpair.model.problems import TraceWarning
-from kernelpair.support.arrays import Indices, Nanoseconds
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds, lookup
 
 Kinds = NDArray[np.uint8]
 # The name of a kernel that stands for a whole graph replay, whose own kernels were not recorded.
@@ -112,6 +112,10 @@ class Launches:
 
     def __len__(self) -> int:
         return len(self.start)
+
+    def are_graphs(self, launch: Indices) -> Mask:
+        """For each of these launches, whether it replays a graph. False for -1."""
+        return np.asarray(lookup(self.kind, launch) == LaunchKind.GRAPH)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,10 @@ from kernelpair.alignment.paths import Scores, align
 from kernelpair.findings.headroom.loans import Offer, Refusal, lacking
 from kernelpair.kernels.work import count_work, family
 from kernelpair.model.profile import Profile, Step
-from kernelpair.model.trace import EventKind, LaunchKind, SpanKind
+from kernelpair.model.trace import EventKind, SpanKind
 from kernelpair.readers.capture import UNNAMED, Lender
 from kernelpair.structure.steps.annotations import CAPTURE_PHASE, read_label
-from kernelpair.support.arrays import Indices, lookup, number_distinct, numbered
+from kernelpair.support.arrays import Indices, number_distinct, numbered
 from kernelpair.support.text import listed
 
 _MOST = 0.9  # of a capture's launches, that must match
@@ -46,7 +46,7 @@ class FromCapture:
         self._profile, self._offer, self._passes = profile, offer, _passes(lender, offer)
         events = profile.trace.events
         self._open = lacking(profile) & (events.kind == EventKind.KERNEL)
-        self._replayed = lookup(profile.trace.launches.kind, events.launch) == LaunchKind.GRAPH
+        self._replayed = profile.trace.launches.are_graphs(events.launch)
         self._known: dict[tuple[bytes, int], Indices | None] = {}
         ours, theirs = profile.sites, offer.sites
         names = numbered(x.kernel.name for x in (*ours, *theirs))

@@ -6,8 +6,6 @@ import re
 
 from kernelpair.model.idle import IdleCause
 from kernelpair.model.profile import Profile
-from kernelpair.model.trace import LaunchKind
-from kernelpair.support.arrays import lookup
 from kernelpair.support.text import shorten
 
 BETWEEN_STEPS = "between steps"
@@ -99,5 +97,4 @@ def advice_for(cause: IdleCause, profile: Profile, gap: int) -> str:
 def _is_mostly_replayed(profile: Profile, gap: int) -> bool:
     """Of the gap's step."""
     trace, step = profile.trace, profile.step[profile.clock.gaps.event[gap]]
-    kinds = lookup(trace.launches.kind, trace.events.launch[profile.step == step])
-    return bool((kinds == LaunchKind.GRAPH).mean() > 0.5)
+    return bool(trace.launches.are_graphs(trace.events.launch[profile.step == step]).mean() > 0.5)

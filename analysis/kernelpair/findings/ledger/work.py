@@ -55,12 +55,10 @@ def as_a_whole(causes: Sequence[Total]) -> list[Work]:
 
 def _shape(pair: Pair) -> str:
     """`[16,5185,64] x [16,64,5185]`, for the longest heavy kernel whose shapes were recorded."""
-    heavy = [x for x in pair.a + pair.b if x.site.inputs and x.site.kernel.is_heavy]
-    if not heavy:
-        return ""
-    shapes = [[s for s in x.site.inputs.shapes if len(s) > 1][:2] for x in heavy if x.site.inputs]
+    heavy = [x.site.inputs for x in pair.a + pair.b if x.site.inputs and x.site.kernel.is_heavy]
+    shapes = [[s for s in inputs.shapes if len(s) > 1][:2] for inputs in heavy]
     # The greatest, so that swapping A and B changes nothing.
-    return " x ".join(f"[{','.join(map(str, shape))}]" for shape in max(shapes))
+    return " x ".join(f"[{','.join(map(str, shape))}]" for shape in max(shapes, default=[]))
 
 
 def work_of_events(tiles: Tiles, works: Sequence[Work], events: Integers) -> Indices:

@@ -24,7 +24,7 @@ def find_gaps(trace: Trace, usable: Mask, end: Nanoseconds, edges: Nanoseconds) 
     offset = clock_offset(trace, usable)
     start, stop, event = _idle_times(trace, usable, end)
     launch = trace.events.launch[event]
-    is_replay = np.append(trace.launches.kind == LaunchKind.GRAPH, False)[launch]
+    is_replay = trace.launches.are_graphs(launch)
     usual = _long_gap_ns(trace)
     is_long = stop - start > usual
     # The wait between two steps is never one of many.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from kernelpair.model.trace import LaunchKind, Trace
+from kernelpair.model.trace import Trace
 from kernelpair.structure.busy_time import Timing
 from kernelpair.structure.steps.drafts import Draft
-from kernelpair.support.arrays import Indices, Mask, Nanoseconds, lookup
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds
 
 _GAP_NS = 15_000  # kernels of a graph follow each other within a few microseconds
 _NOTABLE = 0.05
@@ -24,7 +24,7 @@ class GraphGaps:
     def __init__(self, trace: Trace, drafts: list[Draft], order: Indices, timing: Timing) -> None:
         events, launches = trace.events, trace.launches
         self._order, self._starts = order, [draft.start for draft in drafts]
-        self._replayed = lookup(launches.kind, events.launch) == LaunchKind.GRAPH
+        self._replayed = launches.are_graphs(events.launch)
         self._busy = self._by_step(timing.share)
         self._replays = 2 * self._by_step(timing.share * self._replayed)
         self._before = np.zeros(len(events), np.int64)
