@@ -132,6 +132,8 @@ def test_different_kernels_differ_in_identity(one, other):
         ("marlin::Marlin<1125899906909960l, 562949953487106l, 1125899906909960l>", "bf16 x fp4"),
         ("marlin::Marlin<2814749767172868l, 2814749767172868l, 1125899906909960l>", "fp8"),
         ("void marlin::Marlin<__nv_bfloat16, 128, 1>(int4 const*)", "bf16"),
+        ("void quantized_gemm<__half, 1125899907892224l, 256>(int4 const*)", "fp16 x int4"),
+        ("void seeded_gemm<__half, 1234567890123456l>(int4 const*)", "fp16"),  # no type's number
         ("quantize_bf16_fp4", "fp4"),
         ("triton_tem_fused__int_mm_mul_2", "int8"),
         ("triton_poi_fused__int_mm_mul_2", ""),

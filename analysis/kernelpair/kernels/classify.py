@@ -163,10 +163,9 @@ class Rules:
         if naming.is_inductor(signature) and not heavy:  # it lists operators that it only feeds
             return declared, ""
         multiplies = heavy and not {"gemm", "moe_gemm"}.isdisjoint(primitives)
-        if multiplies and signature.function == "Marlin":
-            # `Marlin<half, weights, ...>`, and later `Marlin<activations, weights, ...>`
-            numbered = [*filter(None, [declared]), *naming.numbered_dtypes(signature), "", ""]
-            dtype, weights = numbered[:2]
+        if multiplies and (numbered := naming.numbered_dtypes(signature)):
+            # The activations' type comes first, whether it is spelled out or a number too.
+            dtype, weights, *_ = *filter(None, [declared]), *numbered, ""
             return dtype, "" if weights == dtype else weights
         if multiplies and (weights := self._weight_dtype(subject)):
             dtype = self._activation_dtype(subject) or declared

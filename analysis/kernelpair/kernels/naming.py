@@ -63,11 +63,14 @@ def argument_dtype(signature: Signature, *, integers: bool) -> str:
 
 
 def numbered_dtypes(signature: Signature) -> list[str]:
-    """The types that Marlin's template arguments give as numbers."""
+    """The types that template arguments give as numbers, as Marlin's do."""
     types = []
     for number in map(int, _TYPE_ID.findall(signature.arguments)):
         exponent, mantissa, sign = number & 0xFF, number >> 8 & 0xFF, number >> 16 & 1
-        types.append(_FLOATS.get((exponent, mantissa), "") if exponent else f"int{mantissa + sign}")
+        if (exponent, mantissa) in _FLOATS:
+            types.append(_FLOATS[exponent, mantissa])
+        elif not exponent and 1 < mantissa + sign <= 8:
+            types.append(f"int{mantissa + sign}")
     return types
 
 
