@@ -61,10 +61,29 @@ class Vocabulary:
 
     def __init__(self, patterns: Iterable[Pattern], phrases: Iterable[str]) -> None:
         choices = {x for pattern in patterns for term in pattern for x in term.choices}
-        self.fragments = [choice[1:] for choice in choices if choice[0] == "*"]
+        self._fragments = [choice[1:] for choice in choices if choice[0] == "*"]
         whole = {choice.strip("*^$:") for choice in choices}.union(phrases)
         self._beginnings = {phrase[:n] for phrase in whole for n in range(1, len(phrase) + 1)}
         self._phrases: dict[str, list[str]] = {}
+        self._functions: dict[str, tuple[list[str], list[str]]] = {}
+
+    def function(self, name: str) -> tuple[list[str], list[str]]:
+        """A function's words and phrases, which all its instantiations share."""
+        if name not in self._functions:
+            parts = words(name)
+            self._functions[name] = parts, list(self._placed_phrases(parts))
+        return self._functions[name]
+
+    def _placed_phrases(self, parts: list[str]) -> Iterator[str]:
+        for start, stop, phrase in self.runs(parts):
+            yield phrase
+            if not start:
+                yield "^" + phrase
+            if stop == len(parts):
+                yield from (phrase + "$", f"^{phrase}$" if not start else phrase)
+        for fragment in filter("".join(parts).__contains__, self._fragments):
+            if any(x.endswith(fragment) for x in accumulate(parts)):
+                yield "*" + fragment
 
     def phrases(self, identifier: str) -> list[str]:
         """Those in a namespace or a template argument, which many names share."""
@@ -88,18 +107,8 @@ class Subject:
 
     def __init__(self, signature: Signature, vocabulary: Vocabulary) -> None:
         self.signature, self._vocabulary = signature, vocabulary
-        self.words = words(signature.function)
-        self.phrases = set()
-        for start, stop, phrase in vocabulary.runs(self.words):
-            self.phrases.add(phrase)
-            if not start:
-                self.phrases.add("^" + phrase)
-            if stop == len(self.words):
-                self.phrases.update((phrase + "$", f"^{phrase}$" if not start else phrase))
-        whole = "".join(self.words)
-        for fragment in filter(whole.__contains__, vocabulary.fragments):
-            if any(x.endswith(fragment) for x in accumulate(self.words)):
-                self.phrases.add("*" + fragment)
+        self.words, own = vocabulary.function(signature.function)
+        self.phrases = set(own)
         for scope in set(signature.scopes):
             self.phrases.update(phrase + "::" for phrase in vocabulary.phrases(scope))
 
