@@ -104,6 +104,33 @@ def test_paged_attention_reads_the_cache_in_its_own_type():
     assert (found.flops, found.bytes) == (4 * 8 * 64 * 500, 2 * 4096 + 2 * 500 * 2 * 64)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "operator", "is_counted"),
+    [
+        ("paged_attention_kernel", "ops::paged_attention", True),
+        ("paged_attention_kernel<GemmLayout>", "ops::paged_attention", True),
+        ("paged_attention_kernel", "vllm::unified_mla_attention", False),
+        ("flashinfer::mla::BatchPagedAttentionKernel<int>", "ops::paged_attention", False),
+        ("split_paged_attention_of_one_token_for_MLA_with_long_keys", "ops::attention", False),
+    ],
+)
+def test_latent_attention_is_told_by_the_operator_or_the_whole_name(kernel, operator, is_counted):
+    found = work(kernel, operator, (4, 8, 64), (9000, 16, 2, 64), context=Context(500, 500))
+    assert (found.op, found.flops > 0) == ("attention", is_counted)
+
+
+@pytest.mark.parametrize(
+    ("operator", "op"),
+    [
+        ("aten::_efficient_attention_forward", "attention"),
+        ("aten::_native_multi_head_attention", "gemm"),  # it holds the projections too
+        ("vllm::unified_attention", "gemm"),
+    ],
+)
+def test_all_that_an_attention_operator_of_aten_launches_is_attention(operator, op):
+    assert work("some_gemm_kernel", operator, *QKV).op == op
+
+
 IMAGE, FILTERS = (2, 16, 10, 10), (32, 16, 3, 3)
 ONE, TWO, NONE = "[1, 1]", "[2, 2]", "[0, 0]"
 BACKWARD = (2, 32, 10, 10), IMAGE, FILTERS, "[0]", ONE, ONE, ONE, "False", NONE, "1"
