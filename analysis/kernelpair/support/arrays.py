@@ -74,6 +74,16 @@ def ranges(starts: Integers, lengths: Integers) -> Positions:
     return np.asarray(np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum()))
 
 
+def rare(mask: Mask) -> Positions:
+    """`np.flatnonzero`, nearly twice as fast where about one in a hundred is true."""
+    whole = len(mask) // 8 * 8
+    words = mask[:whole].view(np.uint64)
+    some = (words != 0).nonzero()[0]
+    within = words.take(some).view(np.bool_).nonzero()[0]
+    found = (some.take(within >> 3) << 3) + (within & 7)
+    return np.concatenate([found, whole + mask[whole:].nonzero()[0]])
+
+
 def lookup(table: ArrayLike, indices: NDArray[Any]) -> Indices:
     """`table[indices]`, where an index of -1 stays -1."""
     found: Indices = np.append(np.asarray(table, np.int32), np.int32(-1)).take(indices)

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ from kernelpair.readers.formats.chrome.events import PRECISE_BELOW, Event
 from kernelpair.readers.recording import Columns, Memo, Table, rows
 from kernelpair.support.arrays import Mask, Nanoseconds
 
+IDS = ("correlation", "record_id", "bytes")  # the arguments that are no part of a key
 LONGEST_US = 4e15  # twice this still fits in 64 bits of nanoseconds
-_ROWS = 8192  # enough to make numpy's cost for each call small
 
 
 class Batch:
@@ -31,45 +32,47 @@ class Batch:
     def __init__(self, table: Table, columns: str, describe: Callable[..., Iterable[int]]) -> None:
         self.numbers: Memo[Any] = Memo(self._number)
         self._describe, self._described = describe, array("i")
-        self._skipped = 0  # events with no usable time
         self._table, self._columns = table, columns.split()
+        self._own = {name: attrgetter(f"args.{name}") for name in IDS if name in table}
         self._lists: dict[str, list[Any]] = defaultdict(list)
 
-    def add(self, events: list[Event], numbers: list[int], **own: list[int]) -> None:
-        """`own` are the columns that differ from one event to the next."""
-        given: dict[str, list[Any]] = {
-            "ts": [e.ts for e in events],
-            "dur": [e.dur for e in events],
-            "number": numbers,
-        }
-        for name, values in (given | own).items():
-            self._lists[name] += values
-        if len(self._lists["ts"]) >= _ROWS:
-            self._flush()
+    def add(self, events: list[Event], numbers: list[int]) -> None:
+        lists = self._lists
+        lists["ts"] += [e.ts for e in events]
+        lists["dur"] += [e.dur for e in events]
+        lists["place"] += [e.place for e in events]
+        lists["number"] += numbers
+        for name, value_of in self._own.items():
+            lists[name] += map(value_of, events)
 
-    def finish(self) -> int:
-        """Move what is waiting. Returns how many events were left out, and starts counting anew."""
-        self._flush()
-        skipped, self._skipped = self._skipped, 0
-        return skipped
+    def flush(self, more: Columns | None) -> int:
+        """Move what is waiting and `more` to the table. Returns how many had no usable time."""
+        parts = [part for part in (self._waiting(), more) if part]
+        if not parts:
+            return 0
+        names = ("start", "duration", "usable", "place", "number", *self._own)
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in names}
+        # Of two calls with the same times, the one that was written first holds the other.
+        order, usable = np.argsort(columns.pop("place"), kind="stable"), columns.pop("usable")
+        columns = rows(columns, order[usable[order]])
+        described = np.frombuffer(self._described, np.intc).reshape(-1, len(self._columns))
+        columns |= zip(self._columns, described.take(columns.pop("number"), axis=0).T, strict=True)
+        if "end" in self._table:
+            columns["end"] = columns["start"] + columns.pop("duration")
+        self._table.add(**columns)
+        return len(usable) - len(columns["start"])
 
     def _number(self, key: tuple[Any, ...]) -> int:
         self._described.extend(self._describe(*key))
         return len(self._described) // len(self._columns) - 1
 
-    def _flush(self) -> None:
+    def _waiting(self) -> Columns | None:
         lists, self._lists = self._lists, defaultdict(list)
-        start, duration, usable = nanoseconds(lists.pop("ts", []), lists.pop("dur", []))
-        described = np.frombuffer(self._described, np.intc).reshape(-1, len(self._columns))
-        shared = described.take(_array(lists.pop("number", []), "q"), axis=0)
-        columns: Columns = {
-            "start": start,
-            **({"end": start + duration} if "end" in self._table else {"duration": duration}),
-            **dict(zip(self._columns, shared.T, strict=True)),
-            **{name: _array(own, "q") for name, own in lists.items()},
-        }
-        self._skipped += len(usable) - int(usable.sum())
-        self._table.add(**(columns if usable.all() else rows(columns, usable)))
+        if not lists:
+            return None
+        start, duration, usable = nanoseconds(lists.pop("ts"), lists.pop("dur"))
+        times: Columns = {"start": start, "duration": duration, "usable": usable}
+        return times | {name: _array(values, "q") for name, values in lists.items()}
 
 
 def nanoseconds(starts: list[Any], durations: list[Any]) -> tuple[Nanoseconds, Nanoseconds, Mask]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,8 @@ from kernelpair.readers.formats.chrome.batches import LONGEST_US, nanoseconds
 from kernelpair.readers.formats.chrome.events import Event
 from kernelpair.readers.formats.chrome.frames import MODULE_PREFIX
 from kernelpair.readers.formats.chrome.halves import Halves, ended
-from kernelpair.readers.formats.chrome.tables import GPU_KINDS, OPERATORS, Tables, category
-from kernelpair.readers.recording import (
-    Memo,
-    Recording,
-)
+from kernelpair.readers.formats.chrome.tables import GPU_KINDS, OPERATORS, Home, Tables, category
+from kernelpair.readers.recording import Columns, Memo, Recording, rows
 
 _GROUPS = {
     **dict.fromkeys(GPU_KINDS, "gpu"),
@@ -61,39 +59,75 @@ class Collector:
             lambda cat: self._groups[_group(category(cat))]
         )
         self._tables = Tables(self._into)
+        self._places = 0
 
-    def add(self, events: list[Event]) -> None:
-        """`collected` holds them after `flush`."""
+    def make_room(self, events: int) -> int:
+        """The first of that many new places."""
+        self._places += events
+        return self._places - events
+
+    def add(self, events: list[Event], places: Iterable[int] | None = None) -> None:
+        """`collected` holds them after `flush`, in the order of their places."""
         groups, group_of = self._groups, self._group_of
         halves: list[Event] = []
-        for event in events:
+        for event, place in zip(events, places or count(self.make_room(len(events))), strict=False):
             if event.ph == "X":
+                event.place = place
                 group_of[event.cat].append(event)
             elif event.ph == "M":
                 self.collected.uncategorized.add_label(event)
             elif event.ph in ("B", "E"):
                 halves.append(event)
         for event in self.collected.halves.paired(halves):
+            event.place = self._places
             group_of[event.cat].append(event)
-        self.collected.categories.update(map(category, group_of))
-        self._into.has_python_stacks |= bool(groups["frames"])
-        modules, frames = _modules_and_long_frames(groups["frames"])
-        self._tables.add_gpu_events(groups["gpu"])
-        self._tables.add_spans(groups["operators"] + groups["annotations"] + modules)
-        self._tables.add_ranges(groups["calls"], frames, groups["gpu_annotations"])
         # XLA ends its array with an empty object.
         if named := [event for event in groups["uncategorized"] if event.name]:
             start, duration, usable = nanoseconds([e.ts for e in named], [e.dur for e in named])
             timed = list(compress(named, usable))
             self.collected.skipped += len(named) - len(timed)
             self.collected.uncategorized.add(timed, start[usable], duration[usable])
-        for group in groups.values():
-            group.clear()
+        for home, kept in self._by_home():
+            self._tables.add(home, kept)
 
-    def flush(self) -> None:
-        gpu_skipped, others = self._tables.flush()
-        self.collected.skipped += gpu_skipped + others
-        self.collected.gpu_skipped += gpu_skipped
+    def home_of(self, event: Event) -> tuple[Home, int] | None:
+        """The table that keeps such events, and their number there. None: only `add` takes them."""
+        if event.ph != "X":
+            return None if event.ph in ("M", "B", "E") else (Home.NOWHERE, 0)
+        if _group(category(event.cat)) == "uncategorized":
+            return None
+        self._group_of[event.cat].append(event)
+        for home, kept in self._by_home():
+            return home, self._tables.numbers(home, kept)[0]
+        return Home.NOWHERE, 0
+
+    def _by_home(self) -> list[tuple[Home, list[Event]]]:
+        """Empties the groups."""
+        groups = {name: group.copy() for name, group in self._groups.items()}
+        for group in self._groups.values():
+            group.clear()
+        self._into.has_python_stacks |= bool(groups["frames"])
+        modules, frames = _modules_and_long_frames(groups["frames"])
+        homes = {
+            Home.GPU: groups["gpu"],
+            Home.SPANS: groups["operators"] + groups["annotations"] + modules,
+            Home.CALLS: groups["calls"],
+            Home.FRAMES: frames,
+            Home.MARKS: groups["gpu_annotations"],
+        }
+        return [(home, events) for home, events in homes.items() if events]
+
+    def flush(self, repeated: Mapping[int, Columns] | None = None) -> None:
+        """`repeated` has more rows for each Home, which were read without decoding."""
+        more = dict(repeated or {})
+        if frames := more.get(Home.FRAMES):
+            more[Home.FRAMES] = rows(
+                frames, frames["usable"] & (frames["duration"] >= LONG_FRAME_NS)
+            )
+        skipped = self._tables.flush(more)
+        self.collected.categories.update(map(category, self._group_of))
+        self.collected.skipped += sum(skipped.values())
+        self.collected.gpu_skipped += skipped[Home.GPU]
 
     def absorb(self, later: Collected) -> None:
         """Add the next part of the file, which may end events that began in this one."""

@@ -52,10 +52,17 @@ class Decoded:
             self.unfinished = None
 
 
-def decode(piece: bytes) -> Decoded:
+def decode_sound(piece: bytes) -> list[Event] | None:
+    """None if the piece is anything but a run of valid events."""
     for decoder in (FAST, EXACT):
         with suppress(*NOT_JSON):
-            return Decoded(decoder.many.decode(as_array(piece)))
+            return decoder.many.decode(as_array(piece))
+    return None
+
+
+def decode(piece: bytes) -> Decoded:
+    if (events := decode_sound(piece)) is not None:
+        return Decoded(events)
     decoded = _one_by_one(piece, FAST)
     return _one_by_one(piece, EXACT) if lost_digits(decoded.events) else decoded
 

@@ -58,6 +58,7 @@ class Event(Struct, gc=False):
     ts: Int64 | float = -math.inf
     dur: Int64 | float = -math.inf
     args: Args = Args()
+    place: int = field(default=0, name="(place)")  # rises through the file; the collector sets it
 
 
 class _SmallTimeEvent(Event, gc=False):
@@ -107,6 +108,7 @@ class Decoder:
 
 _EVENT_KEYS = {f.encode_name for f in msgspec.structs.fields(Event)} - {"args"}
 _ARG_KEYS = {f.encode_name for f in msgspec.structs.fields(Args)}
+KEYS = _EVENT_KEYS | _ARG_KEYS
 FAST, EXACT = Decoder(exact=False), Decoder(exact=True)
 
 

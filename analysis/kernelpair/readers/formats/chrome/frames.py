@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kernelpair.model.host import LONG_FRAME_NS
 from kernelpair.readers.formats.json_objects import between
-from kernelpair.support.arrays import Positions
+from kernelpair.support.arrays import Positions, rare
 
 MODULE_PREFIX = "nn.Module: "
 _FRAME = re.compile(rb'cat"\s*:\s*"python_function"')
@@ -54,9 +54,9 @@ def _places(piece: bytes) -> list[Positions]:
     likely = (third | (ord("t") ^ ord("r"))) == (ord("t") | ord("r"))  # one test for either
     likely &= fourth == ord('"')
     likely |= third == ord("M")
-    places = likely.nonzero()[0]
+    places = rare(likely)
     words = _texts_at(piece, places, 4).view("<u4")[:, 0]
-    return [places[words == word] for word in np.frombuffer(b"".join(_WORDS), "<u4")]
+    return [places.compress(words == word) for word in np.frombuffer(b"".join(_WORDS), "<u4")]
 
 
 def _texts_at(piece: bytes, places: Positions, size: int) -> NDArray[np.uint8]:

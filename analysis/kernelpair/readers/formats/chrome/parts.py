@@ -9,12 +9,14 @@ from kernelpair.readers.formats.chrome import cutting, frames
 from kernelpair.readers.formats.chrome.columns import Collected, Collector
 from kernelpair.readers.formats.chrome.decoding import Decoded, decode
 from kernelpair.readers.formats.chrome.events import Event
+from kernelpair.readers.formats.chrome.repeats import Repeats
 from kernelpair.readers.formats.repair import TooDeepError
 from kernelpair.readers.source import limits
 from kernelpair.readers.source.pieces import pieces
 from kernelpair.support.errors import InputError
 
 _NOT_A_PROFILER = "No profiler writes that. Check that this is the trace file."
+_PIECES_A_FLUSH = 4  # enough to make numpy's cost for each call small
 Watch = Callable[[list[Event]], None]
 
 
@@ -37,10 +39,10 @@ def decoded_pieces(
     while piece is not None:
         following = next(remaining, None)
         is_last = ends_file and following is None
-        short = None if is_last else shorten(piece)
         if _is_swollen(piece):
             cause = f"It has an event of more than {limits.EVENT_OBJECTS:,} objects."
             raise InputError(path, cause, _NOT_A_PROFILER)
+        short = None if is_last else shorten(piece)
         try:
             decoded = decode(piece if short is None else short)
         except TooDeepError:
@@ -64,18 +66,23 @@ def read_part(
 ) -> Part:
     collector = Collector()
     collected = collector.collected
+    repeats = Repeats(collector)
 
-    def without_short_frames(piece: bytes) -> bytes | None:
-        kept = frames.long_frames_and_modules(piece)
-        collected.recording.has_python_stacks |= kept is not None
-        return kept
+    def left_to_decode(piece: bytes) -> bytes:
+        if (kept := frames.long_frames_and_modules(piece)) is not None:
+            collected.recording.has_python_stacks, piece = True, kept
+        return b"" if not watch and repeats.read(piece) else piece
 
-    for decoded in decoded_pieces(blocks, path, without_short_frames, ends_file=ends_file):
-        collector.add(decoded.events)
+    remaining = decoded_pieces(blocks, path, left_to_decode, ends_file=ends_file)
+    for number, decoded in enumerate(remaining, 1):
+        if decoded.events:
+            collector.add(decoded.events)
         if watch:
             watch(decoded.events)
         collected.repaired += decoded.repaired
         collected.skipped += decoded.skipped
         decoded.events.clear()
-    collector.flush()
+        if number % _PIECES_A_FLUSH == 0:
+            collector.flush(repeats.take())
+    collector.flush(repeats.take())
     return Part(collected, decoded)

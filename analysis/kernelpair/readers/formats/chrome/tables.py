@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from enum import IntEnum
 from typing import Any
 
 from kernelpair.model.collectives import Collective
@@ -12,7 +14,7 @@ from kernelpair.readers.formats.chrome.batches import Batch
 from kernelpair.readers.formats.chrome.events import Args, Event, Label
 from kernelpair.readers.formats.chrome.frames import MODULE_PREFIX
 from kernelpair.readers.formats.chrome.lanes import label_text, stream_of, thread_of
-from kernelpair.readers.recording import Memo, Recording, recorded_collective
+from kernelpair.readers.recording import Columns, Memo, Recording, recorded_collective
 
 GPU_KINDS = {
     "kernel": EventKind.KERNEL,
@@ -26,67 +28,77 @@ OPERATORS = ("cpu_op", "operator")
 _ANNOTATION = re.compile(r"^execute_(context|new|\d)|^[^:]*[#\[]")
 
 
-class Tables:
-    """The `add` methods spell their keys out, since a call for each event would double the cost."""
+class Home(IntEnum):
+    """Which table keeps an event."""
 
+    NOWHERE = 0
+    GPU = 1
+    SPANS = 2
+    CALLS = 3
+    FRAMES = 4
+    MARKS = 5
+
+
+class Tables:
     def __init__(self, into: Recording) -> None:
         self._into = into
         self._inputs: Memo[Any] = Memo(lambda texts: into.inputs.index(read_inputs(*texts)))
-        self._gpu = Batch(into.events, "name stream kind geometry collective", self._gpu_event)
-        self._spans = Batch(into.spans, "name thread kind inputs arguments collective", self._span)
-        self._calls = Batch(into.calls, "name thread", self._on_thread)
-        self._frames = Batch(into.frames, "name thread", self._on_thread)
-        self._marks = Batch(into.gpu_annotations, "name stream", self._on_stream)
+        self._batches = {
+            Home.GPU: Batch(into.events, "name stream kind geometry collective", self._gpu_event),
+            Home.SPANS: Batch(
+                into.spans, "name thread kind inputs arguments collective", self._span
+            ),
+            Home.CALLS: Batch(into.calls, "name thread", self._on_thread),
+            Home.FRAMES: Batch(into.frames, "name thread", self._on_thread),
+            Home.MARKS: Batch(into.gpu_annotations, "name stream", self._on_stream),
+        }
 
-    def flush(self) -> tuple[int, int]:
-        """How many GPU events, and how many others, have had no usable time since the last call."""
-        others = (self._spans, self._calls, self._frames, self._marks)
-        return self._gpu.finish(), sum(batch.finish() for batch in others)
+    def add(self, home: Home, events: list[Event]) -> None:
+        self._batches[home].add(events, self.numbers(home, events))
 
-    def add_gpu_events(self, events: list[Event]) -> None:
-        known = self._gpu.numbers
-        numbers = [
-            known[
-                (
-                    e.name,
-                    e.cat,
-                    e.pid,
-                    e.tid,
-                    a.device,
-                    a.stream,
-                    a.rank,
-                    a.grid,
-                    a.block,
-                    a.registers,
-                    a.shared_memory,
-                    a.collective and _collective(a),
-                )
+    def flush(self, more: Mapping[int, Columns]) -> dict[Home, int]:
+        """How many events of each table have had no usable time since the last call."""
+        return {home: batch.flush(more.get(home)) for home, batch in self._batches.items()}
+
+    def numbers(self, home: Home, events: list[Event]) -> list[int]:
+        """The keys are spelled out, since a call for each event would double the cost."""
+        known = self._batches[home].numbers
+        if home == Home.GPU:
+            return [
+                known[
+                    (
+                        e.name,
+                        e.cat,
+                        e.pid,
+                        e.tid,
+                        a.device,
+                        a.stream,
+                        a.rank,
+                        a.grid,
+                        a.block,
+                        a.registers,
+                        a.shared_memory,
+                        a.collective and _collective(a),
+                    )
+                ]
+                for e in events
+                for a in [e.args]
             ]
-            for e in events
-            for a in [e.args]
-        ]
-        ids, sizes = [e.args.correlation for e in events], [e.args.bytes for e in events]
-        self._gpu.add(events, numbers, correlation=ids, bytes=sizes)
-
-    def add_spans(self, events: list[Event]) -> None:
-        self._into.has_python_stacks |= any(e.args.call_stack for e in events[:10])
-        known, join = self._spans.numbers, b"\0".join
-        numbers = [
-            known[e.name, e.cat, e.pid, e.tid, a.rank, texts, a.collective and _collective(a)]
-            for e in events
-            for a in [e.args]
-            for texts in [join((a.shapes or a.old_shapes, a.dtypes, a.scalars, a.strides))]
-        ]
-        self._spans.add(events, numbers, record_id=[e.args.record_id for e in events])
-
-    def add_ranges(self, calls: list[Event], frames: list[Event], marks: list[Event]) -> None:
-        known = self._calls.numbers
-        numbers = [known[e.name, e.pid, e.tid, e.args.rank] for e in calls]
-        self._calls.add(calls, numbers, correlation=[e.args.correlation for e in calls])
-        known = self._frames.numbers
-        self._frames.add(frames, [known[e.name, e.pid, e.tid, e.args.rank] for e in frames])
-        keys = ((e.name, e.pid, e.tid, e.args.device, e.args.stream, e.args.rank) for e in marks)
-        self._marks.add(marks, [self._marks.numbers[key] for key in keys])
+        if home == Home.SPANS:
+            self._into.has_python_stacks |= any(e.args.call_stack for e in events[:10])
+            join = b"\0".join
+            return [
+                known[e.name, e.cat, e.pid, e.tid, a.rank, texts, a.collective and _collective(a)]
+                for e in events
+                for a in [e.args]
+                for texts in [join((a.shapes or a.old_shapes, a.dtypes, a.scalars, a.strides))]
+            ]
+        if home == Home.MARKS:
+            return [
+                known[e.name, e.pid, e.tid, e.args.device, e.args.stream, e.args.rank]
+                for e in events
+            ]
+        return [known[e.name, e.pid, e.tid, e.args.rank] for e in events]
 
     def _on_thread(self, name: str, *thread: Label) -> tuple[int, ...]:
         return self._into.names[name], self._into.threads[thread_of(*thread)]
