@@ -84,9 +84,10 @@ def _neighbours(
     for _, stream in groups(events.stream):
         own = stream[usable[stream]]
         following[own[:-1]] = events.start[own[1:]]
-        soonest = np.minimum.accumulate(end[own][::-1])[::-1]
+        ends = end[own]
+        soonest = np.minimum.accumulate(ends[::-1])[::-1]
         for found, ahead in ((holds, 1), (outlasts, _SWALLOWED)):
-            found[own] = end[own] > soonest[np.minimum(np.arange(len(own)) + ahead, len(own) - 1)]
+            found[own] = ends > np.append(soonest, soonest[-1:].repeat(ahead))[ahead:]
     return following, holds, outlasts
 
 

@@ -161,6 +161,8 @@ class _Child:
         finally:
             os.close(its_end)
         self.answers = cast(IO[bytes], self.process.stdout).fileno()
+        with suppress(AttributeError, OSError):  # only Linux can; a result is many megabytes
+            fcntl.fcntl(self.answers, fcntl.F_SETPIPE_SZ, 1 << 20)
 
     def stop(self) -> None:
         os.close(self.tasks)

@@ -51,12 +51,12 @@ def test_one_event_a_line(read):
     assert content(read(lines), "device") == content(read(CLEAN), "device")
 
 
-@pytest.mark.parametrize("sort_keys", [False, True])
+@pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize("size", [300, 1000, 4000])
-def test_skipping_frames_gives_the_same_trace(read, size, sort_keys):
+def test_skipping_frames_gives_the_same_trace(read, size, indent):
     durations = [0, 0.5, 7, 99, 99.999, 100, 100.5, 1234, "150"] * 9
     lengths = [event("python_function", f"f{i}", 1, d, tid=i) for i, d in enumerate(durations)]
-    data = json.dumps(H100 | {"traceEvents": eager_run(40) + lengths}, sort_keys=sort_keys).encode()
+    data = json.dumps(H100 | {"traceEvents": eager_run(40) + lengths}, indent=indent).encode()
     shorten, skipped = frames.long_frames_and_modules, []
 
     def noted(piece):

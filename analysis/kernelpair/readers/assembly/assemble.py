@@ -15,7 +15,7 @@ from kernelpair.readers.assembly.launches import launches_kernels
 from kernelpair.readers.assembly.nesting import nest
 from kernelpair.readers.recording import Columns, NoKernelsError, Recording
 from kernelpair.readers.vendors import identify
-from kernelpair.support.arrays import Indices, lookup, used
+from kernelpair.support.arrays import Positions, lookup, used
 from kernelpair.support.text import printable
 
 Value = TypeVar("Value")
@@ -58,7 +58,7 @@ def _trace(path: str, recording: Recording, share: Share) -> Trace:
             share.device, recording.devices, (raw_names[i] for i in np.flatnonzero(evidence))
         ),
         rank=share.rank,
-        events=GpuEvents(**{name: events.pop(name)[order] for name in list(events)}),
+        events=GpuEvents(**{name: events.pop(name).take(order) for name in list(events)}),
         launches=Launches(
             **{n: launches[n] for n in ("start", "end", "kind", "thread")}, span=around
         ),
@@ -88,8 +88,8 @@ def _compact(
     return tuple(kept)
 
 
-def _in_order(events: Columns) -> Indices:
-    order = np.argsort(events["start"], kind="stable").astype(np.int32)
+def _in_order(events: Columns) -> Positions:
+    order = np.argsort(events["start"], kind="stable")
     same = np.diff(events["start"][order]) == 0
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
     keys = [events[name][order[tied]] for name in ("stream", "name", "duration", "start")]

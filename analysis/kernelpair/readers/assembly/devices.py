@@ -77,7 +77,8 @@ def _hosts(
     events: Columns, launches: Columns, asked: Mask, process_of_thread: Indices
 ) -> tuple[Mask, Mask]:
     """Which launches and which host threads belong to the process that ran these events."""
-    owners = np.unique(events.pop("process"))
+    process = events.pop("process")
+    owners = np.flatnonzero(used(process + 1, int(process.max()) + 2)) - 1
     hosts = np.isin(process_of_thread, owners) | (owners[0] < 0)
     if len(feeding := launches["process"][used(events["launch"], len(asked))]):
         asked = asked & np.isin(launches["process"], feeding)

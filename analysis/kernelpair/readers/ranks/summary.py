@@ -65,7 +65,9 @@ def _summary(
     timed = (events.start != 0) | (events.duration != 0)
     start, end = events.start[timed], (events.start + events.duration)[timed]
     is_collective = communicates[events.name[timed]]
-    busy, compute = _covered(start, end), _covered(start[~is_collective], end[~is_collective])
+    busy = compute = _covered(start, end)
+    if is_collective.any():
+        compute = _covered(start[~is_collective], end[~is_collective])
     return GpuSummary(
         path=path,
         place=place,

@@ -19,7 +19,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-BLOCK_BYTES = 1 << 19  # a block, its copies and its decoded events fit in the processor's cache
+BLOCK_BYTES = 1 << 19  # smaller ones cost more calls of numpy, and larger ones leave the cache
 HEAD_BYTES = 1 << 16  # what a format is recognized by
 _MAGIC = {
     "gzip": rb"\x1f\x8b",

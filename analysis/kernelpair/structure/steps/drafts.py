@@ -95,7 +95,8 @@ class _Cutter:
         return int(self._heavy_before[stop] - self._heavy_before[start])
 
     def _convolutions(self, draft: Draft) -> int:
-        return int(np.diff(np.searchsorted(self._convolving, (draft.start, draft.stop)))[0])
+        before, after = self._convolving.searchsorted((draft.start, draft.stop))
+        return int(after - before)
 
     def passes(self, segment: Segment, number: int, *, repeats: bool) -> list[Draft]:
         part, label = slice(segment.start, segment.stop), segment.label

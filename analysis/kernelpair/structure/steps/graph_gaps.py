@@ -38,7 +38,7 @@ class GraphGaps:
             waited *= known & (waited > 0)
 
     def _by_step(self, times: Nanoseconds) -> Nanoseconds:
-        return np.add.reduceat(times[self._order], self._starts)
+        return np.add.reduceat(times.take(self._order), self._starts)
 
     def inside(self, least_ns: int = 0) -> Nanoseconds:
         return self._by_step(self._before * (self._within & (self._before > least_ns)))

@@ -30,7 +30,7 @@ def measure(
     is_kernel, share = events.kind == EventKind.KERNEL, timing.share
 
     def total(values: np.ndarray, mask: Mask | None = None) -> list[float]:
-        picked = (values if mask is None else values * mask)[order]
+        picked = (values if mask is None else values * mask).take(order)
         return list((np.add.reduceat(picked, starts) / 1000).tolist())
 
     kernels = np.add.reduceat(is_kernel[order], starts, dtype=np.int64)

@@ -22,7 +22,6 @@ from kernelpair.readers.formats.chrome.events import PRECISE_BELOW, Event
 from kernelpair.readers.recording import Columns, Memo, Table, rows
 from kernelpair.support.arrays import Mask, Nanoseconds
 
-IDS = ("correlation", "record_id", "bytes")  # the arguments that are no part of a key
 LONGEST_US = 4e15  # twice this still fits in 64 bits of nanoseconds
 
 
@@ -31,9 +30,9 @@ class Batch:
 
     def __init__(self, table: Table, columns: str, describe: Callable[..., Iterable[int]]) -> None:
         self.numbers: Memo[Any] = Memo(self._number)
-        self._describe, self._described = describe, array("i")
+        self._describe, self._described = describe, array("q")
         self._table, self._columns = table, columns.split()
-        self._own = {name: attrgetter(f"args.{name}") for name in IDS if name in table}
+        self._id = next((name for name in ("correlation", "record_id") if name in table), None)
         self._lists: dict[str, list[Any]] = defaultdict(list)
 
     def add(self, events: list[Event], numbers: list[int]) -> None:
@@ -42,20 +41,23 @@ class Batch:
         lists["dur"] += [e.dur for e in events]
         lists["place"] += [e.place for e in events]
         lists["number"] += numbers
-        for name, value_of in self._own.items():
-            lists[name] += map(value_of, events)
+        if self._id:
+            lists["id"] += map(attrgetter(f"args.{self._id}"), events)
 
     def flush(self, more: Columns | None) -> int:
         """Move what is waiting and `more` to the table. Returns how many had no usable time."""
         parts = [part for part in (self._waiting(), more) if part]
         if not parts:
             return 0
-        names = ("start", "duration", "usable", "place", "number", *self._own)
+        names = ("start", "duration", "usable", "place", "number")
         columns = {name: np.concatenate([part[name] for part in parts]) for name in names}
+        if self._id:
+            columns[self._id] = np.concatenate([part["id"] for part in parts])
         # Of two calls with the same times, the one that was written first holds the other.
         order, usable = np.argsort(columns.pop("place"), kind="stable"), columns.pop("usable")
-        columns = rows(columns, order[usable[order]])
-        described = np.frombuffer(self._described, np.intc).reshape(-1, len(self._columns))
+        if len(parts) > 1 or not usable.all():
+            columns = rows(columns, order[usable[order]])
+        described = np.frombuffer(self._described, np.int64).reshape(-1, len(self._columns))
         columns |= zip(self._columns, described.take(columns.pop("number"), axis=0).T, strict=True)
         if "end" in self._table:
             columns["end"] = columns["start"] + columns.pop("duration")

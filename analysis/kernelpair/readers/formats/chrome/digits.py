@@ -14,12 +14,11 @@ _WIDTH = 24  # three words: two of digits, and one that starts with the decimal 
 
 
 class Slot(NamedTuple):
-    """Where a number stands. One with no digits is the same in every text."""
+    """Where a number stands. One with no digits is absent."""
 
     point: int = 0  # the end of its whole part
     digits: int = 0
     decimals: int = 0
-    constant: int = 0
 
     @property
     def layout(self) -> int:
@@ -43,7 +42,7 @@ def around(text: bytes, points: Integers) -> NDArray[np.void]:
 
 
 def numbers(texts: NDArray[np.void], layouts: Integers) -> tuple[Integers, Integers]:
-    """Each number's whole part, and its thousandths."""
+    """Each number's whole part, which is -1 if it is absent, and its thousandths."""
     words = _MASKS.take(layouts, axis=0)
     words &= texts.view("<u8").reshape(words.shape)
     # Each round joins neighbours in every word: digits to pairs, to fours, to eights.
@@ -52,4 +51,4 @@ def numbers(texts: NDArray[np.void], layouts: Integers) -> tuple[Integers, Integ
         words >>= np.uint64(8 * digits)
         words &= np.uint64(kept)
     first, second, decimals = np.moveaxis(words.view(np.int64), -1, 0)
-    return first * 10**8 + second, decimals // 10**4
+    return first * 10**8 + second - (layouts == 0), decimals // 10**4

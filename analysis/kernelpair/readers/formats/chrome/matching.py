@@ -48,8 +48,8 @@ class FormTree:
         # The forks saw a few bytes of each event. Now check them all.
         lows, highs = self._lows.take(nodes).tolist(), self._highs.take(nodes).tolist()
         unknown = (nodes == UNKNOWN).nonzero()[0]
-        for at in unknown.tolist():
-            lows[at] = highs[at] = piece[starts[at] : ends[at]]
+        for at, size in zip(unknown.tolist(), (ends - starts)[unknown].tolist(), strict=True):
+            lows[at] = highs[at] = bytes(size)
         wrong = text < np.frombuffer(b"".join(lows), np.uint8)
         wrong |= text > np.frombuffer(b"".join(highs), np.uint8)
         if wrong.any():

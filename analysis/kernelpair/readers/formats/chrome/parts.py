@@ -71,7 +71,7 @@ def read_part(
     def left_to_decode(piece: bytes) -> bytes:
         if (kept := frames.long_frames_and_modules(piece)) is not None:
             collected.recording.has_python_stacks, piece = True, kept
-        return b"" if not watch and repeats.read(piece) else piece
+        return b"" if piece and not watch and repeats.read(piece) else piece
 
     remaining = decoded_pieces(blocks, path, left_to_decode, ends_file=ends_file)
     for number, decoded in enumerate(remaining, 1):

@@ -44,7 +44,9 @@ class Tables:
         self._into = into
         self._inputs: Memo[Any] = Memo(lambda texts: into.inputs.index(read_inputs(*texts)))
         self._batches = {
-            Home.GPU: Batch(into.events, "name stream kind geometry collective", self._gpu_event),
+            Home.GPU: Batch(
+                into.events, "name stream kind geometry bytes collective", self._gpu_event
+            ),
             Home.SPANS: Batch(
                 into.spans, "name thread kind inputs arguments collective", self._span
             ),
@@ -78,6 +80,7 @@ class Tables:
                         a.block,
                         a.registers,
                         a.shared_memory,
+                        a.bytes,
                         a.collective and _collective(a),
                     )
                 ]
@@ -107,12 +110,13 @@ class Tables:
         return self._into.names[name], self._into.streams[stream_of(*stream)]
 
     def _gpu_event(self, name: str, cat: str, *rest: Any) -> tuple[int, ...]:
-        *stream, grid, block, registers, shared, collective = rest
+        *stream, grid, block, registers, shared, size, collective = rest
         geometry = Geometry(grid, block, registers, shared) if grid and block else None
         return (
             *self._on_stream(name, *stream),
             GPU_KINDS[category(cat)],
             self._into.geometries.index(geometry),
+            size,
             self._into.collectives.index(collective or None),
         )
 
