@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
+from kernelpair.findings.pair_columns import PairColumns, rows_by_class
 from kernelpair.model.changes import Change, ChangeKind
 from kernelpair.model.pairs import Layer, Pair, Times
 from kernelpair.model.profile import Profile, Site
 from kernelpair.model.trace import EventKind
 from kernelpair.selection.laps import Selection
+from kernelpair.support.arrays import Mask, numbered
 from kernelpair.support.text import count
 
 _MOSTLY = 0.9  # of a step's kernels are replayed, or are not
@@ -23,14 +24,14 @@ Worded = tuple[str, str] | None  # how A and B have it; None where that is not k
 
 
 def changes(
-    selections: list[Selection], layers: Sequence[Layer], *, with_system: bool
+    selections: list[Selection], columns: PairColumns, *, with_system: bool
 ) -> tuple[Change, ...]:
     """`with_system`: what holds for every phase is said of the first."""
     if len(selections) == 1:
         return ()
     a, b = selections
     system = _system_changes(a.profile, b.profile) if with_system else ()
-    return (*system, *_phase_changes(a, b, layers))
+    return (*system, *_phase_changes(a, b, columns))
 
 
 def _system_changes(a: Profile, b: Profile) -> Iterator[Change]:
@@ -42,7 +43,7 @@ def _system_changes(a: Profile, b: Profile) -> Iterator[Change]:
             yield Change("system", name, ours, theirs)
 
 
-def _phase_changes(a: Selection, b: Selection, layers: Sequence[Layer]) -> Iterator[Change]:
+def _phase_changes(a: Selection, b: Selection, columns: PairColumns) -> Iterator[Change]:
     """The changes that bear on everything come first, then the others by their time."""
     facts: list[tuple[ChangeKind, str, Callable[[Selection], str]]] = [
         ("system", "graphs", _graphs),
@@ -56,17 +57,17 @@ def _phase_changes(a: Selection, b: Selection, layers: Sequence[Layer]) -> Itera
             yield Change(kind, name, ours, theirs)
     if a.is_opaque or b.is_opaque:
         return
-    if len(set(depths := layer_counts(layers))) > 1:
+    if len(set(depths := layer_counts(columns.layers))) > 1:
         yield Change("model", "layers", str(depths[0]), str(depths[1]))
-    pairs = [pair for layer in layers for pair in layer.pairs]
-    found = [*input_changes(pairs, "shape")[0], *input_changes(pairs, "type")[0]]
+    every = np.ones(len(columns.pairs), bool)
+    found = [*input_changes(columns, every, "shape")[0], *input_changes(columns, every, "type")[0]]
     # Another GPU cuts the same work into other blocks.
     is_one_gpu = a.profile.trace.device.label == b.profile.trace.device.label
     if is_one_gpu and not any(change.kind == "shape" for change in found):
         found += grid_changes(a, b)[0]
     # Two vendors share hardly a kernel, which the GPU's row says in fewer words.
     if len({x.profile.trace.device.vendor for x in (a, b)} - {""}) < 2:
-        found += _kernel_changes(pairs)
+        found += _kernel_changes(columns)
     yield from sorted(found, key=lambda x: (x.kind == "kernel", -_time(x)))
 
 
@@ -80,20 +81,23 @@ def layer_counts(layers: Sequence[Layer]) -> tuple[int, int]:
     return sum(x.index_a is not None for x in layers), sum(x.index_b is not None for x in layers)
 
 
-def input_changes(pairs: list[Pair], kind: ChangeKind) -> tuple[list[Change], float]:
+def input_changes(
+    columns: PairColumns, among: Mask, kind: ChangeKind
+) -> tuple[list[Change], float]:
     """Of heavy one-to-one pairs, the longest first; and their share of the time that is known."""
-    found: dict[tuple[str, str, str], list[Pair]] = defaultdict(list)
-    known = 0.0
-    for pair in pairs:
-        a = [x.site for x in pair.a if x.site.kernel.is_heavy]
-        b = a and [x.site for x in pair.b if x.site.kernel.is_heavy]
-        if len(a) == len(b) == 1 and (words := (_shapes if kind == "shape" else _types)(*a, *b)):
-            known += pair.times.a_us + pair.times.b_us
-            if words[0] != words[1]:
-                found[(pair.label, *words)].append(pair)
+
+    def described(_: Layer, pair: Pair) -> tuple[str, str, str] | None:
+        a, b = ([x.site for x in uses if x.site.kernel.is_heavy] for uses in (pair.a, pair.b))
+        words = len(a) == len(b) == 1 and (_shapes if kind == "shape" else _types)(*a, *b)
+        return (pair.label, *words) if words else None
+
+    keys, classes = columns.classes(described)
+    rows = np.flatnonzero(among & np.array([key is not None for key in keys], bool)[classes])
+    known = sum((columns.a_us + columns.b_us)[rows].tolist())
     changes = [
-        Change(kind, *key, _total([x.times for x in own]), tuple(x.id for x in own))
-        for key, own in found.items()
+        Change(kind, *key, columns.total(own), columns.ids(own))
+        for number, own in rows_by_class(classes, rows)
+        if (key := keys[number]) and key[1] != key[2]
     ]
     return sorted(changes, key=_time, reverse=True), sum(map(_time, changes)) / (known or 1)
 
@@ -117,10 +121,6 @@ def grid_changes(
 
 def _time(change: Change) -> float:
     return change.times.a_us + change.times.b_us if change.times else 0
-
-
-def _total(times: list[Times]) -> Times:
-    return Times(sum(x.a_us for x in times), sum(x.b_us for x in times))
 
 
 def _graphs(selection: Selection) -> str:
@@ -177,20 +177,17 @@ def _grids(selection: Selection) -> dict[str, _Grid]:
     }
 
 
-def _kernel_changes(pairs: list[Pair]) -> Iterator[Change]:
+def _kernel_changes(columns: PairColumns) -> Iterator[Change]:
     """The kernels that only one side runs."""
-    uses: dict[str, list[tuple[int, float, float, int]]] = defaultdict(list)
-    for pair in pairs:
-        for side, own in enumerate((pair.a, pair.b)):
-            for use in own:
-                if not use.site.kernel.runtime:
-                    uses[use.site.kernel.short_name].append((side, use.calls, use.time_us, pair.id))
-    for name, found in uses.items():
-        sides, calls, times, ids = zip(*found, strict=True)
-        if len(set(sides)) == 1:
-            total, time = round(sum(calls), 2), sum(times)
-            made, own_pairs = f"{total:,g} call{'s' * (total != 1)}", tuple(dict.fromkeys(ids))
-            if sides[0]:
-                yield Change("kernel", name, "none", made, Times(0, time), own_pairs)
-            else:
-                yield Change("kernel", name, made, "none", Times(time, 0), own_pairs)
+    uses = columns.uses
+    name = numbered(site.kernel.short_name for site in uses.sites)[uses.site]
+    name[np.array([site.kernel.runtime for site in uses.sites], bool)[uses.site]] = -1
+    calls, times = (uses.totals(x, name, len(uses.sites)) for x in (uses.calls, uses.time_us))
+    for number, own in rows_by_class(name, np.flatnonzero((name >= 0) & ~uses.on_both_sides(name))):
+        total = round(sum(calls[number]), 2)
+        made = f"{total:,g} call{'s' * (total != 1)}"
+        a, b = ("none", made) if uses.side[own[0]] else (made, "none")
+        a_us, b_us = (0, times[number][1]) if a == "none" else (times[number][0], 0)
+        short_name = uses.sites[uses.site[own[0]]].kernel.short_name
+        pairs = tuple(dict.fromkeys(columns.ids(uses.row[own])))
+        yield Change("kernel", short_name, a, b, Times(a_us, b_us), pairs)

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kernelpair.findings.differences import difference_warnings
+from kernelpair.findings.pair_columns import PairColumns
 from kernelpair.findings.pair_times import PairTimes
-from kernelpair.model.pairs import Layer, Times
+from kernelpair.model.pairs import Times
 from kernelpair.model.problems import SIDES, Side, TraceWarning
 from kernelpair.model.profile import LOST_KERNELS, NO_LAYERS, OUTSIDE, PARTIAL, STALLED, Profile
 from kernelpair.model.warnings import comparison as codes
@@ -105,7 +106,7 @@ def coverage_warnings(
 def phase_warnings(
     selections: list[Selection],
     reasons: list[list[str]],
-    layers: Sequence[Layer],
+    columns: PairColumns,
     measured: PairTimes,
 ) -> Iterator[TraceWarning]:
     for side, selection, own in zip(SIDES, selections, reasons, strict=False):
@@ -126,7 +127,7 @@ def phase_warnings(
                 step=selection.steps[0].index,
             )
         if selection.is_partial:
-            whole = sum(layer.stack is not None for layer in layers)
+            whole = sum(layer.stack is not None for layer in columns.layers)
             used = (
                 f"{count(whole, 'whole layer')} stand in for one" if whole else "its part is used"
             )
@@ -135,10 +136,9 @@ def phase_warnings(
                 trace=side,
                 step=selection.steps[0].index,
             )
-    pairs = [pair for layer in layers for pair in layer.pairs]
-    yield from _coarse(selections, measured.total(pairs))
+    yield from _coarse(selections, measured.total(columns.id))
     if len(selections) == 2:
-        yield from difference_warnings(selections[0], selections[1], layers)
+        yield from difference_warnings(selections[0], selections[1], columns)
 
 
 def _unrepresentative(

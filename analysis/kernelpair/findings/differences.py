@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from statistics import mean, median, median_high
 
+import numpy as np
+
 from kernelpair.findings.changes import grid_changes, input_changes, layer_counts, span
+from kernelpair.findings.pair_columns import PairColumns
 from kernelpair.model.pairs import Layer, Pair, Times
-from kernelpair.model.problems import TraceWarning
+from kernelpair.model.problems import SIDES, TraceWarning
 from kernelpair.model.profile import EPILOGUE, FORWARD, OPTIMIZER, PROLOGUE, Profile
 from kernelpair.model.warnings import comparison as codes
 from kernelpair.selection.laps import Sample, Selection
 from kernelpair.selection.weights import NEAR_TOKENS
+from kernelpair.support.arrays import Mask
 from kernelpair.support.text import count
 
 _NOTABLE_SHARE = 0.25
@@ -26,16 +31,13 @@ _MICROBENCHMARK = 16  # kernels a step, at most
 _NEAR = {"batch": 1.25, "tokens": NEAR_TOKENS, "context": 1.25}  # ratios that count as equal
 
 
-def difference_warnings(
-    a: Selection, b: Selection, layers: Sequence[Layer]
-) -> Iterator[TraceWarning]:
-    shared = [x for x in layers if x.stack is None or None not in (x.index_a, x.index_b)]
-    pairs = [pair for layer in shared for pair in layer.pairs]
+def difference_warnings(a: Selection, b: Selection, columns: PairColumns) -> Iterator[TraceWarning]:
+    shared = np.array([x.stack is None or x.is_shared for x in columns.layers])[columns.layer]
     # Two optimizers, or two versions of a kernel in its benchmark, may share no name at all.
     is_small = all(x.steps[0].kernels <= _MICROBENCHMARK < 4 * len(x.steps) for x in (a, b))
     is_free = is_small or a.phase in (OPTIMIZER, PROLOGUE, EPILOGUE)
     opaque = a.is_opaque or b.is_opaque
-    if not (is_free or opaque) and (why := _unrelated(a.profile, b.profile, pairs)):
+    if not (is_free or opaque) and (why := _unrelated(a.profile, b.profile, columns, shared)):
         yield codes.UNRELATED_TRACES(f"The traces seem unrelated: {why}.")
         return
     if a.phase != b.phase:
@@ -44,7 +46,7 @@ def difference_warnings(
             f"The traces share no phase: A's {a.phase} is set against B's {b.phase}."
             + (f" ({FORWARD} means that nothing shows the phase.)" if untold else "")
         )
-    depths = layer_counts(layers)
+    depths = layer_counts(columns.layers)
     if depths[0] != depths[1] and not opaque:
         yield codes.DIFFERENT_LAYER_COUNTS(
             f"A has {count(depths[0], 'layer')} and B has {depths[1]}."
@@ -54,6 +56,7 @@ def difference_warnings(
     elif not all(x.steps[0].tokens for x in (a, b)) and not (
         is_free or a.is_partial or b.is_partial
     ):
+        pairs = compress(columns.pairs, shared)
         yield from list(_different_grids(a, b)) or _different_times(a, b, pairs)
     passes = _passes(a), _passes(b)
     if passes[0] and passes[1] and passes[0] != passes[1]:
@@ -62,11 +65,11 @@ def difference_warnings(
             "One pass is set against one."
         )
     if not opaque:
-        yield from _unmatched(pairs)
-        yield from _different_inputs(pairs)
+        yield from _unmatched(columns, shared)
+        yield from _different_inputs(columns, shared)
 
 
-def _unrelated(a: Profile, b: Profile, pairs: list[Pair]) -> str:
+def _unrelated(a: Profile, b: Profile, columns: PairColumns, shared: Mask) -> str:
     names = a.architecture.name, b.architecture.name
     # A scan that was only guessed from its place may be another attention kernel.
     scans = any("ssm" in site.kernel.primitives for x in (a, b) for site in x.sites)
@@ -75,12 +78,9 @@ def _unrelated(a: Profile, b: Profile, pairs: list[Pair]) -> str:
     ours, theirs = ({site.kernel.name for site in x.sites} for x in (a, b))
     if len(ours & theirs) > max(_SAME_NAMES * len(ours | theirs), _MICROBENCHMARK):
         return ""  # one program, though its steps were cut in two ways
-    matched = [x for x in pairs if x.a and x.b and x.confidence != "low"]
-    shares = [
-        sum(getattr(x.times, side) for x in matched)
-        / (sum(getattr(x.times, side) for x in pairs) or 1)
-        for side in ("a_us", "b_us")
-    ]
+    sure = columns.having(lambda _, pair: pair.a and pair.b and pair.confidence != "low")
+    matched, whole = columns.total(shared & sure), columns.total(shared)
+    shares = [matched.of(side) / (whole.of(side) or 1) for side in SIDES]
     same_family = names[0] == names[1] != "unknown"
     if min(shares) < (0.2 if same_family else 0.4) and (max(shares) < 0.9 or names[0] != names[1]):
         return f"only {shares[0]:.0%} of A's time and {shares[1]:.0%} of B's has a counterpart"
@@ -132,15 +132,13 @@ def _passes(selection: Selection) -> int | None:
     return median_high(counts.values()) if counts else None
 
 
-def _unmatched(pairs: list[Pair]) -> Iterator[TraceWarning]:
-    for side, other in (("a", "b"), ("b", "a")):
-        times = [(getattr(pair.times, f"{side}_us"), pair) for pair in pairs]
-        lone = sum(
-            time
-            for time, pair in times
-            if not getattr(pair, other) and any(x.site.kernel.is_heavy for x in getattr(pair, side))
-        )
-        if (share := lone / (sum(time for time, _ in times) or 1)) > _NOTABLE_SHARE:
+def _unmatched(columns: PairColumns, shared: Mask) -> Iterator[TraceWarning]:
+    def is_lone(_: Layer, pair: Pair) -> bool:
+        return not (pair.a and pair.b) and any(x.site.kernel.is_heavy for x in pair.a + pair.b)
+
+    lone, whole = columns.total(shared & columns.having(is_lone)), columns.total(shared)
+    for side, other in (SIDES, SIDES[::-1]):
+        if (share := lone.of(side) / (whole.of(side) or 1)) > _NOTABLE_SHARE:
             yield codes.UNMATCHED_WORK(
                 f"{share:.0%} of {side.upper()}'s time is heavy work that {other.upper()} lacks."
             )
@@ -155,18 +153,18 @@ def _workloads(selection: Selection) -> str:
     return " with ".join(parts) + (f" over {round(mean(contexts)):,} cached" if contexts else "")
 
 
-def _different_inputs(pairs: list[Pair]) -> Iterator[TraceWarning]:
-    shapes, share = input_changes(pairs, "shape")
+def _different_inputs(columns: PairColumns, shared: Mask) -> Iterator[TraceWarning]:
+    shapes, share = input_changes(columns, shared, "shape")
     if share > _NOTABLE_SHARE:
         x = shapes[0]
         yield codes.DIFFERENT_SHAPES(f"The shapes differ: {x.name} has {x.a} in A, {x.b} in B.")
-    types, share = input_changes(pairs, "type")
+    types, share = input_changes(columns, shared, "type")
     if share > _NOTABLE_SHARE:
         x = types[0]
         yield codes.DIFFERENT_DTYPES(f"The data types differ: {x.name} is {x.a} in A, {x.b} in B.")
 
 
-def _different_times(a: Selection, b: Selection, pairs: list[Pair]) -> Iterator[TraceWarning]:
+def _different_times(a: Selection, b: Selection, pairs: Iterable[Pair]) -> Iterator[TraceWarning]:
     """With no grids, a prefill shows by its other GEMMs, and by the same norms taking longer."""
     events = [x.profile.trace.events for x in (a, b)]
     if a.profile.trace.device.label != b.profile.trace.device.label or all(

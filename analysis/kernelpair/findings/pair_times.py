@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kernelpair.alignment.explaining import Plan
 from kernelpair.alignment.phase import AlignedRow
@@ -57,9 +58,17 @@ class PairTimes:
         total = self.noise.total(series)
         return Layer(row.name, row.stack, row.index(0), row.index(1), row.kind, pairs, total)
 
-    def total(self, pairs: Sequence[Pair], *, over: int = 1) -> Times:
-        rows = [pair.id - self._first_id for pair in pairs]
-        return self.noise.total([side[rows] for side in self._series], over=over)
+    def total(self, pair_ids: ArrayLike, *, over: int = 1) -> Times:
+        return self.totals([pair_ids], over=over)[0]
+
+    def totals(self, groups: Sequence[ArrayLike], *, over: int = 1) -> list[Times]:
+        """Of each group of pairs, which are given by their ids."""
+        sums = [np.empty((len(groups), side.shape[1])) for side in self._series]
+        for number, ids in enumerate(groups):
+            rows = np.asarray(ids, int) - self._first_id
+            for side, own in zip(self._series, sums, strict=True):
+                own[number] = side[rows].sum(axis=0)
+        return self.noise.times([own / over for own in sums])
 
     @cached_property
     def _series(self) -> list[Series]:

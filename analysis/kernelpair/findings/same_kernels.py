@@ -2,53 +2,43 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
+
+from kernelpair.findings.pair_columns import PairColumns, UseColumns, rows_by_class
 from kernelpair.findings.places import where
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
 from kernelpair.model.findings import SameKernel
 from kernelpair.model.kernel import Kernel
-from kernelpair.model.pairs import KernelUse, Pair, Times
+from kernelpair.model.pairs import Times
+from kernelpair.model.profile import Site
 from kernelpair.model.trace import EventKind
+from kernelpair.support.arrays import Indices, number_distinct, numbered, used
 
-Shapes = tuple[tuple[int, ...], ...]
-_KERNEL = int(EventKind.KERNEL)
-
-
-@dataclass
-class _Calls:
-    """One kernel's uses on each side, and the pairs that hold them."""
-
-    a: list[KernelUse] = field(default_factory=list)
-    b: list[KernelUse] = field(default_factory=list)
-    pairs: dict[int, Pair] = field(default_factory=dict)
-
-    def add(self, pair: Pair, a: list[KernelUse], b: list[KernelUse]) -> None:
-        self.a += a
-        self.b += b
-        self.pairs[pair.id] = pair
+_AGREEMENT = (True, False, None)
 
 
 def same_kernels(
-    phase: PhaseComparison, a: ComparedTrace, b: ComparedTrace
+    phase: PhaseComparison, columns: PairColumns, a: ComparedTrace, b: ComparedTrace
 ) -> tuple[SameKernel, ...]:
     """The most time first. Calls that do the same work are compared apart from the rest."""
-    paired: defaultdict[tuple[str, bool | None], _Calls] = defaultdict(_Calls)
-    apart: defaultdict[str, _Calls] = defaultdict(_Calls)
-    for layer in phase.layers:
-        for pair in layer.pairs:
-            in_a, in_b = _by_identity(pair.a, a), _by_identity(pair.b, b)
-            for identity in in_a | in_b:
-                uses = in_a.get(identity, []), in_b.get(identity, [])
-                calls = paired[identity, _shapes_agree(*uses)] if all(uses) else apart[identity]
-                calls.add(pair, *uses)
-    found = [_row(phase, calls, agree) for (_, agree), calls in paired.items()]
-    compared = {identity for identity, _ in paired}
-    found += [
-        _row(phase, calls, _shapes_agree(calls.a, calls.b), "at different places in A and B")
-        for identity, calls in apart.items()
-        if calls.a and calls.b and identity not in compared
+    uses = columns.uses
+    identity = numbered(_identity(site.kernel) for site in uses.sites)[uses.site]
+    for side, trace in enumerate((a, b)):
+        own = np.flatnonzero(uses.side == side)
+        identity[own[trace.profile.trace.events.kind[uses.event[own]] != EventKind.KERNEL]] = -1
+    in_pair, _ = number_distinct(uses.row, identity)
+    paired = uses.on_both_sides(in_pair) & (identity >= 0)
+    apart = uses.on_both_sides(identity) & ~np.isin(identity, identity[paired])
+    agreement = _shapes_agree(uses, number_distinct(np.where(paired, uses.row, -1), identity)[0])
+    group, _ = number_distinct(identity, paired, agreement)
+    found = [
+        *_rows(phase, columns, np.where(paired, group, -1), agreement, ""),
+        *_rows(
+            phase, columns, np.where(apart, group, -1), agreement, "at different places in A and B"
+        ),
     ]
     return tuple(sorted(found, key=lambda same: (-same.times.a_us - same.times.b_us, same.name)))
 
@@ -58,19 +48,11 @@ def with_changes(
 ) -> tuple[SameKernel, ...]:
     """Each with how its launch differs, in the pair with the largest gap where it does."""
 
-    def change(same: SameKernel) -> str:
-        return next((x for pair in same.pairs if (x := changes.get(pair, {}).get(same.name))), "")
+    def changed(same: SameKernel) -> SameKernel:
+        own = (changes[pair].get(same.name) for pair in same.pairs if pair in changes)
+        return replace(same, changes=words) if (words := next(filter(None, own), "")) else same
 
-    return tuple(replace(same, changes=change(same)) for same in found)
-
-
-def _by_identity(uses: tuple[KernelUse, ...], trace: ComparedTrace) -> dict[str, list[KernelUse]]:
-    kinds = trace.profile.trace.events.kind
-    found: dict[str, list[KernelUse]] = {}
-    for use in uses:
-        if kinds.item(use.event) == _KERNEL:
-            found.setdefault(_identity(use.site.kernel), []).append(use)
-    return found
+    return tuple(map(changed, found))
 
 
 def _identity(kernel: Kernel) -> str:
@@ -78,36 +60,44 @@ def _identity(kernel: Kernel) -> str:
     return kernel.name if kernel.identity.endswith("_fused") else kernel.identity
 
 
-def _shapes_agree(a: list[KernelUse], b: list[KernelUse]) -> bool | None:
-    if not a[0].site.inputs:
-        return None
-    shapes_a, shapes_b = {_shapes(use) for use in a}, {_shapes(use) for use in b}
-    return None if () in shapes_a | shapes_b else shapes_a == shapes_b
+def _shapes_agree(uses: UseColumns, group: Indices) -> Indices:
+    """For each use, whether A and B have the same shapes in its group; into _AGREEMENT."""
+    shapes = numbered([(), *map(_shapes, uses.sites)])[1:][uses.site]
+    differs = used(group[~uses.on_both_sides(number_distinct(group, shapes)[0])], len(group))
+    return np.where(used(group[shapes == 0], len(group)), 2, differs)[group].astype(np.int32)
 
 
-def _shapes(use: KernelUse) -> Shapes:
+def _shapes(site: Site) -> tuple[tuple[int, ...], ...]:
     """Of tensors only: versions of an operator differ in their scalar arguments."""
-    return tuple(filter(None, use.site.inputs.shapes)) if use.site.inputs else ()
+    return tuple(filter(None, site.inputs.shapes)) if site.inputs else ()
 
 
-def _row(phase: PhaseComparison, calls: _Calls, agree: bool | None, place: str = "") -> SameKernel:
-    pairs = sorted(calls.pairs.values(), key=lambda pair: -abs(pair.times.gap_us))
-    ids = tuple(pair.id for pair in pairs)
-    calls_a, calls_b = (sum(use.calls for use in uses) for uses in (calls.a, calls.b))
-    kernel = calls.a[0].site.kernel
-    return SameKernel(
-        name=kernel.short_name,
-        op=kernel.op,
-        calls_a=calls_a,
-        calls_b=calls_b,
-        call_a_us=sum(use.calls * use.call_us for use in calls.a) / calls_a,
-        call_b_us=sum(use.calls * use.call_us for use in calls.b) / calls_b,
-        shapes_agree=agree,
-        where=place or where(phase, ids),
-        times=Times(
-            sum(use.time_us for use in calls.a),
-            sum(use.time_us for use in calls.b),
-            within_noise=all(pair.times.within_noise for pair in pairs),
-        ),
-        pairs=ids,
+def _rows(
+    phase: PhaseComparison, columns: PairColumns, group: Indices, agreement: Indices, place: str
+) -> Iterator[SameKernel]:
+    """One for each group of uses, other than -1."""
+    uses, size = columns.uses, int(group.max(initial=0)) + 1
+    calls, raw_us, time_us = (
+        uses.totals(x, group, size) for x in (uses.calls, uses.calls * uses.call_us, uses.time_us)
     )
+    rank = np.argsort(columns.by_gap)
+    for number, own in rows_by_class(group, np.flatnonzero(group >= 0)):
+        rows = columns.by_gap[sorted(set(rank[uses.row[own]].tolist()))]
+        first, ids = own[uses.side[own].argmin()], columns.ids(rows)
+        kernel = uses.sites[uses.site[first]].kernel
+        (calls_a, calls_b), (raw_a, raw_b), (a_us, b_us) = (
+            x[number] for x in (calls, raw_us, time_us)
+        )
+        is_noise = all(columns.pairs[row].times.within_noise for row in rows.tolist())
+        yield SameKernel(
+            name=kernel.short_name,
+            op=kernel.op,
+            calls_a=calls_a,
+            calls_b=calls_b,
+            call_a_us=raw_a / calls_a,
+            call_b_us=raw_b / calls_b,
+            shapes_agree=_AGREEMENT[agreement[first]],
+            where=place or where(phase, ids),
+            times=Times(a_us, b_us, within_noise=is_noise),
+            pairs=ids,
+        )

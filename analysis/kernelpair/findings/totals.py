@@ -11,11 +11,13 @@ from statistics import median
 import numpy as np
 
 from kernelpair.alignment.explaining import SPELLED_OUT
+from kernelpair.findings.pair_columns import PairColumns, rows_by_class
 from kernelpair.findings.pair_times import PairTimes
 from kernelpair.model.comparison import Total
 from kernelpair.model.kernel import LIGHT
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack, checked
 from kernelpair.selection.outliers import stand_out
+from kernelpair.support.arrays import groups
 from kernelpair.support.text import count
 
 _LEAST_EXCESS = 0.15
@@ -24,8 +26,9 @@ _VAGUE = LIGHT - {"add", "memset"}
 
 
 class Totals:
-    def __init__(self, measured: PairTimes, layers: Sequence[Layer], *, alone: bool) -> None:
-        self._measured, self._layers, self._alone = measured, layers, alone
+    def __init__(self, measured: PairTimes, columns: PairColumns, *, alone: bool) -> None:
+        self._measured, self._columns, self._alone = measured, columns, alone
+        self._layers = columns.layers
 
     def operations(self) -> tuple[Total, ...]:
         return self._totals(lambda _, pair: pair.op)
@@ -44,24 +47,16 @@ class Totals:
         return self._totals(name)
 
     def _is_surplus(self, layer: Layer) -> bool:
-        return (
-            not self._alone and layer.stack is not None and None in (layer.index_a, layer.index_b)
-        )
+        return not self._alone and layer.stack is not None and not layer.is_shared
 
     def _totals(self, name: Callable[[Layer, Pair], str]) -> tuple[Total, ...]:
-        groups = defaultdict(list)
-        for layer in self._layers:
-            for pair in layer.pairs:
-                groups[name(layer, pair)].append(pair)
+        columns, uses = self._columns, self._columns.uses
+        labels, group = columns.classes(name)
+        calls = uses.totals(uses.calls, group[uses.row], len(labels))
+        times = self._measured.totals([columns.id[rows] for _, rows in groups(group)])
         totals = [
-            Total(
-                label,
-                sum(use.calls for pair in pairs for use in pair.a),
-                sum(use.calls for pair in pairs for use in pair.b),
-                self._measured.total(pairs),
-                tuple(pair.id for pair in sorted(pairs, key=lambda x: -abs(x.times.gap_us))),
-            )
-            for label, pairs in groups.items()
+            Total(labels[n], calls[n][0] or 0, calls[n][1] or 0, times[n], columns.ids(rows))
+            for n, rows in rows_by_class(group, columns.by_gap)
         ]
         return tuple(sorted(totals, key=lambda x: (-abs(x.times.gap_us), x.name)))
 
@@ -85,7 +80,7 @@ class Totals:
                     tuple(
                         self._typical(x, some=len(common) < len(layers)) for x in by_kind.values()
                     ),
-                    self._measured.total([pair for layer in layers for pair in layer.pairs]),
+                    self._measured.total([pair.id for layer in layers for pair in layer.pairs]),
                 )
             )
         return tuple(stacks)
@@ -109,12 +104,12 @@ class Totals:
                     next(x for x in members if (x.op, x.match, x.reason) == usual),
                     a=_mean_uses([pair.a for pair in members], len(layers)),
                     b=_mean_uses([pair.b for pair in members], len(layers)),
-                    times=self._measured.total(members, over=len(layers)),
+                    times=self._measured.total([pair.id for pair in members], over=len(layers)),
                     members=tuple(pair.id for pair in members),
                 )
             )
         times = self._measured.total(
-            [pair for layer in layers for pair in layer.pairs], over=len(layers)
+            [pair.id for layer in layers for pair in layer.pairs], over=len(layers)
         )
         first = layers[0]
         name = f"{len(layers)} shared layers" if some else f"all {len(layers)} layers"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -83,12 +84,27 @@ class PairedLayers:
     stacks: tuple[Stack, ...]
 
     @cached_property
-    def _places(self) -> dict[int, tuple[Layer, Pair]]:
-        return {pair.id: (layer, pair) for layer in self.layers for pair in layer.pairs}
+    def _pairs(self) -> dict[int, Pair]:
+        return {pair.id: pair for layer in self.layers for pair in layer.pairs}
+
+    @cached_property
+    def _layer_of(self) -> dict[int, int]:
+        return {pair.id: n for n, layer in enumerate(self.layers) for pair in layer.pairs}
 
     def find(self, pair_id: int) -> tuple[Layer, Pair] | None:
         """The pair with this id and its layer, or None if it is of another phase."""
-        return self._places.get(pair_id)
+        pair = self._pairs.get(pair_id)
+        return (self.layers[self._layer_of[pair_id]], pair) if pair else None
+
+    def layers_of(self, pair_ids: Iterable[int]) -> list[Layer]:
+        """Each layer once, in the order of the pairs."""
+        numbers = dict.fromkeys(map(self._layer_of.get, pair_ids))
+        return [self.layers[number] for number in numbers if number is not None]
+
+    @cached_property
+    def depths(self) -> Counter[tuple[int | None, bool]]:
+        """The number of layers, by their stack and by whether both sides have them."""
+        return Counter((layer.stack, layer.is_shared) for layer in self.layers)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

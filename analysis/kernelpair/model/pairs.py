@@ -114,6 +114,11 @@ class Layer:
     outlier: bool = False  # its time stands out from the layers of its kind
     repeats: int = 1  # a typical layer is the mean of this many layers
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether both sides have this layer of the model."""
+        return self.index_a is not None and self.index_b is not None
+
 
 @dataclass(frozen=True)
 class Stack:

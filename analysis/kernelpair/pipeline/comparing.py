@@ -15,6 +15,7 @@ from kernelpair.findings.comparability import coverage_warnings, phase_warnings,
 from kernelpair.findings.differences import iteration_warnings
 from kernelpair.findings.judging import judge
 from kernelpair.findings.ledger.work import Work, as_a_whole, split_by_shape
+from kernelpair.findings.pair_columns import PairColumns
 from kernelpair.findings.pair_times import PairTimes
 from kernelpair.findings.stalls import stall_warnings
 from kernelpair.findings.totals import Totals, flag_outliers
@@ -46,6 +47,7 @@ _SEVERITIES = ("error", "warning", "info")
 class _Compared:
     phase: PhaseComparison
     measured: PairTimes
+    columns: PairColumns
     works: list[Work]
     on_work: list[TraceWarning]  # about its steps and kernels
     on_time: list[TraceWarning]  # about its wall time
@@ -88,7 +90,7 @@ def compare_profiles(profiles: list[Profile], options: Options, emit: Emit) -> C
             zip(profiles, choice.set_aside, pair_of_event, strict=True)
         )
     ]
-    phases = tuple(with_findings(x.phase, traces, options, x.measured) for x in compared)
+    phases = tuple(with_findings(x.phase, traces, options, x.measured, x.columns) for x in compared)
     phases, iteration = with_headroom(phases, iteration, traces, options, warnings.add)
     b = traces[1] if traces[1:] else None
     return Comparison(traces[0], b, phases, warnings.tidied(), iteration)
@@ -108,11 +110,12 @@ def _phase(
     for row in alignment:
         layers.append(measured.measure(row))
         emit(LayerAligned(name, layers[-1], len(layers), len(alignment)))
-    totals = Totals(measured, layers, alone=len(selections) == 1)
+    columns = PairColumns(layers)
+    totals = Totals(measured, columns, alone=len(selections) == 1)
     paired, causes = PairedLayers(flag_outliers(layers), totals.stacks()), totals.causes()
     opaque = any(selection.is_opaque for selection in selections)
-    works = as_a_whole(causes) if opaque else split_by_shape(paired, causes)
-    on_work = list(phase_warnings(selections, choice.set_aside, layers, measured))
+    works = as_a_whole(causes) if opaque else split_by_shape(paired, columns, causes)
+    on_work = list(phase_warnings(selections, choice.set_aside, columns, measured))
     unit = "a step"
     if any(selection.is_partial for selection in selections):
         whole = sum(layer.stack is not None for layer in layers)
@@ -128,9 +131,9 @@ def _phase(
         operations=totals.operations(),
         causes=causes,
         in_iteration=choice.is_part(selections),
-        changes=changes(selections, layers, with_system=selections is choice.phases[0]),
+        changes=changes(selections, columns, with_system=selections is choice.phases[0]),
     )
-    return _Compared(phase, measured, works, on_work, on_time + stalls)
+    return _Compared(phase, measured, columns, works, on_work, on_time + stalls)
 
 
 def _iteration(

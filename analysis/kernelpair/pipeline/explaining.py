@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from kernelpair.findings.fusion import fusion_differences
 from kernelpair.findings.opportunities import opportunities
+from kernelpair.findings.pair_columns import PairColumns
 from kernelpair.findings.pair_times import PairTimes
 from kernelpair.findings.same_kernels import same_kernels
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
@@ -21,21 +22,25 @@ def with_findings(
     traces: Sequence[ComparedTrace],
     options: Options,
     measured: PairTimes,
+    columns: PairColumns,
 ) -> PhaseComparison:
     found = [
         opportunity
         for side, trace in zip(SIDES, traces, strict=False)
         for opportunity in opportunities(phase, side, trace, options)
     ]
-    phase = replace(phase, opportunities=tuple(sorted(found, key=lambda x: -x.saving_us)))
+    ranked = tuple(sorted(found, key=lambda x: -x.saving_us))
     if len(traces) == 1:
-        return phase
+        return replace(phase, opportunities=ranked)
     # Lost kernels look exactly like fusion, and unrelated models differ in everything.
     withheld = phase.verdict.outcome == "withheld" or any(map(_may_lack_kernels, traces))
     return replace(
         phase,
-        fusion=() if withheld else fusion_differences(phase, traces[0], traces[1], measured),
-        same_kernels=same_kernels(phase, *traces),
+        opportunities=ranked,
+        fusion=()
+        if withheld
+        else fusion_differences(phase, columns, traces[0], traces[1], measured),
+        same_kernels=same_kernels(phase, columns, *traces),
     )
 
 

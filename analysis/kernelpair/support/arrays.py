@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -99,5 +101,5 @@ def used(indices: NDArray[Any], size: int) -> NDArray[np.bool_]:
 
 def numbered(values: Iterable[Hashable]) -> Indices:
     """Equal values get one number, counted in the order in which they first come."""
-    known: dict[Hashable, int] = {}
-    return np.array([known.setdefault(value, len(known)) for value in values], np.int32)
+    known: dict[Hashable, int] = defaultdict(count().__next__)
+    return np.array([known[value] for value in values], np.int32)

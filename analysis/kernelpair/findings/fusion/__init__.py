@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
+from operator import attrgetter
 
 from kernelpair.findings.fusion import wording
 from kernelpair.findings.fusion.cases import (
@@ -17,6 +18,7 @@ from kernelpair.findings.fusion.cases import (
 )
 from kernelpair.findings.fusion.naming import ADD, What, in_words, label
 from kernelpair.findings.fusion.wording import Surplus
+from kernelpair.findings.pair_columns import PairColumns
 from kernelpair.findings.pair_times import PairTimes
 from kernelpair.findings.places import where
 from kernelpair.model.comparison import ComparedTrace, PhaseComparison
@@ -31,19 +33,29 @@ Groups = dict[tuple[str, What, Side], list[Case]]  # by kind, what and fused sid
 
 
 def fusion_differences(
-    phase: PhaseComparison, a: ComparedTrace, b: ComparedTrace, measured: PairTimes
+    phase: PhaseComparison,
+    columns: PairColumns,
+    a: ComparedTrace,
+    b: ComparedTrace,
+    measured: PairTimes,
 ) -> tuple[FusionDifference, ...]:
     """The largest gap first. Each pair is in at most one."""
     groups: Groups = defaultdict(list)
     inside: list[Pair] = []
+    telling = columns.having(lambda _, pair: two_sided_case(pair))
+    with_case = set(columns.id[telling].tolist())
     for layer in phase.layers:
         if (layer.index_a is None) != (layer.index_b is None):
             continue  # the other side lacks the layer, not the kernels
         pairs = with_bias_joined(layer.pairs)
-        cases = [case for pair in pairs if (case := two_sided_case(pair))]
+        likely = [pair for pair in pairs if pair.id in with_case or len(pair.members) > 1]
+        cases = list(filter(None, map(two_sided_case, likely)))
         # Around the layers, engines differ in what they do at all.
         if layer.stack is not None or (not phase.stacks and phase.verdict.like_for_like):
-            cases += _one_sided_cases(pairs, a, b, in_layer=layer.stack is not None)
+            fusable = FUSABLE
+            if layer.stack is None:  # too loosely aligned to trust anything that both sides run
+                fusable -= _paired_work([*likely, *(pair for _, pair in columns.examples)])
+            cases += _one_sided_cases(pairs, a, b, fusable)
             inside += pairs
         for case in cases:
             groups[case.kind, case.what, case.fused_side].append(case)
@@ -60,20 +72,21 @@ def fusion_differences(
     return tuple(sorted(found, key=lambda f: (-abs(f.times.gap_us), f.what, f.kind)))
 
 
+def _paired_work(pairs: Sequence[Pair]) -> set[str]:
+    return {primitive for pair in pairs if pair.a and pair.b for primitive in _primitives(pair)}
+
+
 def _one_sided_cases(
-    layer: list[Pair], a: ComparedTrace, b: ComparedTrace, *, in_layer: bool
+    layer: list[Pair], a: ComparedTrace, b: ComparedTrace, fusable: Set[str]
 ) -> Iterator[Case]:
     alone = {
         match: {p for pair in layer if pair.match == match for p in _primitives(pair)}
         for match in ("only_a", "only_b")
     }
-    fusable = FUSABLE - (alone["only_a"] & alone["only_b"])  # less what runs in another order
-    if not in_layer:  # a whole step is aligned too loosely to trust anything that both sides run
-        paired = (_primitives(pair) for pair in layer if pair.a and pair.b)
-        fusable = fusable.difference(*paired)
-    for match, run in groupby(layer, key=lambda pair: pair.match):
-        pairs = list(run)
-        if match not in alone or any(u.site.kernel.is_heavy for p in pairs for u in p.a + p.b):
+    fusable = fusable - (alone["only_a"] & alone["only_b"])  # less what runs in another order
+    for match, run in groupby(layer, key=attrgetter("match")):
+        pairs = list(run) if match in alone else []
+        if not pairs or any(u.site.kernel.is_heavy for p in pairs for u in p.a + p.b):
             continue  # what surrounds an unmatched GEMM is unmatched with it
         kinds = (a if match == "only_a" else b).profile.trace.events.kind
         for pair in pairs:
@@ -119,7 +132,7 @@ def _merge(
     first = cases[0]
     pairs = sorted((case.pair for case in cases), key=lambda pair: -abs(pair.times.gap_us))
     ids = tuple(member for pair in pairs for member in pair.members)
-    times = measured.total([found[1] for found in map(phase.find, ids) if found])
+    times = measured.total(ids)
     place = where(phase, ids)
     alike = [case for case in cases if case.kind == first.kind]
     return FusionDifference(

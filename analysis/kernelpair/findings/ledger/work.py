@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelpair.findings.ledger.tiles import Tiles
 from kernelpair.findings.noise import Series
+from kernelpair.findings.pair_columns import PairColumns
 from kernelpair.findings.places import where
 from kernelpair.model.comparison import PairedLayers, Total
 from kernelpair.model.ledger import LedgerKind
@@ -34,13 +35,17 @@ class Work:
 Key = tuple[LedgerKind, Work]
 
 
-def split_by_shape(paired: PairedLayers, causes: Sequence[Total]) -> list[Work]:
+def split_by_shape(
+    paired: PairedLayers, columns: PairColumns, causes: Sequence[Total]
+) -> list[Work]:
     """A mean over two shapes would hide the GEMM that loses behind the one that wins."""
+    words, classes = columns.classes(lambda _, pair: _shape(pair))
+    shape_of = dict(zip(columns.id.tolist(), classes.tolist(), strict=True))
     found = []
     for cause in causes:
         shapes = defaultdict(list)
-        for _, pair in filter(None, map(paired.find, cause.pairs)):
-            shapes[_shape(pair)].append(pair.id)
+        for pair in cause.pairs:
+            shapes[words[shape_of[pair]]].append(pair)
         for shape, pairs in shapes.items():
             name = f"{cause.name} {shape}".strip() if len(shapes) > 1 else cause.name
             found.append(Work(name, where(paired, pairs), tuple(pairs)))
