@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import compress
+from itertools import compress, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from kernelpair.model.pairs import Times
 from kernelpair.selection.laps import Sample
 from kernelpair.selection.weights import NEIGHBOURS
 from kernelpair.support.arrays import Mask, numbered, weighted
+from kernelpair.support.records import from_columns
 
 Series = NDArray[np.float64]  # [anything, lap] -> microseconds
 
@@ -116,8 +117,8 @@ class Noise:
                 within = np.where(cold, later, within)
             within &= (a.mean > 0) & (b.mean > 0)
         spreads = [np.sqrt(x.variance).tolist() if x.free else [None] * len(within) for x in (a, b)]
-        rows = zip(a.mean.tolist(), b.mean.tolist(), *spreads, within.tolist(), strict=True)
-        return [Times(*row) for row in rows]
+        columns = a.mean.tolist(), b.mean.tolist(), *spreads, within.tolist(), repeat(None)
+        return from_columns(Times, len(within), *columns)
 
     def total(self, series: Sequence[Series], *, over: int = 1) -> Times:
         return self.times([own.sum(axis=0, keepdims=True) / over for own in series])[0]

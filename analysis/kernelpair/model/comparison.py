@@ -15,7 +15,7 @@ from kernelpair.model.changes import Change
 from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
 from kernelpair.model.headroom import Fix, Headroom
 from kernelpair.model.ledger import LedgerRow
-from kernelpair.model.pairs import Layer, Pair, Stack, Times
+from kernelpair.model.pairs import Layer, Pair, Stack, Times, first_known
 from kernelpair.model.problems import Side, TraceWarning
 from kernelpair.model.profile import Profile
 from kernelpair.model.warnings.code import Code
@@ -126,7 +126,7 @@ class PhaseComparison(Judged, PairedLayers):
 
     def note(self, pair: Pair) -> str:
         """The fusion difference that this pair shows, if any."""
-        return next((self._notes[m] for m in pair.members if m in self._notes), "")
+        return first_known(self._notes, pair)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from typing import Literal
 from kernelpair.model.findings import Throughput
 from kernelpair.model.kernel import HEAVY
 from kernelpair.model.operator_work import OperatorCall, OperatorWork
-from kernelpair.model.pairs import Pair, Times
+from kernelpair.model.pairs import Pair, Times, first_known
 from kernelpair.model.problems import SIDES, Side
 
 Bound = Literal["arithmetic", "memory"]
@@ -191,11 +191,13 @@ class Headroom:
         return PairWork(sum(x.time_us for x in found), tuple(p for x in found for p in x.parts))
 
     def throughput(self, pair: Pair, side: Side) -> Throughput | None:
-        work = self.work_of(pair, side)
+        work = self.work and self.work_of(pair, side)
         return work.throughput if work else None
 
     def split(self, pair: Pair) -> tuple[float, float] | None:
         """The hardware's and the kernels' factors of A / B, where both do the same work."""
+        if not self.work:
+            return None
         a, b = self.work_of(pair, "a"), self.work_of(pair, "b")
         if not (a and b and (ours := a.roofline_us) and (theirs := b.roofline_us)):
             return None
@@ -203,7 +205,7 @@ class Headroom:
         return (ours / theirs, a.time_us / b.time_us * theirs / ours) if same else None
 
     def change(self, pair: Pair) -> str:
-        return next((self.changes[x] for x in pair.members if x in self.changes), "")
+        return first_known(self.changes, pair)
 
     def source(self, pairs: Iterable[int], sides: Sequence[Side] = SIDES) -> str:
         """The model's code behind the first of these pairs for which it is known."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -15,7 +16,7 @@ Confidence = Literal["high", "medium", "low"]
 _LARGE_RATIO = 1.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Times:
     """Mean time a step on each side, with its standard deviation over the steps."""
 
@@ -64,7 +65,7 @@ class KernelUse(NamedTuple):
     event: int  # one of its GPU events
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Pair:
     """Kernels of A and kernels of B that do the same work, each in running order."""
 
@@ -83,6 +84,14 @@ class Pair:
     @property
     def label(self) -> str:
         return f"{self.op} {self.role}".strip()
+
+
+def first_known(words: Mapping[int, str], pair: Pair) -> str:
+    """What `words` say of the first of its members that they have; else empty."""
+    for member in pair.members:
+        if member in words:
+            return words[member]
+    return ""
 
 
 def checked(pair: Pair) -> Pair:

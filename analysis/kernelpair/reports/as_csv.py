@@ -47,7 +47,7 @@ def cell(value: object) -> str:
         case bool():
             return "1" if value else "0"
         case float():
-            return f"{four_places(value):.4f}".rstrip("0").rstrip(".")
+            return f"{four_places([value])[0]:.4f}".rstrip("0").rstrip(".")
         case str():
             return _text(value)
         case list() | tuple():

@@ -8,7 +8,7 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
-import orjson
+import msgspec
 
 from kernelpair.model.comparison import Comparison, Judged, PhaseComparison, Verdict
 from kernelpair.model.pairs import Times
@@ -24,6 +24,7 @@ from kernelpair.tables.summary import MEASURES, OUTCOME
 SCHEMA_VERSION = 1
 _ROWS_AT_ONCE = 256
 _NESTED = dict, list, Iterator
+_ENCODER = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # of numpy
 
 # The parts of the report that are no table.
 VERDICT = (
@@ -129,23 +130,21 @@ def _tables(listings: Iterable[Listing]) -> dict[str, Any]:
     return {of.table.name: _rows(of) for of in listings}
 
 
-def _rows(of: Listing) -> Iterator[dict[str, object]]:
-    """A batch at a time, since there may be a row for each kernel."""
+def _rows(of: Listing) -> Iterator[str]:
+    """Their JSON, one to a line. A batch at a time, since there may be a row for each kernel."""
     fields, rows = of.table.data(of.comparison), of.rows()
-    names = [field.name for field in fields]
+    record = msgspec.defstruct("Record", [field.name for field in fields], gc=False)
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        columns = map(_rounded_column, columns_of(batch, fields))
-        yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
-
-
-def _rounded_column(values: list[Any]) -> list[Any]:
-    has_floats = any(issubclass(kind, float) for kind in set(map(type, values)))
-    return list(map(rounded, values)) if has_floats else values
+        columns = [
+            four_places(column) if field.kind.is_number else column
+            for field, column in zip(fields, columns_of(batch, fields), strict=True)
+        ]
+        yield _ENCODER.encode_lines(map(record, *columns)).decode()[:-1]
 
 
 def rounded(value: object) -> object:
-    """An infinite ratio stays, since orjson writes it as null."""
-    return four_places(value) if isinstance(value, float) else value
+    """An infinite ratio stays, and is written as null."""
+    return four_places([value])[0]
 
 
 def lines(value: object, indent: str) -> Iterator[str]:
@@ -155,7 +154,10 @@ def lines(value: object, indent: str) -> Iterator[str]:
         before = "["
         for item in value:
             yield f"{before}\n{inner}"
-            yield from lines(item, inner) if "stacks" in item else (_dumps(item),)
+            if isinstance(item, str):  # rows that are JSON already
+                yield item.replace("\n", f",\n{inner}")
+            else:
+                yield from lines(item, inner) if "stacks" in item else (_dumps(item),)
             before = ","
         yield "[]" if before == "[" else f"\n{indent}]"
     elif isinstance(value, dict) and any(isinstance(x, _NESTED) for x in value.values()):
@@ -168,4 +170,4 @@ def lines(value: object, indent: str) -> Iterator[str]:
 
 
 def _dumps(value: object) -> str:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return _ENCODER.encode(value).decode()

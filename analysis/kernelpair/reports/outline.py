@@ -136,7 +136,7 @@ def _part(
             limit = _IN_FULL  # whoever is sent the page cannot ask for the rest
         elif any(x.table is table and (not phase or x.judged is phase) for x in leading):
             continue
-        elif phase and phase.in_iteration and table.name == "fixes" and not scope.phase:
+        elif phase and phase.in_iteration and table.only_of_iteration and not scope.phase:
             continue  # the iteration's list has them, and "None." would deny that
         found += sections(of, limit)
     if format == "html":

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 # Control characters, bidirectional overrides, line separators and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_WHOLE = 1.5 * 2**52  # floats this large have no fraction, so adding it rounds
 _MOST_STACKS = 5  # of more, only the least and the greatest size are said
 
 
@@ -23,9 +25,12 @@ def shorten(name: str, width: int) -> str:
     return f"{name[: width - 2 - tail]}..{name[-tail:]}"
 
 
-def four_places(value: float) -> float:
-    """Several times as quick as `round(value, 4)`, and never -0.0."""
-    return round(value * 1e4) / 1e4 if -1e11 < value < 1e11 else float(value)
+def four_places(values: Iterable[Any]) -> list[Any]:
+    """Rounds the floats, several times as quickly as `round(x, 4)`, and never to -0.0."""
+    return [
+        (x * 1e4 + _WHOLE - _WHOLE) / 1e4 if isinstance(x, float) and -1e11 < x < 1e11 else x
+        for x in values
+    ]
 
 
 def duration(microseconds: float, *, signed: bool = False) -> str:

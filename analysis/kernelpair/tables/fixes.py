@@ -30,6 +30,7 @@ FIXES = Table(
     "thing to fix in the slower trace, the largest estimated saving first",
     _rows,
     iteration=_rows,
+    only_of_iteration=True,
     fields=(
         Field("rank", INDEX, "From 1.", "#"),
         replace(TRACE, heading="in"),

@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
-from operator import itemgetter
+from itertools import chain
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING
 
 from kernelpair.support.text import shorten
@@ -18,14 +20,14 @@ _LONGEST_NAME = 700  # holds a Tensile solution; some templates run to thousands
 
 def _rows(of: Listing) -> Iterator[Row]:
     for side in of.comparison.traces:
-        found: dict[tuple[str, str], list[KernelUse]] = {}
-        for pair in (pair for layer in of.phase.layers for pair in layer.pairs):
-            for use in pair.a if side == "a" else pair.b:
-                found.setdefault((use.site.kernel.name, use.site.kernel.op), []).append(use)
+        found: dict[tuple[str, str], list[KernelUse]] = defaultdict(list)
+        for layer in of.phase.layers:
+            for use in chain.from_iterable(map(attrgetter(side), layer.pairs)):
+                found[use.site.kernel.name, use.site.kernel.op].append(use)
         rows, marked = [], told_apart(uses[0].site.kernel for uses in found.values())
         for uses in found.values():
-            time, calls = sum(use.time_us for use in uses), sum(use.calls for use in uses)
-            mean = sum(use.calls * use.call_us for use in uses) / calls if calls else None
+            time, calls = sum([use.time_us for use in uses]), sum([use.calls for use in uses])
+            mean = sum([use.calls * use.call_us for use in uses]) / calls if calls else None
             kernel = uses[0].site.kernel
             label = marked.get(kernel.name, kernel.short_name)
             values = {"time_us": time, "calls": calls, "call_us": mean}

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING
 
 from kernelpair.model.problems import SIDES, Side
@@ -33,18 +33,24 @@ if TYPE_CHECKING:
 def pair_rows(of: Listing, layers: Iterable[Layer]) -> Iterator[Row]:
     for layer in layers:
         where = common.place(of, layer) | {"kind": layer.kind, "repeats": layer.repeats}
-        for pair in layer.pairs:
-            yield of.row(pair, **where, headroom=of.phase.headroom, fusion_note=of.phase.note(pair))
+        yield from of.each(layer.pairs, **where, phase=of.phase)
 
 
 def _kernel_fields(side: Side) -> tuple[Field, ...]:
     uses, name = attrgetter(side), side.upper()
 
+    # Most sides have one kernel, for which a plain loop is twice as quick as a comprehension.
     def names(pair: Pair) -> list[str]:
-        return [use.site.kernel.short_name for use in uses(pair)]
+        found = []
+        for use in uses(pair):
+            found.append(use.site.kernel.short_name)
+        return found
 
     def each(pair: Pair) -> list[float]:
-        return [x if (x := float(use.calls)).is_integer() else round(x, 4) for use in uses(pair)]
+        found = []
+        for use in uses(pair):
+            found.append(round(use.calls, 4) if use.calls % 1 else float(use.calls))
+        return found
 
     def words(row: Row) -> str:
         marked, kernels = lookalikes(row.item), (use.site.kernel for use in uses(row.item))
@@ -52,11 +58,17 @@ def _kernel_fields(side: Side) -> tuple[Field, ...]:
         return common.kernel_lines(shown, each(row.item), 10)
 
     def calls(pair: Pair) -> float:
-        return sum([use.calls for use in uses(pair)])
+        total = 0
+        for use in uses(pair):
+            total += use.calls
+        return total
 
     def call_us(pair: Pair) -> float | None:
-        total = calls(pair)
-        return sum([use.calls * use.call_us for use in uses(pair)]) / total if total else None
+        total = time_us = 0
+        for use in uses(pair):
+            total += use.calls
+            time_us += use.calls * use.call_us
+        return time_us / total if total else None
 
     mean = f"Mean raw duration of a launch in {name}. Null where {name} has none."
     return (
@@ -85,7 +97,7 @@ def _rate_fields(side: Side) -> tuple[Field, ...]:
         return rate_in_words(found) if (found := achieved(row)) else ""
 
     def part(whole: Field, attribute: str, unknown: str | None = None) -> Field:
-        return replace(whole, of_row=achieved, then=lambda x: getattr(x, attribute, unknown))
+        return replace(whole, of_row=achieved, then=attrgetter(attribute), unknown=unknown)
 
     doc = f"What {side.upper()} achieved, from its shapes. Null where unknown."
     value = Field(name, maybe(NUMBER), doc, f"{side.upper()} achieves", alone="achieves")
@@ -99,7 +111,7 @@ def _rate_fields(side: Side) -> tuple[Field, ...]:
 
 
 def _headroom(row: Row) -> Headroom:
-    headroom: Headroom = row["headroom"]
+    headroom: Headroom = row.values["phase"].headroom
     return headroom
 
 
@@ -108,7 +120,7 @@ def _split(row: Row) -> tuple[float, float] | None:
 
 
 def _factor(name: str, place: int, doc: str) -> Field:
-    return Field(name, RATIO, doc, compares=True, of_row=_split, then=lambda x: x and x[place])
+    return Field(name, RATIO, doc, compares=True, of_row=_split, then=itemgetter(place))
 
 
 def why_it_differs(headroom: Headroom, pair: Pair) -> list[str]:
@@ -129,6 +141,7 @@ def _rate_note(row: Row) -> str:
 
 
 _CHANGE = "How the same kernel is launched differently in A and B, or empty."
+_NOTE = "The fusion difference that it shows, or empty."
 MATCH = Field(
     "match",
     one_of(same="=", counterpart="~", regrouped="*", only_a="A", only_b="B"),
@@ -152,7 +165,9 @@ PAIR_FIELDS = (
     MATCH,
     Field("confidence", one_of("high", "medium", "low"), "How sure the pairing is.", compares=True),
     Field("reason", TEXT, "Why these kernels were paired.", compares=True),
-    Field("fusion_note", TEXT, "The fusion difference that it shows, or empty.", compares=True),
+    Field(
+        "fusion_note", TEXT, _NOTE, compares=True, of_row=lambda x: x.values["phase"].note(x.item)
+    ),
 )
 PAIR_COLUMNS: tuple[Field | str, ...] = (
     MATCH,

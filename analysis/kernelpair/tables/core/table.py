@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache, cached_property
+from itertools import repeat
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -25,6 +26,7 @@ class Field:
     get: str | Callable[[Any], Any] = ""  # of the row's item: a dotted path; by default, `name`
     of_row: Callable[[Row], Any] | None = None  # in place of `get`, for a value made from others
     then: Callable[[Any], Any] | None = None  # takes a part of an `of_row` that fields share
+    unknown: str | None = None  # the value where that `of_row` gives None
     words: Callable[[Row], str] | None = None  # in place of the kind's wording
     alone: str = ""  # the heading for one trace alone, where that differs
     compares: bool = False  # means nothing for one trace alone, like any name that starts `b_`
@@ -44,6 +46,11 @@ class Field:
         """Gives its value, of a row's item."""
         get = self.get if callable(self.get) else attrgetter(self.get or self.name)
         return (lambda item: bool(get(item))) if self.kind is FLAG else get  # not numpy's bool
+
+    def parts(self, wholes: list[Any]) -> list[Any]:
+        """Its values, of what `of_row` gave."""
+        then, unknown = self.then, self.unknown
+        return [unknown if whole is None else then(whole) for whole in wholes] if then else wholes
 
     def text(self, row: Row) -> str:
         if self.words:
@@ -89,6 +96,7 @@ class Table:
 
     per_phase: bool = True  # False where the rows are of the whole recording
     iteration: Callable[[Listing], Iterable[Row]] | None = None  # rows of a training iteration
+    only_of_iteration: bool = False  # the phases of an iteration have no rows of their own
     needs_two: bool = False
     needs_verdict: bool = False  # with the verdict withheld, it is shown only when asked for
     worth_showing: Callable[[Listing], bool] = lambda of: True  # else only when asked for
@@ -134,7 +142,7 @@ class Table:
         return self.resolve(self.searched)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # a frozen one takes five times as long to make
 class Row:
     """Reads a field from its item only when asked, since the screen draws few of many rows."""
 
@@ -150,7 +158,7 @@ class Row:
         found = self.table.by_name[name]
         if not found.of_row:
             return found.read(self.item)
-        return found.then(found.of_row(self)) if found.then else found.of_row(self)
+        return found.parts([found.of_row(self)])[0]
 
     def get(self, name: str) -> Any:
         return self[name] if name in self.values or name in self.table.by_name else None
@@ -180,13 +188,14 @@ class Row:
 
 def columns_of(rows: Sequence[Row], fields: Iterable[Field]) -> Iterator[list[Any]]:
     """Each field's values. A report reads millions, so this spares most calls for each."""
-    items, given = [row.item for row in rows], {name for row in rows for name in row.values}
-    whole = cache(lambda of_row: list(map(of_row, rows)))
+    items = [row.item for row in rows]
+    given = set[str]().union(*{id(row.values): row.values for row in rows}.values())
+    whole = cache(lambda of_row: [of_row(row) for row in rows])
     for each in fields:
         if (name := each.name) in given:
             yield [row.values[name] if name in row.values else row[name] for row in rows]
         elif each.of_row:
-            yield list(map(each.then, whole(each.of_row))) if each.then else whole(each.of_row)
+            yield each.parts(whole(each.of_row))
         else:
             yield list(map(each.read, items))
 
@@ -235,14 +244,18 @@ class Listing:
         return not unfit and table.worth_showing(self)
 
     def row(self, item: object, **values: object) -> Row:
-        wall_us = self.judged.times.wall.a_us
-        return Row(self.table, item, values, not self.alone and not self.withheld, wall_us)
+        return Row(self.table, item, values, *self._context)
 
     def each(self, items: Iterable[object], **values: object) -> Iterator[Row]:
-        return (self.row(item, **values) for item in items)
+        return map(Row, repeat(self.table), items, repeat(values), *map(repeat, self._context))
+
+    @cached_property
+    def _context(self) -> tuple[bool, float]:
+        return not self.alone and not self.withheld, self.judged.times.wall.a_us
 
     def rows(self) -> Iterator[Row]:
         rows = self.table.iteration if self.of_iteration else self.table.rows
         # A filter on another table must not hide a reason to doubt that table.
         filter = "" if self.table.in_json == "always" and not self.asked else self.scope.filter
-        return (row for row in (rows(self) if rows else ()) if row.matches(filter))
+        found = iter(rows(self) if rows else ())
+        return (row for row in found if row.matches(filter)) if filter else found
