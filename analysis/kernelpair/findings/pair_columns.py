@@ -61,6 +61,7 @@ class PairColumns:
         self.id = np.array([pair.id for pair in pairs], int)
         self.a_us = np.array([pair.times.a_us for pair in pairs])
         self.b_us = np.array([pair.times.b_us for pair in pairs])
+        self.within_noise = np.array([pair.times.within_noise for pair in pairs], bool)
         self.uses = UseColumns(pairs)
         self._form, first = self._forms()
         self.examples = [(layers[self.layer.item(row)], pairs[row]) for row in first.tolist()]
@@ -92,12 +93,16 @@ class PairColumns:
         """Every row, the one with the largest gap first."""
         return np.argsort(-abs(self.a_us - self.b_us), kind="stable")
 
+    @cached_property
+    def gap_rank(self) -> Positions:
+        """Each row's place in `by_gap`."""
+        return np.argsort(self.by_gap)
+
     def total(self, rows: Positions | Mask) -> Times:
         return Times(sum(self.a_us[rows].tolist()), sum(self.b_us[rows].tolist()))
 
     def ids(self, rows: Positions) -> tuple[int, ...]:
-        # The pairs' own numbers, since new ones would take four times the memory.
-        return tuple([self.pairs[row].id for row in rows.tolist()])
+        return tuple(self.id[rows].tolist())
 
 
 def rows_by_class(classes: Indices, rows: Positions) -> Iterator[tuple[int, Positions]]:

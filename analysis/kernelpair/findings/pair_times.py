@@ -6,19 +6,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelpair.alignment.explaining import Plan
 from kernelpair.alignment.phase import AlignedRow
 from kernelpair.alignment.slots import Slots
 from kernelpair.findings.noise import Noise, Series
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times, checked
 from kernelpair.selection.laps import Selection
 from kernelpair.support.arrays import Indices, Positions, number_distinct, numbered
+from kernelpair.support.records import from_columns
 
 Uses = tuple[KernelUse, ...]
+_DESCRIBED = ("op", "role", "match", "confidence", "reason")
 
 
 class PairTimes:
@@ -48,13 +50,11 @@ class PairTimes:
             series.append(of_plans)
             uses[number] = [tuple([x for slot in each for x in of_slots[slot]]) for each in slots]
         self._rows.append(series)
-        prefix = f"{row.key}/"
-
-        def pair(number: int, plan: Plan, a: Uses, b: Uses, times: Times) -> Pair:
-            described = plan.op, plan.role, plan.match, plan.confidence, plan.reason
-            return checked(Pair(number, *described, a, b, times, (number,), prefix + plan.key))
-
-        pairs = tuple(map(pair, ids, plans, *uses, self.noise.times(series)))
+        numbers, prefix = list(ids), f"{row.key}/"
+        described = (map(attrgetter(name), plans) for name in _DESCRIBED)
+        keys, members = [prefix + plan.key for plan in plans], zip(numbers)
+        columns = numbers, *described, *uses, self.noise.times(series), members, keys
+        pairs = tuple(map(checked, from_columns(Pair, len(plans), *columns)))
         total = self.noise.total(series)
         return Layer(row.name, row.stack, row.index(0), row.index(1), row.kind, pairs, total)
 

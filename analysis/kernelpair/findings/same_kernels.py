@@ -80,15 +80,13 @@ def _rows(
     calls, raw_us, time_us = (
         uses.totals(x, group, size) for x in (uses.calls, uses.calls * uses.call_us, uses.time_us)
     )
-    rank = np.argsort(columns.by_gap)
     for number, own in rows_by_class(group, np.flatnonzero(group >= 0)):
-        rows = columns.by_gap[sorted(set(rank[uses.row[own]].tolist()))]
+        rows = columns.by_gap[np.unique(columns.gap_rank[uses.row[own]])]
         first, ids = own[uses.side[own].argmin()], columns.ids(rows)
         kernel = uses.sites[uses.site[first]].kernel
         (calls_a, calls_b), (raw_a, raw_b), (a_us, b_us) = (
             x[number] for x in (calls, raw_us, time_us)
         )
-        is_noise = all(columns.pairs[row].times.within_noise for row in rows.tolist())
         yield SameKernel(
             name=kernel.short_name,
             op=kernel.op,
@@ -98,6 +96,6 @@ def _rows(
             call_b_us=raw_b / calls_b,
             shapes_agree=_AGREEMENT[agreement[first]],
             where=place or where(phase, ids),
-            times=Times(a_us, b_us, within_noise=is_noise),
+            times=Times(a_us, b_us, within_noise=bool(columns.within_noise[rows].all())),
             pairs=ids,
         )

@@ -13,11 +13,12 @@ import numpy as np
 from kernelpair.alignment.explaining import SPELLED_OUT
 from kernelpair.findings.pair_columns import PairColumns, rows_by_class
 from kernelpair.findings.pair_times import PairTimes
-from kernelpair.model.comparison import Total
+from kernelpair.model.comparison import KernelTotal, Total
 from kernelpair.model.kernel import LIGHT
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Stack, checked
+from kernelpair.model.problems import SIDES
 from kernelpair.selection.outliers import stand_out
-from kernelpair.support.arrays import groups
+from kernelpair.support.arrays import Indices, groups, number_distinct, numbered
 from kernelpair.support.text import count
 
 _LEAST_EXCESS = 0.15
@@ -46,6 +47,20 @@ class Totals:
 
         return self._totals(name)
 
+    def kernels(self) -> tuple[KernelTotal, ...]:
+        uses = self._columns.uses
+        name = numbered((x.kernel.name, x.kernel.op) for x in uses.sites)[uses.site]
+        group, first = number_distinct(uses.side, name)
+        calls, time_us, raw_us = (
+            np.bincount(group, x) for x in (uses.calls, uses.time_us, uses.calls * uses.call_us)
+        )
+        order = np.lexsort((first, -time_us, uses.side[first]))
+        columns = uses.side[first], uses.site[first], calls, time_us, raw_us
+        return tuple(
+            KernelTotal(SIDES[side], uses.sites[site].kernel, n, time, raw / n if n else None)
+            for side, site, n, time, raw in zip(*(x[order].tolist() for x in columns), strict=True)
+        )
+
     def _is_surplus(self, layer: Layer) -> bool:
         return not self._alone and layer.stack is not None and not layer.is_shared
 
@@ -54,10 +69,12 @@ class Totals:
         labels, group = columns.classes(name)
         calls = uses.totals(uses.calls, group[uses.row], len(labels))
         times = self._measured.totals([columns.id[rows] for _, rows in groups(group)])
-        totals = [
-            Total(labels[n], calls[n][0] or 0, calls[n][1] or 0, times[n], columns.ids(rows))
-            for n, rows in rows_by_class(group, columns.by_gap)
-        ]
+        names = _names_by_time(columns, group)
+        totals = []
+        for number, rows in rows_by_class(group, columns.by_gap):
+            a, b = (x or 0 for x in calls[number])
+            own = tuple(names[number, 0]), tuple(names[number, 1])
+            totals.append(Total(labels[number], a, b, times[number], columns.ids(rows), *own))
         return tuple(sorted(totals, key=lambda x: (-abs(x.times.gap_us), x.name)))
 
     def stacks(self) -> tuple[Stack, ...]:
@@ -124,6 +141,20 @@ class Totals:
             times,
             repeats=len(layers),
         )
+
+
+def _names_by_time(columns: PairColumns, group: Indices) -> dict[tuple[int, int], list[str]]:
+    """By a group of pairs and a side: its kernels' short names. Larger gaps break ties."""
+    uses = columns.uses
+    order = np.argsort(columns.gap_rank[uses.row], kind="stable")
+    group, side, site = group[uses.row[order]], uses.side[order], uses.site[order]
+    names = [x.kernel.short_name for x in uses.sites]
+    cell, first = number_distinct(group, side, numbered(names)[site])
+    first = first[np.lexsort((first, -np.bincount(cell, uses.time_us[order])))]
+    found = defaultdict(list)
+    for number, own, index in zip(*(x[first].tolist() for x in (group, side, site)), strict=True):
+        found[number, own].append(names[index])
+    return found
 
 
 def _cause(pair: Pair) -> str:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from kernelpair.model.changes import Change
 from kernelpair.model.findings import FusionDifference, Opportunity, SameKernel
 from kernelpair.model.headroom import Fix, Headroom
+from kernelpair.model.kernel import Kernel
 from kernelpair.model.ledger import LedgerRow
 from kernelpair.model.pairs import Layer, Pair, Stack, Times, first_known
 from kernelpair.model.problems import Side, TraceWarning
@@ -62,6 +63,18 @@ class Total:
     calls_b: float
     times: Times
     pairs: tuple[int, ...]  # the one with the largest gap first
+    kernels_a: tuple[str, ...]  # short names, the most time first
+    kernels_b: tuple[str, ...]
+
+
+class KernelTotal(NamedTuple):
+    """One kernel of one trace, added up over all pairs."""
+
+    trace: Side
+    kernel: Kernel
+    calls: float
+    time_us: float
+    call_us: float | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -113,6 +126,7 @@ class PhaseComparison(Judged, PairedLayers):
 
     operations: tuple[Total, ...]  # largest gap first, like causes
     causes: tuple[Total, ...]
+    kernels: tuple[KernelTotal, ...]  # A's and then B's, the most time first
     in_iteration: bool  # it is judged as a part of `Comparison.iteration`
     changes: tuple[Change, ...] = ()
     fusion: tuple[FusionDifference, ...] = ()

@@ -130,6 +130,7 @@ def _phase(
         **vars(judged),
         operations=totals.operations(),
         causes=causes,
+        kernels=totals.kernels(),
         in_iteration=choice.is_part(selections),
         changes=changes(selections, columns, with_system=selections is choice.phases[0]),
     )

@@ -1,10 +1,8 @@
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
-from operator import attrgetter, itemgetter
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from operator import itemgetter
 
 from kernelpair.support.text import shorten
 from kernelpair.tables.core.common import OP, TRACE
@@ -12,27 +10,15 @@ from kernelpair.tables.core.kinds import KERNEL, NUMBER, PROSE, TEXT, TIME, mayb
 from kernelpair.tables.core.lookalikes import told_apart
 from kernelpair.tables.core.table import Excerpt, Field, Listing, Printed, Row, Table
 
-if TYPE_CHECKING:
-    from kernelpair.model.pairs import KernelUse
-
 _LONGEST_NAME = 700  # holds a Tensile solution; some templates run to thousands of characters
 
 
 def _rows(of: Listing) -> Iterator[Row]:
     for side in of.comparison.traces:
-        found: dict[tuple[str, str], list[KernelUse]] = defaultdict(list)
-        for layer in of.phase.layers:
-            for use in chain.from_iterable(map(attrgetter(side), layer.pairs)):
-                found[use.site.kernel.name, use.site.kernel.op].append(use)
-        rows, marked = [], told_apart(uses[0].site.kernel for uses in found.values())
-        for uses in found.values():
-            time, calls = sum([use.time_us for use in uses]), sum([use.calls for use in uses])
-            mean = sum([use.calls * use.call_us for use in uses]) / calls if calls else None
-            kernel = uses[0].site.kernel
-            label = marked.get(kernel.name, kernel.short_name)
-            values = {"time_us": time, "calls": calls, "call_us": mean}
-            rows.append(of.row(kernel, trace=side, label=label, **values))
-        yield from sorted(rows, key=lambda row: -row["time_us"])
+        own = [total for total in of.phase.kernels if total.trace == side]
+        marked = told_apart(total.kernel for total in own)
+        for total in own:
+            yield of.row(total, label=marked.get(total.kernel.name, total.kernel.short_name))
 
 
 def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
@@ -44,7 +30,7 @@ def _excerpts(of: Listing, rows: list[Row], limit: int) -> list[Excerpt]:
 
 
 def _in_full(row: Row) -> str:
-    name = row.item.demangled
+    name = row.item.kernel.demangled
     return shorten(name, _LONGEST_NAME) if name != row["name"] else ""
 
 
@@ -56,14 +42,19 @@ KERNELS = Table(
     fields=(
         TRACE,
         Field(
-            "name", KERNEL, "Its short name.", "kernel", get="short_name", words=itemgetter("label")
+            "name",
+            KERNEL,
+            "Its short name.",
+            "kernel",
+            get="kernel.short_name",
+            words=itemgetter("label"),
         ),
-        OP,
-        Field("library", TEXT, "Empty where unknown.", "library"),
+        replace(OP, get="kernel.op"),
+        Field("library", TEXT, "Empty where unknown.", "library", get="kernel.library"),
         Field("time_us", TIME, "Busy time a step.", "time"),
         Field("calls", NUMBER, "Launches a step.", "calls"),
         Field("call_us", maybe(TIME), "Mean raw duration of a launch.", "per call"),
-        Field("full_name", TEXT, "Its name as in the file.", "in the file", get="name"),
+        Field("full_name", TEXT, "Its name as in the file.", "in the file", get="kernel.name"),
     ),
     columns=(
         *("trace", "name", "op", "time_us", "calls", "call_us"),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
-from itertools import accumulate
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 
 from kernelpair.findings.opportunities.graph import Graph, Op
 from kernelpair.findings.opportunities.patterns import Candidate
@@ -11,7 +11,15 @@ from kernelpair.findings.opportunities.patterns import Candidate
 _EPILOGUE_LENGTH = 3
 
 
-def fusable_edges(graph: Graph, taken: Container[int]) -> dict[int, int]:
+def may_hold_chain(ops: Sequence[Op]) -> bool:
+    """Whether an inferred graph could have a fusable edge. Without shapes, only neighbours do."""
+    return any(
+        op.role == "pointwise" and (op.inputs or before.role in ("pointwise", "gemm"))
+        for before, op in pairwise(ops)
+    )
+
+
+def fusable_edges(graph: Graph) -> dict[int, int]:
     """Producer to consumer, where there is one consumer and no barrier runs between the two."""
     barriers = list(accumulate(op.role == "barrier" for op in graph.ops))
     # Which tensor a layout copy reads is anyone's guess unless it was recorded.
@@ -24,8 +32,6 @@ def fusable_edges(graph: Graph, taken: Container[int]) -> dict[int, int]:
         and (consumer := graph.only_consumer(producer)) is not None
         and light[consumer]
         and barriers[producer] == barriers[consumer]
-        and producer not in taken
-        and consumer not in taken
     }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from kernelpair.findings.opportunities.chains import elementwise_groups, epilogues, fusable_edges
 from kernelpair.findings.opportunities.estimate import estimate
@@ -21,7 +21,8 @@ def choose_groups(graph: Graph, times_us: Sequence[float], options: Options) -> 
 
         taken: set[int] = set()
         chosen = []
-        for group in sorted(dict.fromkeys(groups), key=benefit, reverse=True):
+        distinct = list(dict.fromkeys(groups))
+        for group in sorted(distinct, key=benefit, reverse=True) if distinct[1:] else distinct:
             if taken.isdisjoint(group.members):
                 taken.update(group.members)
                 chosen.append(group)
@@ -33,14 +34,19 @@ def choose_groups(graph: Graph, times_us: Sequence[float], options: Options) -> 
     matches = list(find_patterns(graph))
     named = best(group for group in matches if group.pattern != "reduction_broadcast")
     owner = {index: group for group in named for index in group.members}
-    edges = fusable_edges(graph, owner)
+    edges = fusable_edges(graph)
+    free = _without(edges, owner)
     generic = [group for group in matches if owner.keys().isdisjoint(group.members)]
-    generic += [*epilogues(graph, edges), *elementwise(edges)]
+    generic += [*epilogues(graph, free), *elementwise(free)]
     if graph.exact:  # only a recorded edge can show that a chain goes on past a pattern
-        generic += [g for g in elementwise(fusable_edges(graph, ())) if _extends(g, owner)]
+        generic += [g for g in elementwise(edges) if _extends(g, owner)]
     chosen = best([*named, *generic])
     claimed = {index for group in chosen for index in group.members}
-    return [*chosen, *elementwise(fusable_edges(graph, claimed))]
+    return [*chosen, *elementwise(_without(edges, claimed))]
+
+
+def _without(edges: dict[int, int], taken: Container[int]) -> dict[int, int]:
+    return {start: end for start, end in edges.items() if start not in taken and end not in taken}
 
 
 def _extends(group: Candidate, owner: dict[int, Candidate]) -> bool:

@@ -85,7 +85,8 @@ def _differ_in_size(ops: list[Op], times_us: list[float], index: int) -> bool:
 
 def _are_siblings(first: Op, second: Op) -> bool:
     """Code that does one thing twice in a row does it to two tensors, such as Q and K."""
-    same = (first.site.kernel, first.inputs) == (second.site.kernel, second.inputs)
+    a, b = first.site.kernel, second.site.kernel
+    same = a.name == b.name and (a, first.inputs) == (b, second.inputs)
     return same or {first.function, second.function} == {"sin", "cos"}
 
 

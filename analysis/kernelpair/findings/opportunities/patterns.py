@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import heapq
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -60,10 +60,18 @@ _PATTERNS = (
     ("attention", 0, "gemm:f SCORES (softmax|SOFTMAX) (cast|copy|dropout|mul){0,4} gemm:f"),
     ("reduction_broadcast", 1, "REDUCE UNARY{0,4} (add:b|sub:b|mul:b|div:b)"),
 )
+# No pattern does without all of these, which spares most runs of other work the search.
+_ESSENTIAL = frozenset({"add", "sub", "mul", "div", "pow", "softmax"})
+
+
+def may_hold_pattern(ops: Iterable[Op]) -> bool:
+    return not _ESSENTIAL.isdisjoint([op.function for op in ops])
 
 
 def find_patterns(graph: Graph) -> Iterator[Candidate]:
     """Every match, overlapping ones too."""
+    if not may_hold_pattern(graph.ops):
+        return
     words = [f"{op.function}:{op.form[0]} " for op in graph.ops]
     sizes = [_sizes(op) for op in graph.ops]
     for start, op in enumerate(graph.ops):

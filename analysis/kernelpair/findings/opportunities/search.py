@@ -10,12 +10,13 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelpair.findings.opportunities.chains import may_hold_chain
 from kernelpair.findings.opportunities.choice import choose_groups
 from kernelpair.findings.opportunities.exact import exact_graph, trace_dataflow
 from kernelpair.findings.opportunities.graph import Graph, Op, describe, role_of
 from kernelpair.findings.opportunities.inferred import infer_graph
 from kernelpair.findings.opportunities.joining import join
-from kernelpair.findings.opportunities.patterns import Candidate
+from kernelpair.findings.opportunities.patterns import Candidate, may_hold_pattern
 from kernelpair.model.comparison import ComparedTrace
 from kernelpair.model.operator_calls import ExecutionTrace
 from kernelpair.model.options import Options
@@ -82,6 +83,16 @@ class _Searcher:
     def _describe(self, site: int) -> Op:
         return describe(self.trace.profile.sites[site])
 
+    def _ops(self, sites: bytes) -> list[Op]:
+        return list(map(self._op, memoryview(sites).cast("i")))
+
+    def _may_hold_groups(self, sites: bytes) -> bool:
+        if sites not in self._runs:
+            ops = self._ops(sites)
+            if may_hold_pattern(ops) or may_hold_chain(ops):
+                return True
+        return bool(self._runs.setdefault(sites, []))
+
     def mean_times(self, events: Indices) -> list[float]:
         """`events` is [step, place in the step, op]."""
         steps, places, _ = events.shape
@@ -98,8 +109,7 @@ class _Searcher:
         """Search the columns whose dataflow was not recorded."""
         for key, columns in self._distinct_runs(sequence, events[0], joined):
             if key not in self._runs:
-                ops = [self._op(site) for site in sequence.sites[columns[0]].tolist()]
-                times = self.mean_times(events[:, columns])
+                ops, times = self._ops(key), self.mean_times(events[:, columns])
                 self._runs[key] = self.groups(infer_graph(ops, times), times)
             for repeats in self._runs[key]:
                 repeats.add(self.trace, events[:, columns[:, repeats.group.members]])
@@ -122,8 +132,8 @@ class _Searcher:
         starts = np.flatnonzero(np.r_[True, cuts])
         ends = np.r_[starts[1:], len(order)]
         useful = (ends - starts > 1) & np.logical_or.reduceat(self._light[sites], starts)
-        repeats = defaultdict(list)
+        repeats, text, size = defaultdict(list), sites.astype(np.intc).tobytes(), np.intc().itemsize
         for start, end in zip(starts[useful].tolist(), ends[useful].tolist(), strict=True):
-            if (key := sites[start:end].tobytes()) not in self._runs or self._runs[key]:
-                repeats[key].append(order[start:end])
-        yield from ((key, np.array(columns)) for key, columns in repeats.items())
+            repeats[text[size * start : size * end]].append(start)
+        for key in filter(self._may_hold_groups, repeats):
+            yield key, order[np.add.outer(repeats[key], np.arange(len(key) // size))]
