@@ -138,7 +138,7 @@ def read_profile(side: Side, source: TraceInput, options: Options) -> Profile:
 
 def _with_loan(profile: Profile, source: TraceInput, rules: Rules, options: Options) -> Profile:
     if source.shapes_from:
-        from kernelpair.pipeline.borrowing import with_shapes_from
+        from kernelpair.pipeline.shapes_from import with_shapes_from
 
         return with_shapes_from(profile, os.fspath(source.shapes_from), rules, options)
     return profile
