@@ -115,10 +115,10 @@ class Table:
         """Append rows. Any column but `start` may be one value for all, or left out for -1."""
         if unknown := columns.keys() - self._types.keys():
             raise TypeError(f"no such columns: {sorted(unknown)}")
+        size = np.size(columns["start"])
         for name, dtype in self._types.items():
-            self._buffers[name] += np.full(
-                np.size(columns["start"]), columns.get(name, -1), dtype
-            ).data
+            column = np.ascontiguousarray(columns.get(name, -1), dtype)
+            self._buffers[name] += (column if len(column) == size else column.repeat(size)).data
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         """A writable view. No row can be added while it is held."""

@@ -86,6 +86,12 @@ def rare(mask: Mask) -> Positions:
     return np.concatenate([found, whole + mask[whole:].nonzero()[0]])
 
 
+def among(values: Integers, others: Integers) -> Mask:
+    """`np.isin`, several times as fast for large ids that are nearly in order."""
+    others = np.sort(others)
+    return others.searchsorted(values) < others.searchsorted(values, "right")
+
+
 def lookup(table: ArrayLike, indices: NDArray[Any]) -> Indices:
     """`table[indices]`, where an index of -1 stays -1."""
     found: Indices = np.append(np.asarray(table, np.int32), np.int32(-1)).take(indices)

@@ -17,6 +17,7 @@ import subprocess
 import sys
 import threading
 import traceback
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, TypeVar, cast
@@ -35,6 +36,7 @@ _SETTINGS = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
+_LARGE = 1 << 20  # bytes
 _to_parent: int | None = None
 _sending = threading.Lock()
 
@@ -60,7 +62,7 @@ def _above_standard(descriptor: int) -> int:
 
 def tell_parent(message: object) -> None:
     """Pass `message` to the parent's `on_message`. Does nothing outside a child."""
-    _send("message", message)
+    _send(_packed(("message", message)))
 
 
 def in_children(
@@ -92,7 +94,7 @@ def in_children(
                     running[child.answers] = index, child
                     selector.register(child.answers, selectors.EVENT_READ)
                     with suppress(BrokenPipeError):  # reported when its answer is missing
-                        _write(child.tasks, (function, given))
+                        _write(child.tasks, _packed((function, given)))
                 ready = [key.fd for key, _ in selector.select()]
                 if interrupt in ready:
                     return
@@ -170,15 +172,24 @@ class _Child:
             self.process.kill()
 
 
-def _write(descriptor: int, value: object) -> None:
+def _packed(value: object) -> deque[memoryview]:
     """Arrays travel beside the pickle, so that neither side copies them or holds the GIL long."""
     arrays: list[pickle.PickleBuffer] = []
     pickled = pickle.dumps(value, 5, buffer_callback=arrays.append)
     parts = [memoryview(pickled), *(array.raw() for array in arrays)]
     sizes = struct.pack(f"{len(parts) + 1}Q", len(parts), *map(len, parts))
-    for rest in (memoryview(sizes), *parts):
+    return deque([memoryview(sizes), *parts])
+
+
+def _write(descriptor: int, parts: deque[memoryview]) -> None:
+    """Gives up each large array once it is sent, since the other side now holds a copy."""
+    while parts:
+        size = len(rest := parts.popleft())
         while rest:
             rest = rest[os.write(descriptor, rest) :]
+        del rest
+        if size > _LARGE:
+            _release_free_memory()
 
 
 def _read(descriptor: int) -> Any:
@@ -197,10 +208,10 @@ def _read(descriptor: int) -> Any:
     return pickle.loads(pickled, buffers=arrays)
 
 
-def _send(kind: str, value: object) -> None:
+def _send(parts: deque[memoryview]) -> None:
     if _to_parent is not None:
         with _sending:
-            _write(_to_parent, (kind, value))
+            _write(_to_parent, parts)
 
 
 def _exit_with_parent(tasks: int) -> None:
@@ -223,11 +234,10 @@ def serve(tasks: int) -> None:
     try:
         function, arguments = _read(tasks)
         threading.Thread(target=_exit_with_parent, args=[tasks], daemon=True).start()
-        result = function(*arguments)
-        _release_free_memory()  # the parent is about to hold a copy of the result
-        _send("result", result)
+        _send(_packed(("result", function(*arguments))))
     except InputError as error:
-        _send("error", error)
+        _send(_packed(("error", error)))
     except Exception:
-        _send("error", RuntimeError(f"A child process failed:\n{traceback.format_exc()}"))
+        failure = RuntimeError(f"A child process failed:\n{traceback.format_exc()}")
+        _send(_packed(("error", failure)))
     os._exit(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -39,6 +40,8 @@ def run_report(
     if limits and request.b is None:
         cause, remedy = "It needs two traces.", "Name the baseline first and the new trace second."
         raise InputError(GATE_FLAGS[next(iter(limits))], cause, remedy)
+    if not any(request.further):
+        gc.set_threshold(10_000_000)  # one comparison keeps nearly all the objects that it makes
     with offering_force():
         if output is not None:
             check_target(output, request.files, overwrite=force)

@@ -77,7 +77,7 @@ class Source:
             yield copy
 
     def report(self, done_bytes: int) -> None:
-        if self._on_progress and (now := time.monotonic()) - self._reported_at > 0.05:
+        if self._on_progress and (now := time.monotonic()) - self._reported_at > 0.1:
             self._reported_at = now
             self._on_progress(done_bytes, self.size)
 

@@ -13,7 +13,7 @@ from kernelpair.structure.steps.annotations import Label
 from kernelpair.structure.steps.drafts import Draft
 from kernelpair.structure.steps.layout import Shape
 from kernelpair.structure.steps.tokens import Tokens
-from kernelpair.support.arrays import Indices, Mask
+from kernelpair.support.arrays import Indices, Mask, Nanoseconds
 
 _NEVER = np.iinfo(np.int64).max
 
@@ -30,14 +30,22 @@ def measure(
     is_kernel, share = events.kind == EventKind.KERNEL, timing.share
 
     def total(values: np.ndarray, mask: Mask | None = None) -> list[float]:
-        picked = (values if mask is None else values * mask).take(order)
+        picked = values[order]
+        if mask is not None:
+            picked *= mask[order]
         return list((np.add.reduceat(picked, starts) / 1000).tolist())
 
     kernels = np.add.reduceat(is_kernel[order], starts, dtype=np.int64)
     # A copy for the next step may run long before that step's kernels.
     bounds = is_kernel[order] | np.repeat(kernels == 0, [x.size for x in drafts])
-    first = np.minimum.reduceat(np.where(bounds, events.start[order], _NEVER), starts)
-    last = np.maximum.reduceat(np.where(bounds, timing.end[order], -_NEVER), starts)
+
+    def extreme(of: np.ufunc, times: Nanoseconds, never: int) -> Nanoseconds:
+        picked = times[order]
+        picked[~bounds] = never
+        return np.asarray(of.reduceat(picked, starts))
+
+    first = extreme(np.minimum, events.start, _NEVER)
+    last = extreme(np.maximum, timing.end, -_NEVER)
     columns = zip(
         drafts,
         kernels.tolist(),

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from random import Random
 
 import numpy as np
 
@@ -119,7 +120,7 @@ def _with_drafts(ranges: list[_Range]) -> list[_Range]:
 
 def undo_swaps(order: Indices, site: Indices, segments: list[Segment]) -> None:
     """Give one order to segments that differ only in how side streams interleaved."""
-    noise = np.random.default_rng(0).integers(1 << 40, size=int(site.max()) + 1)
+    noise = np.frombuffer(Random(0).randbytes(8 * (int(site.max()) + 1)), np.uint64)
     sums = np.add.reduceat(noise[site[order]], [segment.start for segment in segments])
     alike = defaultdict(list)
     for segment, total in zip(segments, sums.tolist(), strict=True):

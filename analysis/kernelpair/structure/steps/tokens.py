@@ -12,7 +12,7 @@ from kernelpair.kernels.traits import Run
 from kernelpair.model.profile import BACKWARD, Evidence, Site
 from kernelpair.model.trace import Trace
 from kernelpair.structure.steps.drafts import Draft
-from kernelpair.support.arrays import Indices, lookup
+from kernelpair.support.arrays import Indices
 
 # Their norms run one block for each row. Others put several rows in a block, or loop over them.
 _BLOCK_A_ROW = ("ATen", "vLLM", "FlashInfer", "Liger")
@@ -26,11 +26,9 @@ class Tokens:
     ) -> None:
         """`site`, `geometry` and `run` are in launch order."""
         self._run, self._site, self._sites = run, site, sites
-        is_dense = run.traits & (t.GEMM | t.MOE) == t.GEMM
-        self._rows = np.array([_rows(x) for x in sites], np.int64)[site] * is_dense
-        self._blocks = lookup(
-            [min(x.grid[0], 2**31 - 1) if x.grid else 0 for x in trace.geometries], geometry
-        )
+        self._geometry, self._rows = geometry, np.array([_rows(x) for x in sites], np.int64)
+        blocks = (min(x.grid[0], 2**31 - 1) if x.grid else 0 for x in trace.geometries)
+        self._blocks = np.array([*blocks, -1], np.int32)
 
     def of(self, draft: Draft) -> tuple[int | None, Evidence]:
         if draft.label and draft.label.tokens is not None:
@@ -57,7 +55,9 @@ class Tokens:
 
     def _from_shapes(self, part: slice) -> int:
         """A projection multiplies a row for each token."""
-        rows = self._rows[part]
+        if not self._rows.any():
+            return 0
+        rows = self._rows[self._site[part][self._run.traits[part] & (t.GEMM | t.MOE) == t.GEMM]]
         votes = Counter(rows[rows > 0].tolist())
         return next((x for x, n in votes.most_common(1) if n >= _AGREEMENT * votes.total()), 0)
 
@@ -66,7 +66,8 @@ class Tokens:
 
         A compiled norm may do so or not. A RoPE or a KV-cache write with the same grid settles it.
         """
-        traits, blocks, site = self._run.traits[part], self._blocks[part], self._site[part]
+        traits, site = self._run.traits[part], self._site[part]
+        blocks = self._blocks[self._geometry[part]]
         is_norm = traits & t.NORM != 0
         votes = Counter(blocks[is_norm & (blocks > 0)].tolist())
         usual = min(votes, key=lambda x: (-votes[x], x), default=0)

@@ -7,7 +7,7 @@ import numpy as np
 from kernelpair.model.trace import EventKind
 from kernelpair.model.warnings import files as codes
 from kernelpair.readers.recording import Columns, Pool, Recording, rows
-from kernelpair.support.arrays import used
+from kernelpair.support.arrays import among, used
 from kernelpair.support.errors import InputError
 
 _FEWEST_REPEATS = 4
@@ -21,7 +21,7 @@ def check_ranks(path: str, recording: Recording, is_damaged: bool) -> None:
     host_of_thread = hosts.indices((thread.process, thread.rank) for thread in recording.threads)
     launches = {name: calls[name] for name in ("start", "end", "name", "thread", "correlation")}
     ids = launches["correlation"]
-    launches = rows(launches, (ids > 0) & np.isin(ids, events["correlation"][is_kernel]))
+    launches = rows(launches, (ids > 0) & among(ids, events["correlation"][is_kernel]))
     sizes = np.bincount(host_of_thread[launches["thread"]], minlength=len(hosts))
     workers = [host for host, size in zip(hosts, sizes, strict=True) if size > sizes.max() / 4]
     streams = np.flatnonzero(used(events["stream"][is_kernel], len(recording.streams)))
