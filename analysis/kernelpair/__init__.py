@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from kernelpair.model.events import (
@@ -14,12 +15,12 @@ from kernelpair.model.events import (
 )
 from kernelpair.model.options import Options, TraceInput
 from kernelpair.pipeline.run import compare, stream, trend
-from kernelpair.reports import export, render
-from kernelpair.reports.snapshots import snapshot
 from kernelpair.support.errors import InputError
 
 if TYPE_CHECKING:
     from kernelpair.model.comparison import Comparison
+    from kernelpair.reports import export, render
+    from kernelpair.reports.snapshots import snapshot
 
 __all__ = [
     "Comparison",
@@ -41,10 +42,20 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> object:
-    # Comparison needs numpy, for which the command line and the first frame must not wait.
-    if name == "Comparison":
-        from kernelpair.model.comparison import Comparison
+# The first frame must not wait for numpy, nor a reading process for the reports.
+_ON_FIRST_USE = {
+    "Comparison": "model.comparison",
+    "export": "reports",
+    "render": "reports",
+    "snapshot": "reports.snapshots",
+}
 
-        return Comparison
+
+def __getattr__(name: str) -> object:
+    if name in _ON_FIRST_USE:
+        return getattr(import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_ON_FIRST_USE]

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from operator import attrgetter
 
 from kernelpair.alignment.linking import Group, linked
 from kernelpair.alignment.pace import AGREEING
@@ -44,8 +43,7 @@ def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool, whole_step: boo
 
 def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
     """Mark the kernels that only their place shows to be one: `tiled_v1` and `pipelined_v2`."""
-    identity = attrgetter("identity")
-    twins = [[*map(identity, x.sides[0])] == [*map(identity, x.sides[1])] for x in groups]
+    twins = [_are_twins(*group.sides) for group in groups]
     others = [index for index, twin in enumerate(twins) if not twin]
     if short and any(twins) and len(others) == 2 and others[0] + 1 == others[1]:
         first, second = groups[others[0]], groups[others[1]]
@@ -59,6 +57,12 @@ def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
         if unnamed and (short or between_twins):
             groups[index].how = groups[index].how or "renamed"
     return groups
+
+
+def _are_twins(a: list[Unit], b: list[Unit]) -> bool:
+    if len(a) == 1 == len(b):
+        return a[0].identity == b[0].identity
+    return [unit.identity for unit in a] == [unit.identity for unit in b]
 
 
 def _sort_key(unit: Unit) -> tuple[str, str, str, int, float]:
@@ -81,7 +85,7 @@ class _Grouping:
         target.how = target.how or how
 
     def _alone(self, side: int) -> list[Unit]:
-        return [unit for unit in self.units[side] if not self.group_of[unit].is_matched]
+        return [unit for unit in self.units[side] if not self.group_of[unit].sides[1 - side]]
 
     def merge_projections(self) -> None:
         """Three projections against one merged GEMM; a loop over experts against a grouped one."""
@@ -150,7 +154,7 @@ class _Grouping:
     def absorb(self, side: int, in_layer: bool) -> None:
         """Give a left-over unit to the neighbouring pair whose other side does its work too."""
         units = self.units[side]
-        alone = [x for x in enumerate(units) if not self.group_of[x[1]].is_matched]
+        alone = [(i, x) for i, x in enumerate(units) if not self.group_of[x].sides[1 - side]]
         for _ in range(2):  # a unit that joins a pair brings its neighbours within reach
             for index, unit in alone:
                 if self.group_of[unit].is_matched:

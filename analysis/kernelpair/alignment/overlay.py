@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from kernelpair.alignment.paths import WINDOW, best_paths
-from kernelpair.alignment.scoring import link, scorer
+from kernelpair.alignment.scoring import Linker
 from kernelpair.alignment.units import Unit
 from kernelpair.model.profile import Site
 from kernelpair.support.arrays import Indices, Positions, numbered, ranges
@@ -60,9 +60,9 @@ class _Row:
         self._units = {site: _lone_unit(sites[site]) for site in known.tolist()}
         self._scores = None
         if len(known) <= WINDOW:
-            units, every = list(self._units.values()), slice(0, len(known))
+            units, every = list(self._units.values()), np.arange(len(known))
             # A last row of zeros stands for the padding of shorter variants.
-            self._scores = np.pad(scorer(units, units)[0](every, every), (0, 1))
+            self._scores = np.pad(Linker(units, units).scores(every, every), (0, 1))
 
     def capacity(self, longest: int) -> int:
         """How many variants can be aligned at once."""
@@ -94,7 +94,7 @@ class _Row:
         """Each kernel's position among the slots, or -1."""
         if self._scores is None or max(lengths.max(), len(usual)) > WINDOW:
             a, b = ([self._units[site] for site in own.tolist()] for own in (kernels, usual))
-            found = dict(link(a, b))
+            found = dict(Linker(a, b).links())
             return np.array([found.get(index, -1) for index in range(len(kernels))], np.int32)
         padded = np.full((len(lengths), lengths.max()), len(self._known))
         filled = np.arange(padded.shape[1]) < lengths[:, None]
@@ -119,4 +119,6 @@ def _with_moved(links: Indices, variant: Positions, names: Indices, usual: Indic
 
 
 def _lone_unit(site: Site) -> Unit:
-    return Unit([], site, ("memset",) if site.kernel.helper else site.kernel.primitives, "")
+    kernel = site.kernel
+    primitives = ("memset",) if kernel.helper else kernel.primitives
+    return Unit([], site, primitives, kernel.is_heavy, kernel.identity)

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from math import exp, log
 from statistics import median
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kernelpair.alignment.paths import Link
 from kernelpair.alignment.units import Unit
 
@@ -23,9 +26,11 @@ class Pace:
     heavy: float = 0
     light: float = 0
 
-    def length(self, unit: Unit, side: int) -> float:
-        """The logarithm of a unit's time, as if on a GPU midway between the two."""
-        return _log_time(unit) + (side - 0.5) * (self.heavy if unit.is_heavy else self.light)
+    def lengths(self, units: Sequence[Unit], side: int) -> NDArray[np.float32]:
+        """The logarithm of each unit's time, as if on a GPU midway between the two."""
+        usual = np.where([unit.is_heavy for unit in units], self.heavy, self.light)
+        times = np.array([unit.us for unit in units]) + _LAUNCH_US
+        return np.asarray(np.log(times) + (side - 0.5) * usual, np.float32)
 
     def apart(self, a: Unit, b: Unit) -> float:
         """How many times longer one takes than the other leads one to expect; at least 1."""

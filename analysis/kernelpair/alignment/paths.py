@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.support.arrays import numbered
+from kernelpair.support.arrays import Integers
 
 Link = tuple[int, int]
 Scores = NDArray[np.int32]
-Scorer = Callable[[slice, slice], Scores]
+Path = Callable[[slice, slice], list[Link]]  # the `best_path` among these rows and columns
 
 WINDOW = 700  # longer sequences are cut at landmarks, then aligned a window at a time
 _LANDMARK = 8  # items in a row that must be equal, and unique on both sides
@@ -70,28 +69,27 @@ def _totals(scores: Scores) -> Scores:
     return best[::-1, ::-1]
 
 
-def align(a: Sequence[Hashable], b: Sequence[Hashable], score: Scorer) -> list[Link]:
+def align(a: Integers, b: Integers, path: Path) -> list[Link]:
     """Like `best_path`, in linear time. Items of `a` and `b` are equal where they surely match."""
     if max(len(a), len(b)) <= WINDOW:
-        return best_path(score(slice(0, len(a)), slice(0, len(b))))
+        return path(slice(0, len(a)), slice(0, len(b)))
+    ours, theirs = a.tolist(), b.tolist()
     links: list[Link] = []
     row = column = 0
     for next_row, next_column in [*_landmarks(a, b), (len(a), len(b))]:
         rows, columns = range(row, next_row), range(column, next_column)
-        is_alike = len(rows) <= _NEAR and a[row:next_row] == b[column:next_column]
-        links += zip(rows, columns, strict=True) if is_alike else _windowed(rows, columns, score)
+        is_alike = len(rows) <= _NEAR and ours[row:next_row] == theirs[column:next_column]
+        links += zip(rows, columns, strict=True) if is_alike else _windowed(rows, columns, path)
         row, column = next_row, next_column
     return links
 
 
-def _windowed(rows: range, columns: range, score: Scorer) -> list[Link]:
+def _windowed(rows: range, columns: range, path: Path) -> list[Link]:
     links: list[Link] = []
     while rows and columns:
         part = min(1.0, WINDOW / max(len(rows), len(columns)))
         height, width = (max(round(len(x) * part), min(len(x), 64)) for x in (rows, columns))
-        found = best_path(
-            score(slice(rows[0], rows[0] + height), slice(columns[0], columns[0] + width))
-        )
+        found = path(slice(rows[0], rows[0] + height), slice(columns[0], columns[0] + width))
         done = height, width
         if part < 1:  # the far end of a window cannot see what follows it
             found = [(r, c) for r, c in found if r < 0.7 * height and c < 0.7 * width]
@@ -103,11 +101,10 @@ def _windowed(rows: range, columns: range, score: Scorer) -> list[Link]:
     return links
 
 
-def _landmarks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Link]:
+def _landmarks(a: Integers, b: Integers) -> list[Link]:
     """Well-spaced places at which both sequences run the same unique stretch, in order."""
-    items = numbered(chain(a, b)).astype(np.uint64)
     unique = []
-    for side in (items[: len(a)], items[len(a) :]):
+    for side in (a.astype(np.uint64), b.astype(np.uint64)):
         grams = np.zeros(max(len(side) - _LANDMARK + 1, 0), np.uint64)
         for offset in range(_LANDMARK):
             grams = grams * _MIXING + side[offset : offset + len(grams)]
@@ -116,19 +113,27 @@ def _landmarks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Link]:
     (ours, rows), (theirs, columns) = unique
     _, in_a, in_b = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
     in_order = np.argsort(rows[in_a])
-    found = list(zip(rows[in_a][in_order].tolist(), columns[in_b][in_order].tolist(), strict=True))
-    # The longest increasing subsequence.
-    ends: list[int] = []
-    last: list[int] = []
-    previous = []
-    for index, (_, column) in enumerate(found):
-        length = bisect_left(ends, column)
-        previous.append(last[length - 1] if length else -1)
-        ends[length : length + 1], last[length : length + 1] = [column], [index]
+    row, column = rows[in_a][in_order].tolist(), columns[in_b][in_order].tolist()
     spaced: list[Link] = []
-    index = last[-1] if last else -1
-    while index >= 0:
-        if not spaced or spaced[-1][0] - found[index][0] >= _LANDMARK:
-            spaced.append(found[index])
-        index = previous[index]
+    for index in _longest_rise(column):
+        if not spaced or spaced[-1][0] - row[index] >= _LANDMARK:
+            spaced.append((row[index], column[index]))
     return spaced[::-1]
+
+
+def _longest_rise(values: list[int]) -> Iterator[int]:
+    """The positions of a longest increasing subsequence, from its end."""
+    ends, last, previous = [-1], [-1], []
+    for index, value in enumerate(values):
+        if value > ends[-1]:
+            previous.append(last[-1])
+            ends.append(value)
+            last.append(index)
+        else:
+            length = bisect_left(ends, value)
+            previous.append(last[length - 1])
+            ends[length], last[length] = value, index
+    index = last[-1]
+    while index >= 0:
+        yield index
+        index = previous[index]

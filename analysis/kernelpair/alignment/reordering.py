@@ -69,13 +69,12 @@ def _without_chance(moved: dict[int, int], plausible: list[Link]) -> dict[int, i
 
 def _is_firm(a: Unit, b: Unit, pace: Pace) -> bool:
     """An autotuner may give two GEMMs each other's tiles, so those of one duration stay linked."""
-    same_call = bool(a.site.inputs) and (a.site.inputs, a.site.operator) == (
-        b.site.inputs,
-        b.site.operator,
-    )
-    agree = pace.apart(a, b) < AGREEING
-    twins = a.identity == b.identity and (agree or not a.site.kernel.anonymous)
-    return twins or same_call or (agree and a.is_heavy and b.is_heavy)
+    same_name = a.identity == b.identity
+    if same_name and not a.site.kernel.anonymous:
+        return True
+    if a.site.inputs and (a.site.inputs, a.site.operator) == (b.site.inputs, b.site.operator):
+        return True
+    return (same_name or (a.is_heavy and b.is_heavy)) and pace.apart(a, b) < AGREEING
 
 
 def _is_distinctive(unit: Unit) -> bool:

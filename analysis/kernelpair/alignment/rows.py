@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from kernelpair.alignment.paths import Scores, align
+from kernelpair.alignment.paths import Link, align, best_path
 from kernelpair.alignment.units import Place
 from kernelpair.selection.laps import Selection
-from kernelpair.support.arrays import numbered
+from kernelpair.support.arrays import number_distinct, numbered
 
 BlockKey = tuple[int, int | None]  # a Block's stack and layer
 Item = TypeVar("Item")
@@ -138,20 +138,16 @@ def _merge(
         return
 
     # A deep stack has few kinds of layer.
-    texts = list(map(repr, a)), list(map(repr, b))
-    kind_a, kind_b = map(numbered, texts)
-    ours, theirs = (
-        [side[i] for i in np.unique(kinds, return_index=True)[1]]
-        for side, kinds in ((a, kind_a), (b, kind_b))
-    )
-    table = np.array([1000 * likeness(x, y) for x in ours for y in theirs], np.int32)
-    table = table.reshape(len(ours), len(theirs))
+    kinds = np.split(numbered(map(repr, [*a, *b])), [len(a)])
+    (kind_a, in_a), (kind_b, in_b) = map(number_distinct, kinds)
+    scores = [1000 * likeness(a[i], b[j]) for i in in_a for j in in_b]
+    table = np.array(scores, np.int32).reshape(len(in_a), len(in_b))
 
-    def score(rows: slice, columns: slice) -> Scores:
-        return table[kind_a[rows]][:, kind_b[columns]]
+    def path(rows: slice, columns: slice) -> list[Link]:
+        return best_path(table[kind_a[rows]][:, kind_b[columns]])
 
     row = column = 0
-    for i, j in [*align(*texts, score), (len(a), len(b))]:
+    for i, j in [*align(kinds[0], kinds[1], path), (len(a), len(b))]:
         yield from ((alone, None) for alone in range(row, i))
         yield from ((None, alone) for alone in range(column, j))
         if i < len(a):

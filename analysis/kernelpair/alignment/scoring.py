@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelpair.alignment.pace import AGREEING, FAR_APART, Pace, is_timed
-from kernelpair.alignment.paths import Link, Scorer, Scores, align
+from kernelpair.alignment.paths import Link, Scores, align, best_path
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import HEAVY, LIGHT
-from kernelpair.support.arrays import Indices, Mask, numbered
+from kernelpair.support.arrays import Indices, Mask, Positions, number_distinct, numbered
 
 
 class Weight(IntEnum):
@@ -109,47 +109,56 @@ def likeness(a: Work, b: Work) -> int:
     return 0
 
 
-def link(a: Sequence[Unit], b: Sequence[Unit], pace: Pace | None = None) -> list[Link]:
-    if not a or not b:
-        return []
-    score, works = scorer(a, b, pace)
-    return align(works[: len(a)], works[len(a) :], score)
+class Linker:
+    """Neither side may be empty. Durations count only with a `pace`."""
 
+    def __init__(self, a: Sequence[Unit], b: Sequence[Unit], pace: Pace | None = None) -> None:
+        self._sizes, units = (len(a), len(b)), [*a, *b]
+        # A long step repeats a few kinds of unit.
+        kind = numbered([(id(x.site), x.identity, x.primitives, x.role, x.us > 0) for x in units])
+        kinds = [units[i] for i in number_distinct(kind)[1].tolist()]
+        self._kinds, self._evidence = (kind[: len(a)], kind[len(a) :]), _Evidence(kinds)
+        self._lengths = (pace.lengths(a, 0), pace.lengths(b, 1)) if pace else None
+        every = np.arange(len(kinds), dtype=np.int32)
+        is_repeated = len(kinds) ** 2 <= len(units)
+        self._of_kinds = self._evidence.scores(every[:, None], every) if is_repeated else None
+        self._paths: dict[tuple[bytes, bytes], list[Link]] = {}
 
-def scorer(
-    a: Sequence[Unit], b: Sequence[Unit], pace: Pace | None = None
-) -> tuple[Scorer, list[int]]:
-    """Durations count only with a `pace`. Also gives a number for the work of each unit."""
-    units = [*a, *b]
-    # A long step repeats a few kinds of unit.
-    kind = numbered((id(x.site), x.identity, x.primitives, x.role, x.us > 0) for x in units)
-    kinds = [units[i] for i in np.unique(kind, return_index=True)[1].tolist()]
-    evidence = _Evidence(kinds)
-    length = np.array(
-        [pace.length(x, side) for side, own in enumerate((a, b)) for x in own] if pace else [],
-        np.float32,
-    )
-
-    every = np.arange(len(kinds), dtype=np.int32)
-    is_repeated = len(kinds) ** 2 <= len(units)
-    of_kinds = evidence.scores(every[:, None], every) if is_repeated else ()
-
-    def score(rows: slice, columns: slice) -> Scores:
-        columns = slice(columns.start + len(a), columns.stop + len(a))
-        row, column = kind[rows], kind[columns]
-        scores, as_long, timed = (
-            [x[row][:, column] for x in of_kinds]
-            if is_repeated
-            else evidence.scores(row[:, None], column)
+    def links(self, without: Sequence[Link] = ()) -> list[Link]:
+        """The best links in order, among the units that are not in `without`."""
+        rows, columns = (
+            np.delete(np.arange(size), [link[side] for link in without])
+            for side, size in enumerate(self._sizes)
         )
-        if not pace:
+        if not len(rows) or not len(columns):
+            return []
+
+        def path(own: slice, other: slice) -> list[Link]:
+            # Most windows of a long step are the same without a few units.
+            if (key := (rows[own].tobytes(), columns[other].tobytes())) not in self._paths:
+                self._paths[key] = best_path(self.scores(rows[own], columns[other]))
+            return self._paths[key]
+
+        work, (ours, theirs) = self._evidence.work, self._kinds
+        found = align(work[ours[rows]], work[theirs[columns]], path)
+        if not without:
+            return found
+        row, column = rows.tolist(), columns.tolist()
+        return [(row[i], column[j]) for i, j in found]
+
+    def scores(self, rows: Positions, columns: Positions) -> Scores:
+        row, column = self._kinds[0][rows], self._kinds[1][columns]
+        scores, as_long, timed = (
+            [x.take(row, 0).take(column, 1) for x in self._of_kinds]
+            if self._of_kinds
+            else self._evidence.scores(row[:, None], column)
+        )
+        if not self._lengths:
             return np.asarray(scores, np.int32)
-        apart = abs(length[rows, None] - length[columns]) * timed
+        apart = abs(self._lengths[0][rows, None] - self._lengths[1][columns]) * timed
         scores = np.where(apart < log(AGREEING), as_long, scores)
         far = ((apart - log(AGREEING)) / log(FAR_APART / AGREEING)).clip(0, 1)
         return np.asarray(scores * (1 - far * (1 - Percent.FAR_APART / 100)), np.int32)
-
-    return score, evidence.work[kind].tolist()
 
 
 class _Evidence:

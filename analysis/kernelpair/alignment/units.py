@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, insort
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from kernelpair.alignment.roles import head_roles, layer_roles
 from kernelpair.kernels.idioms import find_chains
 from kernelpair.kernels.traits import Run
-from kernelpair.model.kernel import HEAVY
+from kernelpair.model.kernel import HEAVY, Kernel
 from kernelpair.model.profile import Site
 
 Place = Literal["layer", "head", "whole step", "elsewhere"]
@@ -25,19 +26,12 @@ class Unit:
     slots: list[int]  # positions in the side's list of kernels
     site: Site
     primitives: tuple[str, ...]
-    role: str
+    is_heavy: bool
+    identity: str
+    role: str = ""
     us: float = 0  # the usual duration of its kernels, added up; 0 where it is not to count
     parts: Sequence[Unit] = ()
     within: str = ""  # the operation of the chain that it is a part of
-    is_heavy: bool = field(init=False)
-    identity: str = field(init=False)
-
-    def __post_init__(self) -> None:
-        kernel = self.site.kernel
-        self.is_heavy = not kernel.helper and not HEAVY.isdisjoint(self.primitives)
-        self.identity = (
-            " ".join([x.identity for x in self.parts]) if self.parts else kernel.identity
-        )
 
     @property
     def op(self) -> str:
@@ -49,48 +43,52 @@ class Unit:
 
 
 def gather(sites: Sequence[Site], run: Run, us: Sequence[float], place: Place) -> list[Unit]:
-    served = _served(sites)
-    own = [slot for slot, master in enumerate(served) if master == slot]
-    main = run[np.array(own, np.int32)]
+    kernels = [site.kernel for site in sites]
+    served = _served(kernels)
+    own = [slot for slot in range(len(sites)) if slot not in served]
+    main, kernels = run[np.array(own, np.int32)], [kernels[slot] for slot in own]
     roles = {"layer": layer_roles, "head": head_roles}.get(place, lambda run: [""] * len(run))(main)
-    by_slot = {
-        slot: Unit([], sites[slot], sites[slot].kernel.primitives, role)
-        for slot, role in zip(own, roles, strict=True)
-    }
-    for slot, master in enumerate(served):
-        by_slot[master].slots.append(slot)
-        by_slot[master].us += us[slot]
+    singles = [
+        Unit([slot], sites[slot], x.primitives, x.is_heavy, x.identity, role, us[slot])
+        for slot, x, role in zip(own, kernels, roles, strict=True)
+    ]
+    for helper, master in served.items():
+        unit = singles[bisect_left(own, master)]
+        insort(unit.slots, helper)
+        unit.us += us[helper]
 
-    singles = list(by_slot.values())
     units: list[Unit] = []
     reached = 0
-    for start, stop, op in find_chains([unit.site.kernel for unit in singles], main):
-        parts = singles[start:stop]
-        role = "" if op == "attention" else next((x.role for x in parts if x.role), "")
-        for part in parts:
-            part.within = op
-        slots = sorted(slot for part in parts for slot in part.slots)
-        chain = Unit(slots, parts[0].site, (op,), role, sum(part.us for part in parts), parts)
-        units += [*singles[reached:start], chain]
+    for start, stop, op in find_chains(kernels, main):
+        units += [*singles[reached:start], _chain(singles[start:stop], op)]
         reached = stop
     return units + singles[reached:]
 
 
-def _served(sites: Sequence[Site]) -> list[int]:
-    """For each kernel, the kernel that it helps, or itself."""
-    served = list(range(len(sites)))
-    for slot, site in enumerate(sites):
-        if not site.kernel.helper:
+def _chain(parts: list[Unit], op: str) -> Unit:
+    for part in parts:
+        part.within = op
+    slots = sorted(slot for part in parts for slot in part.slots)
+    identity, us = " ".join(part.identity for part in parts), sum(part.us for part in parts)
+    role = "" if op == "attention" else next((x.role for x in parts if x.role), "")
+    return Unit(slots, parts[0].site, (op,), op in HEAVY, identity, role, us, parts)
+
+
+def _served(kernels: Sequence[Kernel]) -> dict[int, int]:
+    """For each helper, the kernel that it helps, if that is near."""
+    served = {}
+    for slot, kernel in enumerate(kernels):
+        if not kernel.helper:
             continue
-        ahead = range(slot + 1, min(slot + _REACH, len(sites)))
+        ahead = range(slot + 1, min(slot + _REACH, len(kernels)))
         behind = range(slot - 1, max(slot - _REACH, -1), -1)
-        expected, other = (ahead, behind) if site.kernel.helper == "before" else (behind, ahead)
-        masters = [i for i in expected if not sites[i].kernel.helper]
-        nearest = [i for i in other if not sites[i].kernel.helper][:1]
+        expected, other = (ahead, behind) if kernel.helper == "before" else (behind, ahead)
+        masters = [i for i in expected if not kernels[i].helper]
+        nearest = [i for i in other if not kernels[i].helper][:1]
         # A layout transform runs on either side of its convolution; the nearer one is meant.
         candidates = masters[:1] + nearest + masters[1:]
-        primitive = site.kernel.primitives[0]
-        alike = [i for i in candidates if primitive in sites[i].kernel.primitives]
-        alike = [] if primitive == "memset" else alike
-        served[slot] = next(iter(alike + masters), slot)
+        primitive = kernel.primitives[0]
+        alike = [i for i in candidates if primitive in kernels[i].primitives]
+        if found := masters if primitive == "memset" else alike + masters:
+            served[slot] = found[0]
     return served

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelpair.model.pairs import Layer, Pair, Times
+from kernelpair.model.pairs import KernelUse, Layer, Pair, Times
+from kernelpair.model.profile import Site
 from kernelpair.support.arrays import (
     Indices,
     Mask,
@@ -32,15 +34,16 @@ class UseColumns:
     """The kernels of some pairs. Within a pair, A's come first."""
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
-        uses = [use for pair in pairs for use in pair.a + pair.b]
-        sizes = np.array([[len(x.a) for x in pairs], [len(x.b) for x in pairs]], int).T.ravel()
+        sides = list(chain.from_iterable(map(attrgetter("a", "b"), pairs)))
+        sizes = np.fromiter(map(len, sides), int)
         self.row, self.side = np.divmod(np.repeat(np.arange(len(sizes)), sizes), 2)
-        self.site = numbered([id(use.site) for use in uses])  # into `sites`
-        self.sites = [uses[i].site for i in number_distinct(self.site)[1].tolist()]
-        self.calls = np.array([use.calls for use in uses])
-        self.time_us = np.array([use.time_us for use in uses])
-        self.call_us = np.array([use.call_us for use in uses])
-        self.event = np.array([use.event for use in uses], int)
+        # One pass over the records, which lie all over the memory.
+        cells, width = list(chain.from_iterable(chain.from_iterable(sides))), len(KernelUse._fields)
+        sites, calls, time_us, call_us, event = (cells[field::width] for field in range(width))
+        self.site = numbered(map(id, sites))  # into `sites`
+        self.sites: list[Site] = [sites[i] for i in number_distinct(self.site)[1].tolist()]
+        self.calls, self.time_us, self.call_us = np.array([calls, time_us, call_us], float)
+        self.event = np.array(event, int)
 
     def totals(self, values: NDArray[np.float64], group: Indices, size: int) -> list[list[float]]:
         """A's and B's sum for each of `size` groups of uses. Those of group -1 are left out."""

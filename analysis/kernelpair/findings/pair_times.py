@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from operator import attrgetter
 
 import numpy as np
@@ -17,7 +17,7 @@ from kernelpair.findings.noise import Noise, Series
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times, checked
 from kernelpair.selection.laps import Selection
 from kernelpair.support.arrays import Indices, Positions, number_distinct, numbered
-from kernelpair.support.records import from_columns
+from kernelpair.support.records import from_columns, tuples_from_columns
 
 Uses = tuple[KernelUse, ...]
 _DESCRIBED = ("op", "role", "match", "confidence", "reason")
@@ -43,12 +43,12 @@ class PairTimes:
         for number, (side, own) in enumerate(zip(self._sides, aligned.slots, strict=True)):
             slots = [plan.slots[number] for plan in plans]
             plan_of_slot = np.zeros(len(own.sites), np.int32)
-            plan_of_slot[list(chain(*slots))] = [i for i, each in enumerate(slots) for _ in each]
+            sizes = np.fromiter(map(len, slots), np.intp)
+            plan_of_slot[list(chain.from_iterable(slots))] = np.arange(len(plans)).repeat(sizes)
             plan_of_event = plan_of_slot.take(own.slot)
             self.pair_of_event[number][own.events] = ids.start + plan_of_event
-            of_plans, of_slots = side.measure(own, plan_of_event, len(plans))
+            of_plans, uses[number] = side.measure(own, plan_of_event, len(plans))
             series.append(of_plans)
-            uses[number] = [tuple([x for slot in each for x in of_slots[slot]]) for each in slots]
         self._rows.append(series)
         numbers, prefix = list(ids), f"{row.key}/"
         described = (map(attrgetter(name), plans) for name in _DESCRIBED)
@@ -83,35 +83,34 @@ class _Stopwatch:
         self._inputs = numbered(site.inputs for site in self.profile.sites)
         self._names = numbered(site.kernel.name for site in self.profile.sites)
 
-    def measure(
-        self, slots: Slots, group: Indices, groups: int
-    ) -> tuple[Series, list[list[KernelUse]]]:
-        """The time of each group of events in each counted step, and each slot's kernels."""
+    def measure(self, slots: Slots, group: Indices, groups: int) -> tuple[Series, list[Uses]]:
+        """The time of each group of events in each counted step, and each group's kernels."""
         events, steps = slots.events.astype(np.intp), len(self.selection.steps)
         column = self.selection.column_of_step.take(self.profile.step[events])
         time = self.profile.time[events].astype(float)
         totals = np.bincount(group.astype(np.int64) * steps + column, time, groups * steps)
-        uses = self._uses(slots, events, self.selection.weights.take(column), time)
-        return totals.reshape(groups, steps) / 1000, uses
+        use, first = number_distinct(slots.slot, self._names.take(self.profile.site[events]))
+        uses = self._uses(events, use, first, self.selection.weights.take(column), time)
+        order = np.argsort(group[first], kind="stable")
+        in_order = tuple(map(uses.__getitem__, order.tolist()))
+        bounds = np.searchsorted(group[first][order], np.arange(groups + 1)).tolist()
+        of_groups = [in_order[start:stop] for start, stop in pairwise(bounds)]
+        return totals.reshape(groups, steps) / 1000, of_groups
 
     def _uses(
-        self, slots: Slots, events: Positions, weight: Series, time: Series
-    ) -> list[list[KernelUse]]:
+        self, events: Positions, use: Indices, first: Indices, weight: Series, time: Series
+    ) -> list[KernelUse]:
+        """`use` numbers the events, and `first` is one event of each number."""
         profile, site = self.profile, self.profile.site[events]
-        use, first = number_distinct(slots.slot, self._names.take(site))
-        calls = np.bincount(use, weight)
+        sites = list(map(profile.sites.__getitem__, site[first].tolist()))
         inputs = self._inputs.take(site)
+        for varying in set(use[inputs != inputs[first].take(use)].tolist()):
+            sites[varying] = replace(sites[varying], inputs=None)
+        calls = np.bincount(use, weight)
         columns = (
-            slots.slot[first],
-            site[first],
-            np.bincount(use[inputs != inputs[first].take(use)], minlength=len(first)),
             calls.round(9),  # ten tenths are one call
             np.bincount(use, weight * time) / 1000,
             np.bincount(use, weight * profile.trace.events.duration[events]) / (1000 * calls),
             events[first],
         )
-        found: list[list[KernelUse]] = [[] for _ in slots.sites]
-        for slot, index, varies, *numbers in zip(*(x.tolist() for x in columns), strict=True):
-            own = replace(profile.sites[index], inputs=None) if varies else profile.sites[index]
-            found[slot].append(KernelUse(own, *numbers))
-        return found
+        return tuples_from_columns(KernelUse, sites, *(column.tolist() for column in columns))

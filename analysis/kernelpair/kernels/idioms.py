@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelpair.kernels import traits as t
 from kernelpair.kernels.traits import Run
-from kernelpair.model.kernel import ARITHMETIC, Kernel
+from kernelpair.model.kernel import Kernel
 
 _ENDS_A_SUBLAYER = t.ADD | t.ANY_NORM | t.COMMUNICATION
 _LONGEST_NORM = 6  # kernels of a spelled-out norm before its rsqrt
@@ -26,10 +26,7 @@ class Chain(NamedTuple):
 
 def find_chains(kernels: Sequence[Kernel], run: Run) -> list[Chain]:
     """Chains among `kernels`, which hold no helpers. They never overlap."""
-    steps = [
-        frozenset(kernel.functions) if ARITHMETIC.issuperset(kernel.primitives) else frozenset()
-        for kernel in kernels
-    ]
+    steps = [kernel.arithmetic for kernel in kernels]
     found = [
         *attentions(run),
         *_norms(steps, run),

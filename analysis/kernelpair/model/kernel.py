@@ -72,6 +72,11 @@ class Kernel:
     def op(self) -> str:
         return "+".join(self.primitives)
 
+    @cached_property
+    def arithmetic(self) -> frozenset[str]:
+        """Its functions, if it could be one step of a spelled-out operation."""
+        return frozenset(self.functions if ARITHMETIC.issuperset(self.primitives) else ())
+
     @property
     def communicates(self) -> bool:
         return self.primitives[0] == "communication"

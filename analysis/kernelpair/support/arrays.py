@@ -108,4 +108,4 @@ def used(indices: NDArray[Any], size: int) -> NDArray[np.bool_]:
 def numbered(values: Iterable[Hashable]) -> Indices:
     """Equal values get one number, counted in the order in which they first come."""
     known: dict[Hashable, int] = defaultdict(count().__next__)
-    return np.array([known[value] for value in values], np.int32)
+    return np.fromiter(map(known.__getitem__, values), np.int32)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import fields
+from itertools import repeat
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 Record = TypeVar("Record", bound="DataclassInstance")
+Row = TypeVar("Row", bound=tuple[object, ...])
 
 
 def from_columns(kind: type[Record], size: int, *columns: Iterable[object]) -> list[Record]:
@@ -22,3 +24,8 @@ def from_columns(kind: type[Record], size: int, *columns: Iterable[object]) -> l
     for field, column in zip(fields(kind), columns, strict=True):
         deque(map(getattr(kind, field.name).__set__, records, column), maxlen=0)
     return records
+
+
+def tuples_from_columns(kind: type[Row], *columns: Iterable[object]) -> list[Row]:
+    """`map(kind, *columns)` for a NamedTuple, whose own `__new__` is a Python function."""
+    return list(map(tuple.__new__, repeat(kind), zip(*columns, strict=True)))

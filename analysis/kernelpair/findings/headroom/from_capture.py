@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from kernelpair.alignment.paths import Scores, align
+from kernelpair.alignment.paths import Link, align, best_path
 from kernelpair.findings.headroom.loans import Offer, Refusal, lacking
 from kernelpair.kernels.work import count_work, family
 from kernelpair.model.profile import Profile, Step
@@ -98,14 +98,14 @@ class FromCapture:
         is_gemm, is_heavy = self._is_gemm[sites, None], self._is_heavy[sites, None]
         unnamed, kind = self._is_unnamed[captured], self._kind[captured]
 
-        def score(rows: slice, columns: slice) -> Scores:
+        def path(rows: slice, columns: slice) -> list[Link]:
             plausible = np.where(kind[columns] == "", ~is_heavy[rows], 1)
             plausible += 2 * (is_gemm[rows] & (kind[columns] == "gemm"))
             same = ours[rows, None] == theirs[columns]
-            return np.asarray(np.where(unnamed[columns], plausible, same), np.int32)
+            return best_path(np.where(unnamed[columns], plausible, same).astype(np.int32))
 
         found = np.full(len(sites), -1, np.int32)
-        for row, column in align(ours.tolist(), theirs.tolist(), score):
+        for row, column in align(ours, theirs, path):
             found[row] = captured[column]
         is_lent = found >= 0
         # With no names to go by, only a whole match is evidence.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -13,26 +14,27 @@ from kernelpair.model.trace import Geometry
 from kernelpair.support.arrays import Positions, number_distinct
 
 Numbers = tuple[int, ...]
+Strides = tuple[tuple[Numbers, Numbers], ...]
 
 
 class _Launches:
     def __init__(self, trace: ComparedTrace, events: Positions) -> None:
         self._trace = trace.profile.trace
-        self._usual: dict[tuple[int, int], int] = {}
+        recorded = self._trace.events
+        # For each event, the most frequent geometry of its kernel in its pair, or -1.
+        self.usual = np.full(len(recorded), -1, np.int32)
         if self._trace.geometries:
-            recorded = self._trace.events
-            columns = trace.pair[events], recorded.name[events], recorded.geometry[events]
-            kind, first = number_distinct(*columns)
+            kernel, kernels = number_distinct(trace.pair[events], recorded.name[events])
+            kind, first = number_distinct(kernel, recorded.geometry[events])
             first = first[np.argsort(np.bincount(kind), kind="stable")]
-            pair, name, geometry = (x[first].tolist() for x in columns)
-            self._usual = dict(zip(zip(pair, name, strict=True), geometry, strict=True))
+            usual = np.empty(len(kernels), np.int32)
+            usual[kernel[first]] = recorded.geometry[events[first]]
+            self.usual[events] = usual[kernel]
 
-    def geometry(self, pair: int, use: KernelUse) -> Geometry | None:
-        """The most frequent."""
-        index = self._usual.get((pair, int(self._trace.events.name[use.event])), -1)
+    def geometry(self, index: int) -> Geometry | None:
         return self._trace.geometries[index] if index >= 0 else None
 
-    def strides(self, use: KernelUse) -> tuple[tuple[Numbers, Numbers], ...]:
+    def strides(self, use: KernelUse) -> Strides:
         """Each tensor's shape and strides, less those of axes of size 1, which mean nothing."""
         trace = self._trace
         if not (use.site.inputs and trace.arguments):
@@ -53,24 +55,23 @@ def launch_changes(
     if not all(x.profile.trace.geometries or x.profile.trace.arguments for x in traces):
         return {}
     a, b = map(_Launches, traces, events)
+
+    @cache
+    def in_words(in_a: int, in_b: int, ours: Strides, theirs: Strides) -> str:
+        return _in_words(a.geometry(in_a), b.geometry(in_b), ours, theirs)
+
     found: dict[int, dict[str, str]] = {}
-    for pair in (pair for layer in phase.layers for pair in layer.pairs):
+    for pair in chain.from_iterable(layer.pairs for layer in phase.layers):
         theirs = {use.site.kernel.identity: use for use in reversed(pair.b)}
         for use in pair.a:
             if other := theirs.pop(use.site.kernel.identity, None):
-                geometries = a.geometry(pair.id, use), b.geometry(pair.id, other)
-                if words := _in_words(*geometries, a.strides(use), b.strides(other)):
+                geometries = a.usual.item(use.event), b.usual.item(other.event)
+                if words := in_words(*geometries, a.strides(use), b.strides(other)):
                     found.setdefault(pair.id, {})[use.site.kernel.short_name] = words
     return found
 
 
-@lru_cache(1024)
-def _in_words(
-    a: Geometry | None,
-    b: Geometry | None,
-    ours: tuple[tuple[Numbers, Numbers], ...],
-    theirs: tuple[tuple[Numbers, Numbers], ...],
-) -> str:
+def _in_words(a: Geometry | None, b: Geometry | None, ours: Strides, theirs: Strides) -> str:
     def sizes(numbers: Numbers) -> str:
         return "x".join(map(str, numbers))
 
