@@ -11,6 +11,7 @@ from kernelpair.alignment.scoring import work_of
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import LIGHT, UNFUSABLE
 from kernelpair.model.pairs import Confidence, Match
+from kernelpair.support.records import named_tuples
 from kernelpair.support.text import count
 
 SPELLED_OUT = {"norm": "in norm", "rope": "in RoPE", "softmax": "in softmax"}
@@ -30,18 +31,18 @@ class Plan(NamedTuple):
 
 def explain(groups: list[Group], keys: list[str]) -> list[Plan]:
     known: dict[object, tuple[str, str, Match, Confidence, str]] = {}
-    plans = []
+    rows = []
     for group, place in zip(groups, keys, strict=True):
         a, b = group.sides
-        units = a + b
         # A long step repeats a few kinds of group.
-        members = [(id(x.site), x.role, x.within, x.primitives, len(x.parts)) for x in units]
-        key = (len(a), group.how, group.apart < AGREEING, group.apart < FAR_APART, *members)
+        key: tuple[object, ...] = len(a), group.how, group.apart < AGREEING, group.apart < FAR_APART
+        for unit in (units := a + b):
+            key += id(unit.site), unit.role, unit.within, unit.primitives, len(unit.parts)
         if not (described := known.get(key)):
             verdict = _matched(group) if group.is_matched else _one_sided(group)
             described = known[key] = _op(units), _role(units), *verdict
-        plans.append(Plan((_slots(a), _slots(b)), place, *described))
-    return plans
+        rows.append(((_slots(a), _slots(b)), place, *described))
+    return named_tuples(Plan, rows)
 
 
 def _slots(units: list[Unit]) -> list[int]:

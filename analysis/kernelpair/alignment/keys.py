@@ -8,40 +8,51 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 
 from kernelpair.alignment.linking import Group
-from kernelpair.alignment.units import Unit
+from kernelpair.alignment.units import Occurrence, Unit
 from kernelpair.model.kernel import HEAVY, LIGHT
-
-# How lasting the work is, the work, its occurrence, and the number of a chain's part or 0.
-Occurrence = tuple[int, str, int, int]
 
 
 def pair_keys(groups: Sequence[Group], sides: Sequence[Sequence[Unit]]) -> list[str]:
     """`gemm qkv/1`, or `norm input/1.3` for the third kernel of a spelled-out norm."""
-    places: dict[Unit, Occurrence] = {}
     for units in sides:
-        seen: dict[str, int] = defaultdict(int)
-        for unit in units:
-            rank, work = _work(unit.primitives, unit.site.kernel.functions, unit.role)
-            seen[work] = occurrence = seen[work] + 1
-            places[unit] = rank, work, occurrence, 0
-            for number, part in enumerate(unit.parts, 1):
-                places[part] = rank, work, occurrence, number
-    place_of = places.__getitem__
-    options = [sorted([min(map(place_of, x)) for x in group.sides if x]) for group in groups]
+        _place(units)
     # Pairs whose sides agree choose first, and one-sided ones last. A taken key gets a prime.
-    turns = [2 if len(own) == 1 else own[0] != own[1] for own in options]
+    turns: list[list[tuple[int, Occurrence, Occurrence]]] = [[], [], []]
+    agreeing, differing, one_sided = turns
+    for index, group in enumerate(groups):
+        a, b = group.sides
+        ours, theirs = _first(a or b), _first(b or a)
+        if ours == theirs:
+            (agreeing if a and b else one_sided).append((index, ours, ours))
+        else:
+            differing.append((index, ours, theirs) if ours < theirs else (index, theirs, ours))
     keys = [""] * len(groups)
     used: dict[Occurrence, int] = {}
-    for index in sorted(range(len(groups)), key=turns.__getitem__):
-        place, other = options[index][0], options[index][-1]
+    for index, place, other in chain(*turns):
         if (primes := used.get(place, 0)) and used.get(other, 0) < primes:
             place, primes = other, used.get(other, 0)
         _, work, number, step = place
         keys[index] = (f"{work}/{number}.{step}" if step else f"{work}/{number}") + "'" * primes
         used[place] = primes + 1
     return keys
+
+
+def _place(units: Sequence[Unit]) -> None:
+    seen: dict[str, int] = defaultdict(int)
+    for unit in units:
+        rank, work = _work(unit.primitives, unit.site.kernel.functions, unit.role)
+        seen[work] = occurrence = seen[work] + 1
+        unit.place = rank, work, occurrence, 0
+        if unit.parts:
+            for number, part in enumerate(unit.parts, 1):
+                part.place = rank, work, occurrence, number
+
+
+def _first(units: list[Unit]) -> Occurrence:
+    return units[0].place if len(units) == 1 else min(unit.place for unit in units)
 
 
 @cache

@@ -16,6 +16,8 @@ from kernelpair.model.kernel import HEAVY, Kernel
 from kernelpair.model.profile import Site
 
 Place = Literal["layer", "head", "whole step", "elsewhere"]
+# How lasting the work is, the work, its occurrence, and the number of a chain's part or 0.
+Occurrence = tuple[int, str, int, int]
 _REACH = 8  # how far from its kernel a helper may run
 
 
@@ -32,6 +34,7 @@ class Unit:
     us: float = 0  # the usual duration of its kernels, added up; 0 where it is not to count
     parts: Sequence[Unit] = ()
     within: str = ""  # the operation of the chain that it is a part of
+    place: Occurrence = (0, "", 0, 0)  # see `pair_keys`
 
     @property
     def op(self) -> str:

@@ -17,7 +17,7 @@ from kernelpair.findings.noise import Noise, Series
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times, checked
 from kernelpair.selection.laps import Selection
 from kernelpair.support.arrays import Indices, Positions, number_distinct, numbered
-from kernelpair.support.records import from_columns, tuples_from_columns
+from kernelpair.support.records import from_columns, named_tuples
 
 Uses = tuple[KernelUse, ...]
 _DESCRIBED = ("op", "role", "match", "confidence", "reason")
@@ -113,4 +113,4 @@ class _Stopwatch:
             np.bincount(use, weight * profile.trace.events.duration[events]) / (1000 * calls),
             events[first],
         )
-        return tuples_from_columns(KernelUse, sites, *(column.tolist() for column in columns))
+        return named_tuples(KernelUse, zip(sites, *(x.tolist() for x in columns), strict=True))

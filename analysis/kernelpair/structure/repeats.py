@@ -44,12 +44,16 @@ class Cutting:
 
     @cached_property
     def evenness(self) -> Shares:
-        """Each piece's length against that of the one before, the shorter over the longer.
+        return _evenness(np.diff(self.anchors))
 
-        Long pieces of a few kernels are alike by chance, but not of one length too.
-        """
-        lengths = np.diff(self.anchors)
-        return np.asarray(np.minimum(lengths / np.roll(lengths, 1), np.roll(lengths, 1) / lengths))
+
+def _evenness(lengths: Positions) -> Shares:
+    """Each piece's length against that of the one before, the shorter over the longer.
+
+    Long pieces of a few kernels are alike by chance, but not of one length too.
+    """
+    before = np.roll(lengths, 1)
+    return np.asarray(np.minimum(lengths / before, before / lengths))
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,8 @@ class Search:
         likeness *= (np.minimum(sizes[1:], sizes[:-1]) / np.maximum(sizes[1:], sizes[:-1])) ** 0.25
         return Cutting(anchors, sizes, np.append(0, likeness), self._support[len(anchors)])
 
-    def cuttings(self, *, rarest: bool = False) -> Iterator[Cutting]:
-        """At the anchors whose number of calls most kernels share, or else at the rarest."""
+    def anchors(self, *, rarest: bool = False) -> Iterator[Positions]:
+        """The calls of those whose number of calls most kernels share, or else of the rarest."""
         for symbols, each in ((self.tokens, 3), (self._pairs, 1)):
             counts = np.bincount(symbols)
             numbers, names = np.unique(counts[counts > 1], return_counts=True)
@@ -102,7 +106,7 @@ class Search:
             for number in ranked[:_COUNTS]:
                 alike = np.flatnonzero(counts == number)
                 for symbol in alike[:: -(-len(alike) // each)]:
-                    yield self.cut(np.flatnonzero(symbols == symbol))
+                    yield np.flatnonzero(symbols == symbol)
 
     def agree_after(self, first: int, second: int) -> int:
         """For how many kernels the sequence runs the same from both places, up to the second."""
@@ -133,9 +137,16 @@ def find_loop(tokens: Integers) -> Loop | None:
     It begins as early as it can. Set-up work, and a last repetition that is cut, lie outside.
     """
     search = Search(tokens)
-    loops = [_loop(search, cutting) for cutting in search.cuttings(rarest=True)]
+    hopeful = (x for x in search.anchors(rarest=True) if _most_explained(x) >= _LOOP * len(tokens))
+    loops = [_loop(search, search.cut(anchors)) for anchors in hopeful]
     best = max(loops, key=lambda x: (round(x.explained, 3), len(x.bounds)), default=None)
     return best if best and best.explained >= _LOOP and len(best.bounds) > 2 else None
+
+
+def _most_explained(anchors: Positions) -> float:
+    """A bound on the kernels that `_loop` explains: the even pieces, the first, and both ends."""
+    lengths = np.diff(anchors)
+    return float(lengths @ _evenness(lengths) + 3 * lengths.max())
 
 
 def _loop(search: Search, cutting: Cutting) -> Loop:

@@ -26,6 +26,6 @@ def from_columns(kind: type[Record], size: int, *columns: Iterable[object]) -> l
     return records
 
 
-def tuples_from_columns(kind: type[Row], *columns: Iterable[object]) -> list[Row]:
-    """`map(kind, *columns)` for a NamedTuple, whose own `__new__` is a Python function."""
-    return list(map(tuple.__new__, repeat(kind), zip(*columns, strict=True)))
+def named_tuples(kind: type[Row], rows: Iterable[tuple[object, ...]]) -> list[Row]:
+    """`map(kind._make, rows)`, without a call of a Python function for each."""
+    return list(map(tuple.__new__, repeat(kind), rows))

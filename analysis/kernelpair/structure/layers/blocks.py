@@ -39,7 +39,7 @@ def find_blocks(search: Search, fits: Fits) -> list[Blocks]:
     """The finest repeats that explain much of the sequence, and that other work surrounds."""
     cuttings = [
         (x, fits(x.anchors) & (np.diff(x.anchors) >= _FEWEST_KERNELS))
-        for x in search.cuttings()
+        for x in map(search.cut, search.anchors())
         if x.repeats.any() and np.median(x.evenness[x.repeats]) >= _EVEN
     ]
     taken = np.zeros(len(search.tokens), bool)
