@@ -16,6 +16,7 @@ from kernelpair.alignment.scoring import work_of
 from kernelpair.alignment.units import Unit
 from kernelpair.model.kernel import LIGHT, UNFUSABLE
 
+Alone = dict[Unit, int]  # a side's units that have no counterpart, and their positions in it
 _REACH = 3  # how many units away a fused kernel's missing part may run
 _MICROBENCHMARK = 8  # the most units in its step
 _USUAL_MERGES = {"qkv": 3, "cross qkv": 3, "up": 2, "input": 0, "shared expert": 0}
@@ -34,10 +35,11 @@ def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool, whole_step: boo
     if a and b:
         grouping = _Grouping(groups)
         grouping.merge_projections()
-        grouping.link_moved(in_layer)
+        alone = grouping.alone(0), grouping.alone(1)
+        grouping.link_moved(alone, in_layer)
         for side in (0, 1):
-            grouping.absorb(side, in_layer)
-    groups = [group for group in groups if any(group.sides)]
+            grouping.absorb(alone[side], side, in_layer)
+    groups = [group for group in groups if group.sides[0] or group.sides[1]]
     return _with_renamed(groups, short=whole_step and max(len(a), len(b)) <= _MICROBENCHMARK)
 
 
@@ -53,8 +55,8 @@ def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
     for index in others:
         a, b = groups[index].sides
         between_twins = 0 < index < len(groups) - 1 and twins[index - 1] and twins[index + 1]
-        unnamed = len(a) == len(b) == 1 and any(work_of(unit).is_opaque for unit in a + b)
-        if unnamed and (short or between_twins):
+        has_place = (short or between_twins) and len(a) == len(b) == 1
+        if has_place and (work_of(a[0]).is_opaque or work_of(b[0]).is_opaque):
             groups[index].how = groups[index].how or "renamed"
     return groups
 
@@ -84,8 +86,12 @@ class _Grouping:
             self.group_of[unit] = target
         target.how = target.how or how
 
-    def _alone(self, side: int) -> list[Unit]:
-        return [unit for unit in self.units[side] if not self.group_of[unit].sides[1 - side]]
+    def alone(self, side: int) -> Alone:
+        lone = {unit for x in self.groups if not x.sides[1 - side] for unit in x.sides[side]}
+        return {unit: index for index, unit in enumerate(self.units[side]) if unit in lone}
+
+    def _still(self, alone: Alone) -> list[Unit]:
+        return [unit for unit in alone if not self.group_of[unit].is_matched]
 
     def merge_projections(self) -> None:
         """Three projections against one merged GEMM; a loop over experts against a grouped one."""
@@ -128,7 +134,7 @@ class _Grouping:
         usual = few == 1 and many == _USUAL_MERGES[role]
         return usual or not any(a[0].identity == b[0].identity for a, b in links)
 
-    def link_moved(self, in_layer: bool) -> None:
+    def link_moved(self, alone: tuple[Alone, Alone], in_layer: bool) -> None:
         """Link left-over units that do the same work but run in another order."""
         position = {group: index for index, group in enumerate(self.groups)}
         keys: list[Callable[[Unit], str]] = [lambda unit: unit.identity]
@@ -136,9 +142,9 @@ class _Grouping:
             keys.append(lambda unit: "" if _is_light(unit) else unit.op)
         for key in keys:
             waiting: dict[tuple[str, str], deque[Unit]] = defaultdict(deque)
-            for unit in self._alone(1):
+            for unit in self._still(alone[1]):
                 waiting[key(unit), unit.role].append(unit)
-            for unit in self._alone(0):
+            for unit in self._still(alone[0]):
                 here, others = self.group_of[unit], waiting[key(unit), unit.role]
                 # A copy or an add says little of what it is for, unless it stays close by.
                 reach = _REACH * 2 if _is_light(unit) else FARTHEST_MOVE
@@ -151,12 +157,11 @@ class _Grouping:
                 ):
                     self._move(others.popleft(), 1, here, "moved")
 
-    def absorb(self, side: int, in_layer: bool) -> None:
+    def absorb(self, alone: Alone, side: int, in_layer: bool) -> None:
         """Give a left-over unit to the neighbouring pair whose other side does its work too."""
         units = self.units[side]
-        alone = [(i, x) for i, x in enumerate(units) if not self.group_of[x].sides[1 - side]]
         for _ in range(2):  # a unit that joins a pair brings its neighbours within reach
-            for index, unit in alone:
+            for unit, index in alone.items():
                 if self.group_of[unit].is_matched:
                     continue
                 for distance, neighbour in _around(units, index, wraps=in_layer):

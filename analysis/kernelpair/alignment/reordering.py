@@ -48,7 +48,10 @@ def find_moved(
     plausible = [
         (i, j)
         for i, j in links
-        if a[i].is_heavy and a[i].role == b[j].role and pace.apart(a[i], b[j]) < FAR_APART
+        if (i in moved or j in taken)
+        and a[i].is_heavy
+        and a[i].role == b[j].role
+        and pace.apart(a[i], b[j]) < FAR_APART
     ]
     return _without_chance(moved, plausible)
 

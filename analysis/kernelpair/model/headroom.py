@@ -191,13 +191,11 @@ class Headroom:
         return PairWork(sum(x.time_us for x in found), tuple(p for x in found for p in x.parts))
 
     def throughput(self, pair: Pair, side: Side) -> Throughput | None:
-        work = self.work and self.work_of(pair, side)
+        work = self.work_of(pair, side)
         return work.throughput if work else None
 
     def split(self, pair: Pair) -> tuple[float, float] | None:
         """The hardware's and the kernels' factors of A / B, where both do the same work."""
-        if not self.work:
-            return None
         a, b = self.work_of(pair, "a"), self.work_of(pair, "b")
         if not (a and b and (ours := a.roofline_us) and (theirs := b.roofline_us)):
             return None

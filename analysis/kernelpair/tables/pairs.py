@@ -31,52 +31,38 @@ if TYPE_CHECKING:
 
 
 def pair_rows(of: Listing, layers: Iterable[Layer]) -> Iterator[Row]:
+    unknown = {} if of.phase.headroom.work else {x.name: x.unknown for x in _FROM_SHAPES}
     for layer in layers:
         where = common.place(of, layer) | {"kind": layer.kind, "repeats": layer.repeats}
-        yield from of.each(layer.pairs, **where, phase=of.phase)
+        yield from of.each(layer.pairs, **where, **unknown, phase=of.phase)
 
 
 def _kernel_fields(side: Side) -> tuple[Field, ...]:
-    uses, name = attrgetter(side), side.upper()
+    uses, name = attrgetter(f"item.{side}"), side.upper()
 
-    # Most sides have one kernel, for which a plain loop is twice as quick as a comprehension.
-    def names(pair: Pair) -> list[str]:
-        found = []
-        for use in uses(pair):
-            found.append(use.site.kernel.short_name)
-        return found
-
-    def each(pair: Pair) -> list[float]:
-        found = []
-        for use in uses(pair):
-            found.append(round(use.calls, 4) if use.calls % 1 else float(use.calls))
-        return found
+    def kernels(row: Row) -> tuple[list[str], list[float], float, float | None]:
+        """The values of all four fields, in one pass."""
+        names, each, total, time_us = [], [], 0, 0
+        for site, calls, _, call_us, _ in uses(row):
+            names.append(site.kernel.short_name)
+            each.append(round(calls, 4) if calls % 1 else float(calls))
+            total += calls
+            time_us += calls * call_us
+        return names, each, total, time_us / total if total else None
 
     def words(row: Row) -> str:
-        marked, kernels = lookalikes(row.item), (use.site.kernel for use in uses(row.item))
-        shown = [marked.get(kernel.name, kernel.short_name) for kernel in kernels]
-        return common.kernel_lines(shown, each(row.item), 10)
-
-    def calls(pair: Pair) -> float:
-        total = 0
-        for use in uses(pair):
-            total += use.calls
-        return total
-
-    def call_us(pair: Pair) -> float | None:
-        total = time_us = 0
-        for use in uses(pair):
-            total += use.calls
-            time_us += use.calls * use.call_us
-        return time_us / total if total else None
+        marked, own = lookalikes(row.item), (use.site.kernel for use in uses(row))
+        shown = [marked.get(kernel.name, kernel.short_name) for kernel in own]
+        return common.kernel_lines(shown, row[f"{side}_kernel_calls"], 10)
 
     mean = f"Mean raw duration of a launch in {name}. Null where {name} has none."
-    return (
-        replace(common.kernel_names(side, "in running order"), get=names, words=words),
-        Field(f"{side}_kernel_calls", list_of(NUMBER), "Launches a step of each.", get=each),
-        replace(common.CALLS[side == "b"], get=calls),
-        Field(f"{side}_call_us", maybe(TIME), mean, get=call_us),
+    fields = (
+        replace(common.kernel_names(side, "in running order"), words=words),
+        Field(f"{side}_kernel_calls", list_of(NUMBER), "Launches a step of each."),
+        common.CALLS[side == "b"],
+        Field(f"{side}_call_us", maybe(TIME), mean),
     )
+    return tuple(replace(x, of_row=kernels, then=itemgetter(n)) for n, x in enumerate(fields))
 
 
 def rate_in_words(found: Throughput) -> str:
@@ -149,15 +135,18 @@ MATCH = Field(
     compares=True,
     legend="= same kernel, ~ counterpart, * fused or split on one side, A or B one side only.",
 )
+_FROM_SHAPES = (
+    *chain(*map(_rate_fields, SIDES)),
+    _factor("hardware_ratio", 0, "A's roofline time over B's, where they do the same work."),
+    _factor("kernel_ratio", 1, "The rest of the ratio of their raw times."),
+)
 PAIR_FIELDS = (
     replace(common.OP, words=lambda row: row.item.label),
     Field("role", TEXT, "qkv, output, up, down, router and so on. Empty where unknown."),
     Field("key", TEXT, "Its place in the model, the same in every comparison. See pairs.md."),
     *TIMES,
     *chain(*zip(*map(_kernel_fields, SIDES), strict=True)),
-    *chain(*map(_rate_fields, SIDES)),
-    _factor("hardware_ratio", 0, "A's roofline time over B's, where they do the same work."),
-    _factor("kernel_ratio", 1, "The rest of the ratio of their raw times."),
+    *_FROM_SHAPES,
     Field(
         "launch_change", TEXT, _CHANGE, compares=True, of_row=lambda x: _headroom(x).change(x.item)
     ),

@@ -31,10 +31,11 @@ def choose_groups(graph: Graph, times_us: Sequence[float], options: Options) -> 
     def elementwise(edges: dict[int, int]) -> Iterable[Candidate]:
         return elementwise_groups(graph, edges, options.min_group, options.max_group)
 
-    matches = list(find_patterns(graph))
+    matches, edges = list(find_patterns(graph)), fusable_edges(graph)
+    if not matches and not edges:
+        return []
     named = best(group for group in matches if group.pattern != "reduction_broadcast")
     owner = {index: group for group in named for index in group.members}
-    edges = fusable_edges(graph)
     free = _without(edges, owner)
     generic = [group for group in matches if owner.keys().isdisjoint(group.members)]
     generic += [*epilogues(graph, free), *elementwise(free)]

@@ -26,7 +26,7 @@ _ROLES: dict[str, Role] = {
 _BINARY = frozenset({"add", "sub", "mul", "div"})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Op:
     site: Site
     role: Role

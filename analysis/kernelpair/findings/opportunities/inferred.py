@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from kernelpair.findings.opportunities.graph import OUTSIDE, Graph, Op
 from kernelpair.model.operator_calls import Tensor
@@ -14,6 +15,8 @@ _FLOATS = frozenset({"bf16", "fp16", "fp32", "fp64"})
 
 def infer_graph(ops: list[Op], times_us: list[float]) -> Graph:
     """Eager code evaluates expressions like a stack machine: it reads the latest unread results."""
+    if not any(op.inputs for op in ops):
+        return _line(ops, times_us)
     ops = [_with_output(op, after) for op, after in zip(ops, [*ops[1:], None], strict=True)]
     graph = Graph(ops, [], [[] for _ in ops])
     unread: list[int] = []
@@ -32,6 +35,20 @@ def infer_graph(ops: list[Op], times_us: list[float]) -> Graph:
         _reuse_reduced_input(graph, index)
         unread = [index] if op.role == "gemm" else [*unread[-_REACH:], index]
     return graph
+
+
+def _line(ops: list[Op], times_us: list[float]) -> Graph:
+    """The same for ops with no shapes, of which each can only read the one before."""
+    producers, consumers = [[OUTSIDE] for _ in ops], [list[int]() for _ in ops]
+    for index in range(1, len(ops)):
+        if _may_follow(ops[index - 1], ops[index]) and not _differ_in_size(ops, times_us, index):
+            producers[index], consumers[index - 1] = [index - 1], [index]
+    return Graph(ops, producers, consumers)
+
+
+@lru_cache(4096)
+def _may_follow(producer: Op, consumer: Op) -> bool:
+    return _feeds(producer, consumer, None)
 
 
 def _reuse_reduced_input(graph: Graph, index: int) -> None:

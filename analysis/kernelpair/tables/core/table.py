@@ -189,10 +189,13 @@ class Row:
 def columns_of(rows: Sequence[Row], fields: Iterable[Field]) -> Iterator[list[Any]]:
     """Each field's values. A report reads millions, so this spares most calls for each."""
     items = [row.item for row in rows]
-    given = set[str]().union(*{id(row.values): row.values for row in rows}.values())
+    first, *others = {id(row.values): row.values for row in rows}.values()
+    given = set(first).union(*others)
     whole = cache(lambda of_row: [of_row(row) for row in rows])
     for each in fields:
-        if (name := each.name) in given:
+        if (name := each.name) in given and not others:
+            yield [first[name]] * len(rows)
+        elif name in given:
             yield [row.values[name] if name in row.values else row[name] for row in rows]
         elif each.of_row:
             yield each.parts(whole(each.of_row))
