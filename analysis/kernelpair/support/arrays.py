@@ -77,13 +77,17 @@ def ranges(starts: Integers, lengths: Integers) -> Positions:
 
 
 def rare(mask: Mask) -> Positions:
-    """`np.flatnonzero`, nearly twice as fast where about one in a hundred is true."""
-    whole = len(mask) // 8 * 8
-    words = mask[:whole].view(np.uint64)
+    """`np.flatnonzero`, twice as fast where about one in a hundred is true, and none are near."""
+    words = mask[: len(mask) // 8 * 8].view("<i8")
     some = (words != 0).nonzero()[0]
-    within = words.take(some).view(np.bool_).nonzero()[0]
-    found = (some.take(within >> 3) << 3) + (within & 7)
-    return np.concatenate([found, whole + mask[whole:].nonzero()[0]])
+    words = words.take(some)
+    if np.count_nonzero(words.view(np.bool_)) > len(some) or True in mask[-8:].tolist():
+        return mask.nonzero()[0]
+    words *= 0x0001020304050607  # moves the place of a word's one true byte to its top
+    words >>= 56
+    some <<= 3
+    some += words
+    return np.asarray(some)
 
 
 def among(values: Integers, others: Integers) -> Mask:

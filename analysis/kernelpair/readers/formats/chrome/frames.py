@@ -14,7 +14,7 @@ from kernelpair.support.arrays import Positions, rare
 MODULE_PREFIX = "nn.Module: "
 _HEAD = re.compile(rb'(\{[^{}]{0,40}")cat"\s*:\s*"python_function",\s*"name"\s*:\s*"')
 _DURATION = re.compile(rb'dur"\s*:\s*')
-_CAT, _DUR = np.frombuffer(b'cat"dur"', "<u4")
+_CAT, _DUR = np.frombuffer(b'"cat"\0\0\0"dur"\0\0\0', "<u8")
 _MODULE = np.frombuffer(MODULE_PREFIX.encode(), "<u8", 1)
 _SHORT_DIGITS = len(str(LONG_FRAME_NS // 1000)) - 1  # a short frame's `dur` has no more than these
 
@@ -43,8 +43,7 @@ def _places(piece: bytes) -> tuple[Positions, Positions]:
     likely = (text[2:-1] | (ord("t") ^ ord("r"))) == (ord("t") | ord("r"))  # one test for either
     likely &= text[3:] == ord('"')
     places = rare(likely)
-    places = places.compress(text.take(places - 1) == ord('"'))
-    words = _texts_at(piece, places, 4).view("<u4")[:, 0]
+    words = _texts_at(piece, places - 1, 8).view("<u8")[:, 0] & np.uint64(0xFF_FFFF_FFFF)
     return places.compress(words == _CAT), places.compress(words == _DUR)
 
 

@@ -50,10 +50,9 @@ class FormTree:
         unknown = (nodes == UNKNOWN).nonzero()[0]
         for at, size in zip(unknown.tolist(), (ends - starts)[unknown].tolist(), strict=True):
             lows[at] = highs[at] = bytes(size)
-        wrong = text < np.frombuffer(b"".join(lows), np.uint8)
-        wrong |= text > np.frombuffer(b"".join(highs), np.uint8)
-        if wrong.any():
-            nodes[np.logical_or.reduceat(wrong, starts)] = UNKNOWN
+        for exceeds, bounds in ((np.less, lows), (np.greater, highs)):
+            if (wrong := exceeds(text, np.frombuffer(b"".join(bounds), np.uint8))).any():
+                nodes[np.logical_or.reduceat(wrong, starts)] = UNKNOWN
         return nodes
 
     def add(self, form: Form, text: bytes) -> int:

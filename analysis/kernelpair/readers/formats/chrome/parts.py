@@ -11,8 +11,9 @@ from kernelpair.readers.formats.chrome.decoding import Decoded, decode
 from kernelpair.readers.formats.chrome.events import Event
 from kernelpair.readers.formats.chrome.repeats import Repeats
 from kernelpair.readers.formats.repair import TooDeepError
+from kernelpair.readers.recording import Recording
 from kernelpair.readers.source import limits
-from kernelpair.readers.source.pieces import pieces
+from kernelpair.readers.source.pieces import LastPiece, pieces
 from kernelpair.support.errors import InputError
 
 _NOT_A_PROFILER = "No profiler writes that. Check that this is the trace file."
@@ -26,32 +27,29 @@ class Part:
     ending: Decoded  # of its last piece, less the events
 
 
+def event_pieces(blocks: Iterable[bytes], path: str) -> Iterator[bytes]:
+    return pieces(blocks, cutting.last_event_start, path)
+
+
 def decoded_pieces(
-    blocks: Iterable[bytes],
-    path: str,
-    shorten: Callable[[bytes], bytes | None],
-    *,
-    ends_file: bool = True,
+    texts: Iterable[bytes], path: str, skips: Callable[[bytes], bool], *, ends_file: bool = True
 ) -> Iterator[Decoded]:
-    """`shorten` may give the part of a piece that is worth decoding."""
-    remaining = pieces(blocks, cutting.last_event_start, path)
-    piece: bytes | None = next(remaining)
-    while piece is not None:
-        following = next(remaining, None)
-        is_last = ends_file and following is None
+    """`skips` may say of a piece, but for the file's last, that it needs no decoding."""
+    for piece in texts:
+        is_last = ends_file and isinstance(piece, LastPiece)
         if _is_swollen(piece):
             cause = f"It has an event of more than {limits.EVENT_OBJECTS:,} objects."
             raise InputError(path, cause, _NOT_A_PROFILER)
-        short = None if is_last else shorten(piece)
         try:
-            decoded = decode(piece if short is None else short)
+            decoded = Decoded() if not is_last and skips(piece) else decode(piece)
         except TooDeepError:
             cause = f"Its JSON is nested more than {limits.NESTING} levels deep."
             raise InputError(path, cause, _NOT_A_PROFILER) from None
         if not is_last and not decoded.another_trace:
             decoded.go_on()
         yield decoded
-        piece = None if decoded.another_trace else following
+        if decoded.another_trace:
+            return
 
 
 def _is_swollen(piece: bytes) -> bool:
@@ -61,6 +59,21 @@ def _is_swollen(piece: bytes) -> bool:
     return any(part.count(b"{") > limits.EVENT_OBJECTS for part in piece.split(b'"ph"'))
 
 
+def _without_short_frames(texts: Iterable[bytes], recording: Recording) -> Iterator[bytes]:
+    """What is left of several pieces of frames makes one piece, since each has a fixed cost."""
+    waiting: list[bytes] = []
+    for piece in texts:
+        kept = None if isinstance(piece, LastPiece) else frames.long_frames_and_modules(piece)
+        recording.has_python_stacks |= kept is not None
+        if kept:
+            waiting.append(kept)
+        if waiting and (kept is None or 2 * sum(map(len, waiting)) > len(piece)):
+            yield b"".join(waiting)
+            waiting.clear()
+        if kept is None:
+            yield piece
+
+
 def read_part(
     blocks: Iterable[bytes], path: str, watch: Watch | None = None, *, ends_file: bool = True
 ) -> Part:
@@ -68,12 +81,10 @@ def read_part(
     collected = collector.collected
     repeats = Repeats(collector)
 
-    def left_to_decode(piece: bytes) -> bytes:
-        if (kept := frames.long_frames_and_modules(piece)) is not None:
-            collected.recording.has_python_stacks, piece = True, kept
-        return b"" if piece and not watch and repeats.read(piece) else piece
-
-    remaining = decoded_pieces(blocks, path, left_to_decode, ends_file=ends_file)
+    texts = _without_short_frames(event_pieces(blocks, path), collected.recording)
+    remaining = decoded_pieces(
+        texts, path, lambda piece: not watch and repeats.read(piece), ends_file=ends_file
+    )
     for number, decoded in enumerate(remaining, 1):
         if decoded.events:
             collector.add(decoded.events)

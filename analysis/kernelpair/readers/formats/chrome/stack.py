@@ -7,7 +7,7 @@ from kernelpair.readers.formats.chrome import cutting
 from kernelpair.readers.formats.chrome.events import Event
 from kernelpair.readers.formats.chrome.halves import Halves
 from kernelpair.readers.formats.chrome.lanes import thread_of
-from kernelpair.readers.formats.chrome.parts import decoded_pieces
+from kernelpair.readers.formats.chrome.parts import decoded_pieces, event_pieces
 from kernelpair.readers.formats.chrome.tables import category
 from kernelpair.readers.source.stream import open_source
 from kernelpair.support.text import printable
@@ -20,7 +20,7 @@ def stack_at(path: str, thread: str, time: int) -> tuple[str, ...]:
     halves = Halves()
     with open_source(path) as source:
         _, blocks = cutting.open_events(source.blocks(), path) or (b"", iter(()))
-        for decoded in decoded_pieces(blocks, path, _unless_it_has_no_stack):
+        for decoded in decoded_pieces(event_pieces(blocks, path), path, _has_no_stack):
             events = [
                 *decoded.events,
                 *halves.paired(e for e in decoded.events if e.ph in ("B", "E")),
@@ -35,5 +35,5 @@ def stack_at(path: str, thread: str, time: int) -> tuple[str, ...]:
     return tuple(map(printable, filter(None, frames)))
 
 
-def _unless_it_has_no_stack(piece: bytes) -> bytes | None:
-    return None if b"ython_" in piece or b"Call stack" in piece else b""
+def _has_no_stack(piece: bytes) -> bool:
+    return b"ython_" not in piece and b"Call stack" not in piece
