@@ -24,33 +24,31 @@ def number_distinct(*columns: Integers | Mask) -> tuple[Indices, Indices]:
     Gives each row's number, and for each number the position of one row that has it.
     """
     rows = len(columns[0])
-    key, size = np.zeros(rows, np.int64), 1
     largest_table = _TABLE_A_ROW * rows + 1024
-    for column in columns:
+    key, size = np.add(columns[0], 1, dtype=np.int64), int(columns[0].max(initial=0)) + 2
+    for column in columns[1:]:
         values = int(column.max(initial=0)) + 2
-        if size * values > largest_table and size > 1:
-            key, size = _closed_up(key, size, largest_table)
+        if size * values > largest_table:
+            numbers, first = _closed_up(key, size, largest_table)
+            key, size = numbers.astype(np.int64), len(first)
         key *= values
         key += column
         key += 1
         size *= values
-    key, size = _closed_up(key, size, largest_table)
-    example = np.zeros(size, np.int32)
-    example[key[::-1]] = np.arange(rows - 1, -1, -1, dtype=np.int32)
-    return key.astype(np.int32), example
+    return _closed_up(key, size, largest_table)
 
 
-def _closed_up(
-    key: NDArray[np.int64], size: int, largest_table: int
-) -> tuple[NDArray[np.int64], int]:
-    """Keys below `size`, renumbered in their order so that no number is unused."""
+def _closed_up(key: NDArray[np.int64], size: int, largest_table: int) -> tuple[Indices, Indices]:
+    """Keys below `size`, renumbered in their order with no number unused, and the first of each."""
     if size > largest_table:
-        found, key = np.unique(key, return_inverse=True)
-        return key, len(found)
-    found = np.flatnonzero(used(key, size))
-    table = np.empty(size, np.int64)
+        _, places, numbers = np.unique(key, return_index=True, return_inverse=True)
+        return numbers.astype(np.int32), places.astype(np.int32)
+    table = np.zeros(size, np.int32)
+    table[key[::-1]] = np.arange(len(key), 0, -1, dtype=np.int32)
+    found = np.flatnonzero(table != 0)
+    first = table[found] - 1
     table[found] = np.arange(len(found))
-    return table[key], len(found)
+    return table.take(key), first
 
 
 def weighted(values: NDArray[Any], weights: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -26,6 +26,9 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         print(f"kernelpair: {cause} Free some, or raise the limit (ulimit -v).", file=sys.stderr)
         sys.exit(2)
 
+    # Once glibc has freed so large a block, it reuses arrays' memory and spares their page faults.
+    bytes(30 << 20)
+
     from kernelpair_tui.cli.commands import run
 
     run(args)

@@ -97,7 +97,8 @@ def shapes_of(
     counted = np.zeros(len(events), np.int8)  # 1 in bytes, 2 in arithmetic
     amounts = [2 if x.work.flops else int(x.work.bytes > 0) for x in shapes]
     counted[has_shapes] = np.array([*amounts, 0])[row]
-    return shapes, dict(_pair_work(trace, events, counted, parts))
+    own = np.flatnonzero(np.isin(trace.pair[events], np.array(list(parts), int)))
+    return shapes, dict(_pair_work(trace, events[own], counted[own], parts))
 
 
 def _pair_work(
@@ -107,10 +108,9 @@ def _pair_work(
     parts: dict[int, list[tuple[Shape, float]]],
 ) -> Iterator[tuple[int, PairWork]]:
     profile, pair = trace.profile, trace.pair[events]
-    is_heavy, is_helper = np.array(
-        [(x.kernel.is_heavy, bool(x.kernel.helper)) for x in profile.sites]
-    )[profile.site[events]].T
-    duration = (profile.clock.end - profile.trace.events.start)[events]
+    kinds = np.array([(x.kernel.is_heavy, bool(x.kernel.helper)) for x in profile.sites])
+    is_heavy, is_helper = kinds.take(profile.site[events], axis=0).T
+    duration = profile.clock.end[events] - profile.trace.events.start[events]
     time = np.bincount(pair, trace.weight[profile.step[events]] * duration) / 1000
     heavy, heavy_unknown, light_unknown = (
         np.bincount(pair, x)

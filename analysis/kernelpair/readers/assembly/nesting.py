@@ -17,6 +17,7 @@ from kernelpair.support.arrays import (
 
 # Of two spans with the same times, an annotation holds a module and a module holds an operator.
 _DEPTH = np.array([2, 1, 0, 3], np.uint8)
+_NEVER = np.iinfo(np.int64).max
 
 
 def nest(spans: Columns, start: Nanoseconds, thread: Indices) -> tuple[Columns, Indices]:
@@ -67,8 +68,8 @@ def holding(spans: Columns, start: Nanoseconds, thread: Indices) -> Mask:
     for key, mine in groups(spans["thread"]):
         if key in calls:
             times = start[calls[key]]
-            before = np.searchsorted(times, spans["start"][mine])
-            holds[mine] = np.searchsorted(times, spans["end"][mine]) > before
+            following = np.append(times, _NEVER).take(np.searchsorted(times, spans["start"][mine]))
+            holds[mine] = following < spans["end"][mine]
     return holds
 
 

@@ -15,21 +15,20 @@ class LastPiece(bytes):
 def pieces(
     blocks: Iterable[bytes], last_cut: Callable[[bytes], int | None], path: str
 ) -> Iterator[bytes]:
-    """Cut where `last_cut` says that a buffer's last record starts."""
+    """`last_cut` says where the last record starts, in a text that may begin anywhere."""
     waiting: list[bytes] = []
     size = tried = 0
     for block in blocks:
-        waiting.append(block)
-        size += len(block)
-        # Searching only when the buffer has doubled keeps a long record linear.
-        if size < min(2 * tried, limits.EVENT_BYTES):
-            continue
-        buffer = b"".join(waiting)
-        if cut := last_cut(buffer):
-            piece, buffer = buffer[:cut], buffer[cut:]
-            yield piece
-        waiting = [buffer]
-        size = tried = len(buffer)
+        text, cut, size = block, last_cut(block), size + len(block)
+        # Searching all that waits only when it has doubled keeps a long record linear.
+        if not cut and size >= min(2 * tried, limits.EVENT_BYTES):
+            text, waiting = b"".join([*waiting, block]), []
+            cut, tried = last_cut(text), size
+        if cut:
+            yield b"".join([*waiting, memoryview(text)[:cut]])
+            text, waiting = text[cut:], []
+            size = tried = len(text)
+        waiting.append(text)
         if size >= limits.EVENT_BYTES:
             cause = f"It has an event or a value of more than {limits.EVENT_BYTES >> 20} MiB."
             raise InputError(path, cause, "No profiler writes that. Copy or record it again.")

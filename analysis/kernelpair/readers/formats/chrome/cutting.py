@@ -62,7 +62,7 @@ def _cut_at(start: int, seen: bytearray, blocks: Iterator[bytes]) -> tuple[bytes
 
 def last_event_start(text: bytes) -> int | None:
     """A place near the end of `text` where an event is sure to start."""
-    last, window = text.rfind(b'"ph"') + len(b'"ph" :'), 1 << 12
+    last, window = text.rfind(b'"ph"') + len(b'"ph" :'), 1 << 6
     after = between().search(text, last)
     while True:
         starts = object_starts(text, max(last - window, 0), last)

@@ -56,7 +56,7 @@ def _is_swollen(piece: bytes) -> bool:
     """Counts from one event's `ph` to the next. A usual piece is too small to need it."""
     if len(piece) <= 2 * limits.EVENT_OBJECTS:
         return False
-    return any(part.count(b"{") > limits.EVENT_OBJECTS for part in piece.split(b'"ph"'))
+    return any(part.count(b"}") > limits.EVENT_OBJECTS for part in piece.split(b'"ph"'))
 
 
 def _without_short_frames(texts: Iterable[bytes], recording: Recording) -> Iterator[bytes]:
