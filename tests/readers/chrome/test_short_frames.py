@@ -64,7 +64,7 @@ def bare(*fields):
         [event("user_annotation", "odd", 5000, 3, id=0)],
         [bare("user_annotation", "odd", 5000, 3)],
         [bare("python_function", "odd", 5000, 300)],
-        [bare("python_function", "f", 4000, 1), bare("user_annotation", "odd", 5000, 3)],
+        [bare("python_function", "f", 9, 1.12345678), bare("user_annotation", "odd", 5000, 3)],
         [event("python_function", "odd", 5000, 300, inner={"id": 0})],
     ],
     ids=["another kind", "that with one brace", "one brace", "twice one brace", "three braces"],
