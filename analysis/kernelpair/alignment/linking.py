@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from kernelpair.alignment.pace import Pace, find_pace
 from kernelpair.alignment.paths import Link
 from kernelpair.alignment.reordering import find_moved
@@ -31,12 +33,12 @@ def linked(a: list[Unit], b: list[Unit]) -> list[Group]:
     if [unit.identity for unit in a] == [unit.identity for unit in b]:
         links = [(i, i) for i in range(len(a))]
         return _groups(a, b, links, {}, find_pace(a, b, links))
-    first = a[:_SAMPLE], b[:_SAMPLE]
-    pace = find_pace(*first, Linker(*first).links())
-    linker = Linker(a, b, pace)
-    links = linker.links()
+    linker, rows, columns = Linker(a, b), np.arange(len(a)), np.arange(len(b))
+    pace = find_pace(a[:_SAMPLE], b[:_SAMPLE], linker.links(rows[:_SAMPLE], columns[:_SAMPLE]))
+    linker.count_durations(pace)
+    links = linker.links(rows, columns)
     if moved := find_moved(a, b, links, pace):
-        links = linker.links(without=list(moved.items()))
+        links = linker.links(np.delete(rows, list(moved)), np.delete(columns, [*moved.values()]))
     return _groups(a, b, links, moved, pace)
 
 

@@ -94,7 +94,7 @@ class _Row:
         """Each kernel's position among the slots, or -1."""
         if self._scores is None or max(lengths.max(), len(usual)) > WINDOW:
             a, b = ([self._units[site] for site in own.tolist()] for own in (kernels, usual))
-            found = dict(Linker(a, b).links())
+            found = dict(Linker(a, b).links(np.arange(len(a)), np.arange(len(b))))
             return np.array([found.get(index, -1) for index in range(len(kernels))], np.int32)
         padded = np.full((len(lengths), lengths.max()), len(self._known))
         filled = np.arange(padded.shape[1]) < lengths[:, None]

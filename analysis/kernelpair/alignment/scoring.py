@@ -10,6 +10,7 @@ from math import log
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernelpair.alignment.pace import AGREEING, FAR_APART, Pace, is_timed
 from kernelpair.alignment.paths import Link, Scores, align, best_path
@@ -51,6 +52,7 @@ class Percent(IntEnum):
     FAR_APART = 25
 
 
+_FEW_KINDS = 100  # of unit; so few are all scored against each other once
 _MIXERS = frozenset({"attention", "ssm"})
 _KIN = [{"gemm", "moe_gemm"}, {"gemm", "convolution"}]
 _LIGHT_KIN = [{"embedding", "index"}, {"sampling", "reduction"}, {"moe_finalize", "reduction"}]
@@ -110,40 +112,36 @@ def likeness(a: Work, b: Work) -> int:
 
 
 class Linker:
-    """Neither side may be empty. Durations count only with a `pace`."""
+    """Rows are positions among A's units, and columns among B's."""
 
-    def __init__(self, a: Sequence[Unit], b: Sequence[Unit], pace: Pace | None = None) -> None:
-        self._sizes, units = (len(a), len(b)), [*a, *b]
+    def __init__(self, a: Sequence[Unit], b: Sequence[Unit]) -> None:
+        self._sides, units = (a, b), [*a, *b]
         # A long step repeats a few kinds of unit.
         kind = numbered([(id(x.site), x.identity, x.primitives, x.role, x.us > 0) for x in units])
         kinds = [units[i] for i in number_distinct(kind)[1].tolist()]
         self._kinds, self._evidence = (kind[: len(a)], kind[len(a) :]), _Evidence(kinds)
-        self._lengths = (pace.lengths(a, 0), pace.lengths(b, 1)) if pace else None
         every = np.arange(len(kinds), dtype=np.int32)
-        is_repeated = len(kinds) ** 2 <= len(units)
-        self._of_kinds = self._evidence.scores(every[:, None], every) if is_repeated else None
+        are_few = len(kinds) <= _FEW_KINDS
+        self._of_kinds = self._evidence.scores(every[:, None], every) if are_few else None
+        self._lengths: list[NDArray[np.float32]] = []
         self._paths: dict[tuple[bytes, bytes], list[Link]] = {}
 
-    def links(self, without: Sequence[Link] = ()) -> list[Link]:
-        """The best links in order, among the units that are not in `without`."""
-        rows, columns = (
-            np.delete(np.arange(size), [link[side] for link in without])
-            for side, size in enumerate(self._sizes)
-        )
-        if not len(rows) or not len(columns):
-            return []
+    def count_durations(self, pace: Pace) -> None:
+        self._lengths = [pace.lengths(units, side) for side, units in enumerate(self._sides)]
+        self._paths.clear()
+
+    def links(self, rows: Positions, columns: Positions) -> list[Link]:
+        """The best links in order among these units."""
 
         def path(own: slice, other: slice) -> list[Link]:
-            # Most windows of a long step are the same without a few units.
+            # Most windows of a long step stay the same when a few units are left out.
             if (key := (rows[own].tobytes(), columns[other].tobytes())) not in self._paths:
                 self._paths[key] = best_path(self.scores(rows[own], columns[other]))
             return self._paths[key]
 
         work, (ours, theirs) = self._evidence.work, self._kinds
-        found = align(work[ours[rows]], work[theirs[columns]], path)
-        if not without:
-            return found
         row, column = rows.tolist(), columns.tolist()
+        found = align(work[ours[rows]], work[theirs[columns]], path)
         return [(row[i], column[j]) for i, j in found]
 
     def scores(self, rows: Positions, columns: Positions) -> Scores:

@@ -40,6 +40,7 @@ class _Laps:
         self._workload = numbered((lap.workload, lap.stalls, lap.turn) for lap in laps)
         self._order = np.argsort(self._workload, kind="stable")
         self._sizes = np.bincount(self._workload)
+        self._starts = np.cumsum(self._sizes) - self._sizes
         tokens = np.zeros(len(self._sizes))
         tokens[self._workload] = [lap.tokens or 0 for lap in laps]
         self._neighbours = _Neighbours(tokens, self._sizes)
@@ -47,11 +48,12 @@ class _Laps:
     def summary(self, series: Series) -> _Summary:
         series = series[:, self._kept]
         laps = series.shape[1]
-        usual = _means(series[:, self._order], np.cumsum(self._sizes) - self._sizes)
+        usual = np.add.reduceat(series[:, self._order], self._starts, axis=1) / self._sizes
         residual, free = series - usual[:, self._workload], laps - len(self._sizes)
         drift = np.zeros(len(series))
         if laps > _STRETCHES:
-            stretches = _means(residual, np.arange(_STRETCHES) * laps // _STRETCHES)
+            bounds = np.arange(_STRETCHES + 1) * laps // _STRETCHES
+            stretches = np.add.reduceat(residual, bounds[:-1], axis=1) / np.diff(bounds)
             drift = stretches.var(axis=1, ddof=1) / _STRETCHES
         residual = np.hstack([residual, off_line := self._neighbours.residuals(usual)])
         free += off_line.shape[1]
@@ -81,11 +83,6 @@ class _Neighbours:
 
     def residuals(self, usual: Series) -> Series:
         return np.asarray((usual[:, self._threes] * self._factors).sum(axis=1))
-
-
-def _means(series: Series, starts: NDArray[np.int64]) -> Series:
-    sizes = np.diff(starts, append=series.shape[1])
-    return np.asarray(np.add.reduceat(series, starts, axis=1) / sizes)
 
 
 class Noise:

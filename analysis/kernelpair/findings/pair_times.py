@@ -53,9 +53,9 @@ class PairTimes:
         numbers, prefix = list(ids), f"{row.key}/"
         described = (map(attrgetter(name), plans) for name in _DESCRIBED)
         keys, members = [prefix + plan.key for plan in plans], zip(numbers)
-        columns = numbers, *described, *uses, self.noise.times(series), members, keys
+        *times, total = self.noise.times([np.vstack([own, own.sum(axis=0)]) for own in series])
+        columns = numbers, *described, *uses, times, members, keys
         pairs = tuple(map(checked, from_columns(Pair, len(plans), *columns)))
-        total = self.noise.total(series)
         return Layer(row.name, row.stack, row.index(0), row.index(1), row.kind, pairs, total)
 
     def total(self, pair_ids: ArrayLike, *, over: int = 1) -> Times:

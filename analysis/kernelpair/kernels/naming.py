@@ -50,10 +50,8 @@ _FILLER = re.compile(r"^_*(?:kernel_+)?|_?[Kk]ernel(?![a-z])|_(?=_)|_+$")
 
 def argument_dtype(signature: Signature, *, integers: bool) -> str:
     """The first floating-point type; other kernels than ATen's use integers only as indices."""
-    tokens = _TOKEN.finditer(
-        _ADDRESSING.sub("", signature.arguments.replace("_BitInt(8)", "_BitInt8"))
-    )
-    names = [token[4] for token in tokens if token[4]]
+    text = _ADDRESSING.sub("", signature.arguments.replace("_BitInt(8)", "_BitInt8"))
+    names = [token[3] for token in _TOKEN.findall(text) if token[3]]
     found = next((_TYPES[name] for name in names if name in _TYPES), "")
     if found or not integers:
         return found

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 from kernelpair.kernels.signature import Signature
@@ -49,6 +49,7 @@ def read_pattern(text: str) -> Pattern:
     return tuple(terms)
 
 
+@lru_cache(4096)
 def words(identifier: str) -> list[str]:
     """`BatchDecodeWithPagedKVCache` and `batch_decode_with_paged_kv_cache` have the same words."""
     if _HEXADECIMAL.search(identifier):  # much quicker than the search for a whole hash

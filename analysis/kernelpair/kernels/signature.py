@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 # Real mangled names reach about 5,000 characters, and what tells comes first.
 _LONGEST_MANGLED = 16_000
@@ -37,8 +37,7 @@ _KEYWORDS = frozenset(
 _TYPE_SCOPES = ("c10::", "std::", "__")
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     demangled: str
     scopes: tuple[str, ...]  # namespaces, and the generic launchers around the function
     function: str

@@ -45,6 +45,8 @@ def _marks(names: list[str]) -> list[str]:
     """The first words in which they differ. Where a few words do not do, they are numbered."""
     marks: list[tuple[str, ...]] = [() for _ in names]
     for words in zip_longest(*map(_WORD.findall, names), fillvalue="-"):
+        if len(set(words)) == 1:
+            continue
         seen = defaultdict[tuple[str, ...], set[str]](set)
         for mark, word in zip(marks, words, strict=True):
             seen[mark].add(word)
@@ -52,5 +54,7 @@ def _marks(names: list[str]) -> list[str]:
             (*mark, word) if len(seen[mark]) > 1 else mark
             for mark, word in zip(marks, words, strict=True)
         ]
+        if len(set(marks)) == len(marks):
+            break
     said = [" ".join(shorten(x, _LONGEST_WORD) for x in mark[:_MOST_WORDS]) for mark in marks]
     return said if len(set(said)) == len(said) else [f"#{n + 1}" for n in range(len(said))]

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 import zlib
+from functools import lru_cache
 
 from kernelpair.readers.formats.chrome.events import Label
 from kernelpair.readers.recording import Stream, Thread
 
 
+@lru_cache(1024, typed=True)
 def thread_of(pid: Label, tid: Label, rank: Label = None) -> Thread:
     return Thread(label_text(pid), label_text(tid), _number(rank))
 
 
+@lru_cache(1024, typed=True)
 def stream_of(pid: Label, tid: Label, device: Label, stream: Label, rank: Label) -> Stream:
     def first_number(*labels: Label) -> int:
         numbers = (number for label in labels if (number := _number(label)) is not None)
