@@ -62,6 +62,8 @@ def run_report(
     results = [x for measure, limit in limits.items() for x in gate(comparison, limit, measure)]
     for result in results:
         say(f"Regression gate {'passed' if result.passed else 'FAILED'}: {result.message}")
+    cycle: list[object] = [comparison]  # left to the exit, which is quicker than freeing each pair
+    cycle.append(cycle)
     return 0 if all(result.passed for result in results) else 1
 
 

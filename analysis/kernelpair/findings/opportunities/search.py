@@ -79,6 +79,9 @@ class _Searcher:
         self._barrier, self._helper = roles == "barrier", roles == "helper"
         self._runs: dict[bytes, list[Repeats]] = {}
         self._op = cache(self._describe)
+        self._gemm, self._essential = roles == "gemm", self._light.copy()
+        for site in np.flatnonzero(self._light).tolist():
+            self._essential[site] = may_hold_pattern([self._op(site)])
 
     def _describe(self, site: int) -> Op:
         return describe(self.trace.profile.sites[site])
@@ -128,8 +131,11 @@ class _Searcher:
         order = np.argsort(streams, kind="stable")
         order = order[~self._helper[sequence.sites[order]]]
         sites, stops = sequence.sites[order], stops[order]
-        cuts = stops[1:] | stops[:-1] | (np.diff(streams[order]) != 0)
-        starts = np.flatnonzero(np.r_[True, cuts])
+        begins = np.r_[True, stops[1:] | stops[:-1] | (np.diff(streams[order]) != 0)]
+        # Only a pattern goes on through a GEMM, and shorter runs repeat far more often.
+        run = np.cumsum(begins)
+        begins |= self._gemm[sites] & ~np.isin(run, run[self._essential[sites]])
+        starts = np.flatnonzero(begins)
         ends = np.r_[starts[1:], len(order)]
         useful = (ends - starts > 1) & np.logical_or.reduceat(self._light[sites], starts)
         repeats, text, size = defaultdict(list), sites.astype(np.intc).tobytes(), np.intc().itemsize
