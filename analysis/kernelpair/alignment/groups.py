@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 
-from kernelpair.alignment.linking import Group, linked
+from kernelpair.alignment.linking import Group, are_twins, linked
 from kernelpair.alignment.pace import AGREEING
 from kernelpair.alignment.reordering import FARTHEST_MOVE
 from kernelpair.alignment.roles import EXPERTS, FFN_ACTIVATION
@@ -45,7 +45,7 @@ def find_groups(a: list[Unit], b: list[Unit], *, in_layer: bool, whole_step: boo
 
 def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
     """Mark the kernels that only their place shows to be one: `tiled_v1` and `pipelined_v2`."""
-    twins = [_are_twins(*group.sides) for group in groups]
+    twins = [are_twins(*group.sides) for group in groups]
     others = [index for index, twin in enumerate(twins) if not twin]
     if short and any(twins) and len(others) == 2 and others[0] + 1 == others[1]:
         first, second = groups[others[0]], groups[others[1]]
@@ -59,12 +59,6 @@ def _with_renamed(groups: list[Group], *, short: bool) -> list[Group]:
         if has_place and (work_of(a[0]).is_opaque or work_of(b[0]).is_opaque):
             groups[index].how = groups[index].how or "renamed"
     return groups
-
-
-def _are_twins(a: list[Unit], b: list[Unit]) -> bool:
-    if len(a) == 1 == len(b):
-        return a[0].identity == b[0].identity
-    return [unit.identity for unit in a] == [unit.identity for unit in b]
 
 
 def _sort_key(unit: Unit) -> tuple[str, str, str, int, float]:

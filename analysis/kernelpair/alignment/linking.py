@@ -26,11 +26,17 @@ class Group:
         return all(self.sides)
 
 
+def are_twins(a: list[Unit], b: list[Unit]) -> bool:
+    if len(a) == 1 == len(b):
+        return a[0].identity == b[0].identity
+    return len(a) == len(b) and [unit.identity for unit in a] == [unit.identity for unit in b]
+
+
 def linked(a: list[Unit], b: list[Unit]) -> list[Group]:
     """Every unit in a group, alone or with one of the other side."""
     if not a or not b:
         return _groups(a, b, [], {}, Pace())
-    if [unit.identity for unit in a] == [unit.identity for unit in b]:
+    if are_twins(a, b):
         links = [(i, i) for i in range(len(a))]
         return _groups(a, b, links, {}, find_pace(a, b, links))
     linker, rows, columns = Linker(a, b), np.arange(len(a)), np.arange(len(b))

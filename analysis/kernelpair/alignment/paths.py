@@ -113,12 +113,13 @@ def _landmarks(a: Integers, b: Integers) -> list[Link]:
     (ours, rows), (theirs, columns) = unique
     _, in_a, in_b = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
     in_order = np.argsort(rows[in_a])
-    row, column = rows[in_a][in_order].tolist(), columns[in_b][in_order].tolist()
-    spaced: list[Link] = []
-    for index in _longest_rise(column):
-        if not spaced or spaced[-1][0] - row[index] >= _LANDMARK:
-            spaced.append((row[index], column[index]))
-    return spaced[::-1]
+    rows, columns = rows[in_a][in_order], columns[in_b][in_order]
+    # Of each stretch that is shifted alike, the last, and those that do not overlap before it.
+    lasts = np.flatnonzero(np.diff(columns - rows, append=len(b) + 1))
+    places = np.arange(len(rows))
+    spaced = (lasts[lasts.searchsorted(places)] - places) % _LANDMARK == 0
+    row, column = rows[spaced].tolist(), columns[spaced].tolist()
+    return [(row[index], column[index]) for index in _longest_rise(column)][::-1]
 
 
 def _longest_rise(values: list[int]) -> Iterator[int]:

@@ -140,8 +140,8 @@ class Linker:
             return self._paths[key]
 
         work, (ours, theirs) = self._evidence.work, self._kinds
-        row, column = rows.tolist(), columns.tolist()
         found = align(work[ours[rows]], work[theirs[columns]], path)
+        row, column = rows.tolist(), columns.tolist()
         return [(row[i], column[j]) for i, j in found]
 
     def scores(self, rows: Positions, columns: Positions) -> Scores:

@@ -62,9 +62,9 @@ class PairColumns:
         self.pairs = pairs = [pair for layer in layers for pair in layer.pairs]
         self.layer = np.repeat(np.arange(len(layers)), [len(layer.pairs) for layer in layers])
         self.id = np.array([pair.id for pair in pairs], int)
-        self.a_us = np.array([pair.times.a_us for pair in pairs])
-        self.b_us = np.array([pair.times.b_us for pair in pairs])
-        self.within_noise = np.array([pair.times.within_noise for pair in pairs], bool)
+        times = [pair.times for pair in pairs]
+        self.a_us, self.b_us = np.array([x.a_us for x in times]), np.array([x.b_us for x in times])
+        self.within_noise = np.array([x.within_noise for x in times], bool)
         self.uses = UseColumns(pairs)
         self._form, first = self._forms()
         self.examples = [(layers[self.layer.item(row)], pairs[row]) for row in first.tolist()]

@@ -135,8 +135,9 @@ def _rows(of: Listing) -> Iterator[str]:
     fields, rows = of.table.data(of.comparison), of.rows()
     record = msgspec.defstruct("Record", [field.name for field in fields], gc=False)
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        unknown = [None] * len(batch)
         columns = [
-            four_places(column) if field.kind.is_number else column
+            four_places(column) if field.kind.is_number and column != unknown else column
             for field, column in zip(fields, columns_of(batch, fields), strict=True)
         ]
         yield _ENCODER.encode_lines(map(record, *columns)).decode()[:-1]

@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 
 
 def pair_rows(of: Listing, layers: Iterable[Layer]) -> Iterator[Row]:
-    unknown = {} if of.phase.headroom.work else {x.name: x.unknown for x in _FROM_SHAPES}
+    headroom = of.phase.headroom
+    unknown = {} if headroom.work else {x.name: x.unknown for x in _FROM_SHAPES}
+    unknown |= {} if headroom.calls else {"source": ""}
     for layer in layers:
         where = common.place(of, layer) | {"kind": layer.kind, "repeats": layer.repeats}
         yield from of.each(layer.pairs, **where, **unknown, phase=of.phase)
