@@ -44,6 +44,7 @@ NAMED = {
     "cutlass_grouped_gemm_bf16": "grouped_mm",
     "_chunk_scan_fwd_kernel": "mamba2_chunk_scan",
     "chunk_gated_delta_rule_fwd_kernel_h_blockdim64": "torch_chunk_gated_delta_rule",
+    "void at::native::conv_depthwise2d_forward_kernel_generic<float, int>": "depthwise",
     "void cudnn::bn_fw_inf_1C11_kernel_NCHW<float>": "native_batch_norm",
     "void at::native::GroupNorm1dForward<float>": "native_group_norm",
     "void at::native::sbtopk::gatherTopK<float>": "topk",

@@ -55,7 +55,8 @@ OPTIMIZER_STEP = "Optimizer.step#"  # an annotation in some versions of PyTorch,
     PREFILL,
     DECODE,
     OPAQUE,  # a graph replay whose kernels the profiler hid
-) = (1 << bit for bit in range(38))
+    SOFTPLUS,
+) = (1 << bit for bit in range(39))
 
 MIXER = ATTENTION | SSM
 HEAVY = GEMM | MIXER | CONVOLUTION
@@ -99,6 +100,7 @@ _OF_FUNCTION = {
     "mul": PRODUCT,
     "sub": MOMENT,
     "exp": EXPONENTIAL,
+    "softplus": SOFTPLUS,
     "argmax": SAMPLING,
     "gather": LOOKUP,
     "send_recv": SEND_RECEIVE,

@@ -19,6 +19,7 @@ from kernelpair.structure.false_times import mend_ends, mend_starts
 from kernelpair.structure.layers.checks import layer_warnings, unclassified_warnings
 from kernelpair.structure.layers.finder import LayerFinder
 from kernelpair.structure.layers.from_user import marker_tokens
+from kernelpair.structure.layers.spelled_scans import with_spelled_scans
 from kernelpair.structure.layers.unknown_kernels import with_guesses
 from kernelpair.structure.sites import find_sites
 from kernelpair.structure.steps.annotations import read_label
@@ -61,7 +62,7 @@ def build_profile(trace: Trace, rules: Rules, options: Options) -> Profile:
     layouts = Layouts(LayerFinder(trace, markers, options.depth(), read_label), HostMarks(trace))
     launched, durations = site[order], (timing.end - events.start)[order]
     run = replace(with_guesses(site_run, launched, durations)[launched], durations=durations)
-    run = with_autograd(trace, run, launch)
+    run = with_autograd(trace, with_spelled_scans(run), launch)
     drafts = find_drafts(segments, layouts, run, launch)
     tokens = Tokens(trace, sites, launched, events.geometry[order], run)
     steps = measure(drafts, events, order, timing, communicates, tokens)
