@@ -1,11 +1,13 @@
 """On the synthetic samples, whose built-in differences are listed in sample_traces/README.md."""
 
 import re
+import threading
 from dataclasses import replace
 
 import pytest
 
 from kernelpair import render
+from kernelpair_tui.panes import details
 from sample_traces.generator import Model, write_trace
 from tests.ui.conftest import replaying
 
@@ -97,6 +99,21 @@ async def test_pair_details_python_stack_and_copy(start, recorded):
         await user.sees("layers.py")
         await user.press("escape", "escape")
         assert user.focus == "pairs"
+
+
+@pytest.mark.parametrize(("keys", "pane"), [((), "details"), (("enter",), "page")])
+async def test_keys_work_while_a_large_traces_details_are_measured(start, monkeypatch, keys, pane):
+    allowed, measure = threading.Event(), details.pair_details
+    monkeypatch.setattr(details, "_QUICK_EVENTS", 0)
+    monkeypatch.setattr(details, "pair_details", lambda *of: allowed.wait(30) and measure(*of))
+    async with start("eager", "fused", size=(200, 60)) as user:
+        try:
+            await user.press("2", "/", *"attention", "enter", *keys)
+            assert "Measuring..." in user.pane(pane)
+        finally:
+            allowed.set()
+        await user.sees("per call")
+        assert "TFLOP/s if unmasked" in user.pane(pane)  # of the pair that is selected by now
 
 
 async def test_details_give_the_source_what_was_borrowed_and_the_launch_change(start, recorded):

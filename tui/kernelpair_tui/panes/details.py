@@ -24,6 +24,11 @@ from kernelpair_tui.widgets.text import Fields, sparkline
 
 _MOST_KERNELS = 24
 _SIDE_BY_SIDE = 110
+_QUICK_EVENTS = 300_000  # of both traces; the details of so many take about 10 ms
+
+
+def takes_long(comparison: Comparison) -> bool:
+    return sum(len(trace.pair) for trace in comparison.traces.values()) > _QUICK_EVENTS
 
 
 def details(

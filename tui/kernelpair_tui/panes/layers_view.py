@@ -141,12 +141,14 @@ class LayersView(Container):
         self._details.border_subtitle = hints([("enter", "read in full")] if pair else [])
         # A long sheet of pairs is still that of the layer before, while the new one is sorted.
         if comparison and phase and layer and pair and any(x is pair for x in layer.pairs):
-            from kernelpair_tui.panes.details import details  # these import numpy
+            from kernelpair_tui.panes.details import details, takes_long  # these import numpy
             from kernelpair_tui.panes.timeline import layer_timeline
 
             self._timeline.show(lambda width: layer_timeline(comparison, phase, layer, pair, width))
+            self._details.is_slow = takes_long(comparison)
             self._details.show(lambda width: details(comparison, phase, layer, pair, width))
         else:
+            self._details.is_slow = False
             self._timeline.show("")
             self._details.show("")
 

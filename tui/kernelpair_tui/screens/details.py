@@ -16,7 +16,7 @@ from kernelpair.readers.python_stack import python_stack
 from kernelpair.support.errors import InputError
 from kernelpair.support.text import printable
 from kernelpair_tui.panes import look
-from kernelpair_tui.panes.details import details
+from kernelpair_tui.panes.details import details, takes_long
 from kernelpair_tui.panes.layers import layer_name
 from kernelpair_tui.panes.pairs import pair_as_text
 from kernelpair_tui.panes.timeline import layer_timeline
@@ -42,7 +42,7 @@ class DetailsPage(Page):
 
         title = f"Details: {pair.label}, {layer_name(phase, layer)}"
         super().__init__(title, draw, [("enter", "Python stack"), ("y", "copy names")])
-        self._comparison, self._pair = comparison, pair
+        self._comparison, self._pair, self.body.is_slow = comparison, pair, takes_long(comparison)
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(pair_as_text(self._pair))

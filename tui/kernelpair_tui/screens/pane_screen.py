@@ -231,9 +231,10 @@ class PaneScreen(Screen[None]):
             self._text["warning"].show(about_warning(warning) if warning else "")
 
     def _enter(self, table: Table[Any]) -> None:
-        self.remove_class("-filtering", f"-in-{self.pane.id}", update=False)
         self.pane = table
-        self.add_class(f"-in-{table.id}")
+        # A changed class restyles every view, so only the panes that change the layout have one.
+        inside = {f"-in-{name}": name == table.id for name in ("pairs", "warnings")}
+        self.update_classes(inside | {"-filtering": False})
         self.set_focus(table)
         self._show_bars()
 

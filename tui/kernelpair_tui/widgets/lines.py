@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -18,6 +19,7 @@ Drawing = Callable[[int], RenderableType]  # takes the width
 
 _END = 10**9
 _PLAIN = Style()
+_WAITING = Text("Measuring...", "dim")
 
 
 class Lines(Widget):
@@ -58,6 +60,8 @@ class TextPane(Lines):
         self._drawing = drawing
         self._lines: dict[int, list[list[Segment]]] = {}
         self._top = 0
+        self.is_slow = False  # then a thread makes the drawing, so that no key waits for it
+        self._thread_is_free = asyncio.Lock()
 
     def show(self, drawing: Drawing | RenderableType) -> None:
         content = Text(drawing) if isinstance(drawing, str) else drawing
@@ -70,10 +74,22 @@ class TextPane(Lines):
 
     def lines(self, width: int) -> list[list[Segment]]:
         if width not in self._lines and self._drawing and width > 0:
-            console = self.app.console
-            options = console.options.update(width=width, height=None, overflow="fold")
-            self._lines[width] = console.render_lines(self._drawing(width), options, pad=False)
+            if self.is_slow:
+                self.run_worker(self._draw_in_thread(self._drawing, width))
+            self._keep(_WAITING if self.is_slow else self._drawing(width), width)
         return self._lines.get(width, [])
+
+    async def _draw_in_thread(self, drawing: Drawing, width: int) -> None:
+        async with self._thread_is_free:
+            made = await asyncio.to_thread(drawing, width) if drawing is self._drawing else ""
+        if drawing is self._drawing:
+            self._keep(made, width)
+            self.refresh()
+
+    def _keep(self, made: RenderableType, width: int) -> None:
+        console = self.app.console
+        options = console.options.update(width=width, height=None, overflow="fold")
+        self._lines[width] = console.render_lines(made, options, pad=False)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self.lines(width))
