@@ -229,6 +229,14 @@ def test_unrelated_traces_get_no_verdict(recorded, other):
     assert not result.phases[0].fusion
 
 
+@pytest.mark.parametrize(("renamed", "is_unrelated"), [(0, False), (100, True)])
+def test_traces_of_the_same_kernels_are_related_however_few_pair(recorded, renamed, is_unrelated):
+    a = [Kernel(f"stage_{number}", 10) for number in range(600)]
+    b = [replace(x, name=f"other_{x.name}") for x in a[:renamed]] + a[renamed:]
+    result = compare(*(recorded([x] * 2, annotations="profiler_step") for x in (a, b[::-1])))
+    assert ("UNRELATED_TRACES" in [x.code for x in result.warnings]) == is_unrelated
+
+
 def test_a_loop_over_experts_is_one_pair_against_grouped_gemms(recorded):
     fused = Model("moe", 3, unfused=["norm"]).step("prefill")
     expert = ["gemm", kernel_name("silu", "nvidia"), "gemm", kernel_name("mul", "nvidia"), "gemm"]

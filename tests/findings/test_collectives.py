@@ -59,6 +59,12 @@ def slow_rank_2(rank, step):
     return 300 + 250 * (rank == 2)
 
 
+@pytest.mark.parametrize("scope", ["", "(anonymous namespace)::"])
+def test_a_kernels_parameters_do_not_name_its_collective(tmp_path, scope):
+    name = f"void {scope}ncclDevKernel_Broadcast_RING_LL(AllReduceParams)"
+    assert row(folder(tmp_path, run(slow_rank_2, args={}, name=name)))["kind"] == "broadcast"
+
+
 def test_ranks_tell_transfer_from_waiting_and_name_the_late_one(tmp_path):
     found = row(folder(tmp_path, run(slow_rank_2)))
     assert (found["kind"], found["dtype"], found["waiting_from"]) == ("all_reduce", "bf16", "ranks")
