@@ -12,6 +12,7 @@ from itertools import cycle
 from kernelpair import Options, TraceInput
 from kernelpair_tui.app.application import KernelpairApp
 from kernelpair_tui.app.launch import favour_the_screen
+from kernelpair_tui.cli import tune_process
 
 _TICK_S = 0.001
 _MOVES = ("j", "tab", "pagedown", "k", "tab")
@@ -55,5 +56,6 @@ async def waits(a: str, b: str) -> dict[str, object]:
 
 
 if __name__ == "__main__":
+    tune_process()
     favour_the_screen()
     print(json.dumps(asyncio.run(waits(*sys.argv[1:]))))
