@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import exp, log
 from statistics import median
 
@@ -34,10 +35,13 @@ class Pace:
 
     def apart(self, a: Unit, b: Unit) -> float:
         """How many times longer one takes than the other leads one to expect; at least 1."""
-        usual = (self.heavy if a.is_heavy else self.light) + (
-            self.heavy if b.is_heavy else self.light
-        )
-        return exp(abs(log((a.us + _LAUNCH_US) / (b.us + _LAUNCH_US)) - usual / 2))
+        ours, theirs = a.us + _LAUNCH_US, (b.us + _LAUNCH_US) * self._usual[a.is_heavy + b.is_heavy]
+        return ours / theirs if ours > theirs else theirs / ours
+
+    @cached_property
+    def _usual(self) -> tuple[float, float, float]:
+        """A's time over B's, by how many of the two units are heavy."""
+        return exp(self.light), exp((self.light + self.heavy) / 2), exp(self.heavy)
 
 
 def find_pace(a: Sequence[Unit], b: Sequence[Unit], links: Sequence[Link]) -> Pace:

@@ -26,6 +26,7 @@ from kernelpair.support.arrays import (
     numbered,
     used,
 )
+from kernelpair.support.records import as_columns
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -37,9 +38,8 @@ class UseColumns:
         sides = list(chain.from_iterable(map(attrgetter("a", "b"), pairs)))
         sizes = np.fromiter(map(len, sides), int)
         self.row, self.side = np.divmod(np.repeat(np.arange(len(sizes)), sizes), 2)
-        # One pass over the records, which lie all over the memory.
-        cells, width = list(chain.from_iterable(chain.from_iterable(sides))), len(KernelUse._fields)
-        sites, calls, time_us, call_us, event = (cells[field::width] for field in range(width))
+        uses = chain.from_iterable(sides)
+        sites, calls, time_us, call_us, event = as_columns(uses, len(KernelUse._fields))
         self.site = numbered(map(id, sites))  # into `sites`
         self.sites: list[Site] = [sites[i] for i in number_distinct(self.site)[1].tolist()]
         self.calls, self.time_us, self.call_us = np.array([calls, time_us, call_us], float)

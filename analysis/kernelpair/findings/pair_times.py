@@ -6,21 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, pairwise
-from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelpair.alignment.explaining import Plan
 from kernelpair.alignment.phase import AlignedRow
 from kernelpair.alignment.slots import Slots
 from kernelpair.findings.noise import Noise, Series
 from kernelpair.model.pairs import KernelUse, Layer, Pair, Times, checked
 from kernelpair.selection.laps import Selection
 from kernelpair.support.arrays import Indices, Positions, number_distinct, numbered
-from kernelpair.support.records import from_columns, named_tuples
+from kernelpair.support.records import as_columns, from_columns, named_tuples
 
 Uses = tuple[KernelUse, ...]
-_DESCRIBED = ("op", "role", "match", "confidence", "reason")
 
 
 class PairTimes:
@@ -39,9 +38,10 @@ class PairTimes:
         ids = range(self._next_id, self._next_id + len(plans))
         self._next_id = ids.stop
         uses: list[list[Uses]] = [[()] * len(plans)] * 2
+        both_slots, places, *described = as_columns(plans, len(Plan._fields))
         series = []
         for number, (side, own) in enumerate(zip(self._sides, aligned.slots, strict=True)):
-            slots = [plan.slots[number] for plan in plans]
+            slots = [both[number] for both in both_slots]
             plan_of_slot = np.zeros(len(own.sites), np.int32)
             sizes = np.fromiter(map(len, slots), np.intp)
             plan_of_slot[list(chain.from_iterable(slots))] = np.arange(len(plans)).repeat(sizes)
@@ -51,8 +51,7 @@ class PairTimes:
             series.append(of_plans)
         self._rows.append(series)
         numbers, prefix = list(ids), f"{row.key}/"
-        described = (map(attrgetter(name), plans) for name in _DESCRIBED)
-        keys, members = [prefix + plan.key for plan in plans], zip(numbers)
+        keys, members = [prefix + place for place in places], zip(numbers)
         *times, total = self.noise.times([np.vstack([own, own.sum(axis=0)]) for own in series])
         columns = numbers, *described, *uses, times, members, keys
         pairs = tuple(map(checked, from_columns(Pair, len(plans), *columns)))

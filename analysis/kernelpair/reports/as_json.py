@@ -137,7 +137,7 @@ def _rows(of: Listing) -> Iterator[str]:
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         unknown = [None] * len(batch)
         columns = [
-            four_places(column) if field.kind.is_number and column != unknown else column
+            four_places(column) if field.kind.json == "number" and column != unknown else column
             for field, column in zip(fields, columns_of(batch, fields), strict=True)
         ]
         yield _ENCODER.encode_lines(map(record, *columns)).decode()[:-1]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import fields
-from itertools import repeat
-from typing import TYPE_CHECKING, TypeVar
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -29,3 +29,9 @@ def from_columns(kind: type[Record], size: int, *columns: Iterable[object]) -> l
 def named_tuples(kind: type[Row], rows: Iterable[tuple[object, ...]]) -> list[Row]:
     """`map(kind._make, rows)`, without a call of a Python function for each."""
     return list(map(tuple.__new__, repeat(kind), rows))
+
+
+def as_columns(rows: Iterable[tuple[object, ...]], width: int) -> list[list[Any]]:
+    """`zip(*rows)` in one pass over the rows, which lie all over the memory."""
+    cells = list(chain.from_iterable(rows))
+    return [cells[column::width] for column in range(width)]

@@ -44,8 +44,10 @@ def _kernel_fields(side: Side) -> tuple[Field, ...]:
 
     def kernels(row: Row) -> tuple[list[str], list[float], float, float | None]:
         """The values of all four fields, in one pass."""
+        if len(own := uses(row)) == 1 and own[0].calls == 1:  # nearly every pair
+            return [own[0].site.kernel.short_name], [1.0], 1.0, own[0].call_us
         names, each, total, time_us = [], [], 0, 0
-        for site, calls, _, call_us, _ in uses(row):
+        for site, calls, _, call_us, _ in own:
             names.append(site.kernel.short_name)
             each.append(round(calls, 4) if calls % 1 else float(calls))
             total += calls

@@ -37,7 +37,7 @@ class _Launches:
     def strides(self, use: KernelUse) -> Strides:
         """Each tensor's shape and strides, less those of axes of size 1, which mean nothing."""
         trace = self._trace
-        if not (use.site.inputs and trace.arguments):
+        if not use.site.inputs:
             return ()
         given = trace.spans.arguments[trace.launches.span[trace.events.launch[use.event]]]
         strides = trace.arguments[given].strides if given >= 0 else ()
@@ -57,16 +57,18 @@ def launch_changes(
     a, b = map(_Launches, traces, events)
 
     @cache
-    def in_words(in_a: int, in_b: int, ours: Strides, theirs: Strides) -> str:
+    def in_words(in_a: int, in_b: int, ours: Strides = (), theirs: Strides = ()) -> str:
         return _in_words(a.geometry(in_a), b.geometry(in_b), ours, theirs)
 
+    usual_a, usual_b = a.usual.data, b.usual.data  # quicker to index than arrays
+    has_strides = all(x.profile.trace.arguments for x in traces)
     found: dict[int, dict[str, str]] = {}
     for pair in chain.from_iterable(layer.pairs for layer in phase.layers):
         theirs = {use.site.kernel.identity: use for use in reversed(pair.b)}
         for use in pair.a:
             if other := theirs.pop(use.site.kernel.identity, None):
-                geometries = a.usual.item(use.event), b.usual.item(other.event)
-                if words := in_words(*geometries, a.strides(use), b.strides(other)):
+                strides = (a.strides(use), b.strides(other)) if has_strides else ()
+                if words := in_words(usual_a[use.event], usual_b[other.event], *strides):
                     found.setdefault(pair.id, {})[use.site.kernel.short_name] = words
     return found
 
