@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain
 
 import numpy as np
 
 from kernelpair.model.comparison import ComparedTrace, PairedLayers
 from kernelpair.model.pairs import KernelUse
 from kernelpair.model.trace import Geometry
-from kernelpair.support.arrays import Positions, number_distinct
+from kernelpair.support.arrays import Positions, number_distinct, numbered
 
 Numbers = tuple[int, ...]
 Strides = tuple[tuple[Numbers, Numbers], ...]
@@ -37,7 +36,7 @@ class _Launches:
     def strides(self, use: KernelUse) -> Strides:
         """Each tensor's shape and strides, less those of axes of size 1, which mean nothing."""
         trace = self._trace
-        if not use.site.inputs:
+        if not (use.site.inputs and trace.arguments):
             return ()
         given = trace.spans.arguments[trace.launches.span[trace.events.launch[use.event]]]
         strides = trace.arguments[given].strides if given >= 0 else ()
@@ -57,20 +56,34 @@ def launch_changes(
     a, b = map(_Launches, traces, events)
 
     @cache
-    def in_words(in_a: int, in_b: int, ours: Strides = (), theirs: Strides = ()) -> str:
+    def in_words(in_a: int, in_b: int, ours: Strides, theirs: Strides) -> str:
         return _in_words(a.geometry(in_a), b.geometry(in_b), ours, theirs)
 
-    usual_a, usual_b = a.usual.data, b.usual.data  # quicker to index than arrays
-    has_strides = all(x.profile.trace.arguments for x in traces)
+    pairs = [pair for layer in phase.layers for pair in layer.pairs]
+    if not all(x.profile.trace.arguments for x in traces):  # only they hold strides
+        mixed = _with_several_geometries(traces, events)
+        pairs = [pair for pair in pairs if pair.id in mixed]
     found: dict[int, dict[str, str]] = {}
-    for pair in chain.from_iterable(layer.pairs for layer in phase.layers):
+    for pair in pairs:
         theirs = {use.site.kernel.identity: use for use in reversed(pair.b)}
         for use in pair.a:
             if other := theirs.pop(use.site.kernel.identity, None):
-                strides = (a.strides(use), b.strides(other)) if has_strides else ()
-                if words := in_words(usual_a[use.event], usual_b[other.event], *strides):
+                geometries = a.usual.item(use.event), b.usual.item(other.event)
+                if words := in_words(*geometries, a.strides(use), b.strides(other)):
                     found.setdefault(pair.id, {})[use.site.kernel.short_name] = words
     return found
+
+
+def _with_several_geometries(traces: list[ComparedTrace], events: list[Positions]) -> set[int]:
+    """The pairs whose launches, in A and B together, are not all alike."""
+    a, b = (x.profile.trace for x in traces)
+    # None comes last for each, where an event with no geometry, -1, finds it.
+    common = numbered([*a.geometries, None, *b.geometries, None])
+    of_a, of_b = np.split(common, [len(a.geometries) + 1])
+    geometry = np.r_[of_a[a.events.geometry[events[0]]], of_b[b.events.geometry[events[1]]]]
+    pair = np.concatenate([x.pair[own] for x, own in zip(traces, events, strict=True)])
+    _, first = number_distinct(pair, geometry)
+    return set(np.flatnonzero(np.bincount(pair[first]) > 1).tolist())
 
 
 def _in_words(a: Geometry | None, b: Geometry | None, ours: Strides, theirs: Strides) -> str:
