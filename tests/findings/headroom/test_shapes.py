@@ -97,6 +97,17 @@ def test_a_kernel_that_is_launched_differently_says_how(compared):
     assert {row["changes"] for row in table(comparison, "same_kernels")} == {expected, ""}
 
 
+def test_graph_replays_which_have_no_strides_still_tell_another_grid(compared):
+    def side(*blocks):
+        grids = [{"grid": [n, 1, 1], "block": [128, 1, 1]} for n in blocks]
+        first, second, *rest = layer()
+        return [replace(first, launch=grids[0]), replace(second, launch=grids[1]), *rest] * 4
+
+    rows = table(compared(side(64, 8), side(32, 8), graph=True), "pairs")
+    changed = {(row["op"], row["launch_change"]) for row in rows if row["launch_change"]}
+    assert changed == {("norm", "grid 64x1x1 in A, 32x1x1 in B")}
+
+
 def test_a_reproducer_holds_the_trace_only_as_data(compared):
     hostile = "sgemm'''\"\"\"\\'); import os; os.abort() # {x} CASE = {}"
     ops = [Op(hostile, 500, "aten::mm", ((64, 32), (32, 16)), strides=((32, 1), (1, 32))), *layer()]
